@@ -1,0 +1,28 @@
+"""What every reader gives back."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Kind = Literal["perf", "pmap", "lsof", "proc", "client"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One raw file, reduced to plain numbers and lists. Unknown values are None, never 0.
+
+    The keys of `values` depend on `kind`:
+
+    - perf: `task_clock_s`, `elapsed_s`, `counters`
+    - pmap: `rss_kib`, `size_kib`, each with one entry per sample
+    - lsof: `lines`, `fds`, `tcp`, `udp`, each with one entry per sample
+    - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`
+    - client, for every load generator: `requests_ok`, `requests_failed`, `duration_s`,
+      `mean_latency_s`, `p50_latency_s`, `p99_latency_s`, `bytes`, `bytes_ok` (what goodput counts),
+      `connections` (those with a successful request), `connections_held` (idle ones), `protocol`,
+      `page_load_s`
+    """
+
+    kind: Kind
+    tool: str
+    values: dict[str, Any]
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,78 @@
+"""The columns of a run table, and the spellings of protocols."""
+
+import re
+from typing import Literal, NamedTuple
+
+
+class Metric(NamedTuple):
+    """How a measured column is worded, and which direction is good (None: neither)."""
+
+    label: str
+    unit: str
+    better: Literal["higher", "lower"] | None
+
+
+METRICS = {
+    "requests_ok": Metric("successful requests", "", "higher"),
+    "requests_failed": Metric("failed requests", "", "lower"),
+    "requests_per_s": Metric("request rate", "requests/s", "higher"),
+    "connections_per_s": Metric("connection rate", "connections/s", "higher"),
+    "goodput_mb_per_s": Metric("goodput", "MB/s", "higher"),
+    "latency_mean_s": Metric("mean response time", "s", "lower"),
+    "latency_p50_s": Metric("median response time", "s", "lower"),
+    "latency_p99_s": Metric("99th percentile response time", "s", "lower"),
+    "page_load_s": Metric("page load time", "s", "lower"),
+    "cpu_cores": Metric("server CPU", "cores", "lower"),
+    "cpu_s_per_request": Metric("server CPU per request", "s", "lower"),
+    "memory_delta_kib": Metric("memory above baseline", "KiB", "lower"),
+    "fds": Metric("open descriptors", "", "lower"),
+    "lsof_lines": Metric("lsof lines", "", "lower"),
+    "connections_held": Metric("connections held idle", "", None),
+    "client_cpu_cores": Metric("client CPU", "cores", None),
+    "udp_drops": Metric("dropped datagrams", "", "lower"),
+}
+
+# What an experimenter sets. Users add their own.
+FACTORS = (
+    "scenario",
+    "setup",
+    "server",
+    "network",
+    "certificate",
+    "gso",
+    "udp_buffer_kib",
+    "protocol",
+    "connections",
+    "file_size_kb",
+)
+
+# What is known about a run without being set or analysed. Runs are never split by these.
+FACTS = (
+    "run",
+    "repetition",
+    "origin",  # "measured" where absent, or "published"
+    "source",  # where a published number is printed
+    "started_at",
+    "duration_s",
+    "warmup_s",
+    "machine",
+    "server_version",
+    "server_cores",
+    "client_cores",
+    "client_limited",  # True where the rate measures the client rather than the server
+    "tool",  # the load generator whose file was read
+    "warnings",  # doubts about the run's files, one a line
+    "failure",  # why the run has no metrics
+    "reduced_by",  # marks an exported table, whose `run` folders are not read again
+)
+
+PROTOCOLS = {"h1.0": "HTTP/1.0", "h1.1": "HTTP/1.1", "h2": "HTTP/2", "h3": "HTTP/3"}
+
+_VERSIONS = {"1": "h1.1", "10": "h1.0", "11": "h1.1", "2": "h2", "20": "h2", "3": "h3", "30": "h3"}
+_SPELLING = re.compile(r"(?:http|h)[ /_-]?(\d)(?:[.,_]?(\d))?(?:c|-\d\d)?", re.IGNORECASE)
+
+
+def protocol_name(spelling: str) -> str:
+    """`h2` for `HTTP/2`, `http2`, `H2` and the like. Any other label comes back as it is."""
+    match = _SPELLING.fullmatch(spelling.strip())
+    return _VERSIONS.get(match[1] + (match[2] or ""), spelling) if match else spelling
