@@ -1,0 +1,151 @@
+"""A raw file, plain or gzipped, read within stated limits."""
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from analysis.errors import DataError
+
+MIB = 1 << 20
+HEAD_BYTES = 64 << 10
+MAX_LINE_LENGTH = 32 * MIB
+MAX_JSON_BYTES = 512 * MIB
+MAX_JSON_DEPTH = 500
+MAX_BYTES = 64 << 30  # after decompression
+# Past its first UNCHECKED_BYTES, gzip may expand this much. Logs expand 5 to 50 times.
+MAX_EXPANSION = 250
+UNCHECKED_BYTES = 16 * MIB
+
+_BLOCK = 256 << 10
+_ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_DEPTH_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
+
+
+class Source:
+    """One file to read. Whatever goes wrong with it comes out as a DataError that names it."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path)
+        self.unfinished_line: int | None = None
+        """Once `lines` has reached it: the number of a last line that has no line end."""
+
+    def error(self, cause: str, line: int | None = None) -> DataError:
+        """The error to raise about this file."""
+        return DataError(cause, self.path, line)
+
+    @cached_property
+    def gzipped(self) -> bool:
+        """Whether the content is gzip, whatever the file's name."""
+        with self._open_as_stored() as stored:
+            return stored.read(2) == b"\x1f\x8b"
+
+    def open(self) -> BinaryIO:
+        """The content as a binary stream, decompressed."""
+        if not self.gzipped:
+            return self._open_as_stored()
+        return io.BufferedReader(_Gunzipped(self._open_as_stored(), self))
+
+    @cached_property
+    def head(self) -> str:
+        """The first 64 KiB as text, with `\\n` for every line end. It may stop inside a line."""
+        with self.open() as stream:
+            return _as_text(io.BytesIO(stream.read(HEAD_BYTES))).read()
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line's number, from 1, and its text without the line end."""
+        number, rest = 1, ""
+        with _as_text(self.open()) as text:
+            while block := text.read(_BLOCK):
+                lines = block.split("\n")
+                lines[0] = rest + lines[0]
+                if len(lines[0]) > MAX_LINE_LENGTH:
+                    raise self.error(f"line is over the limit of {_mib(MAX_LINE_LENGTH)}", number)
+                rest = lines.pop()
+                yield from enumerate(lines, number)
+                number += len(lines)
+        if rest:
+            self.unfinished_line = number
+            yield number, rest
+
+    def json(self) -> Any:
+        """The whole file as one JSON document."""
+        content = bytearray()
+        with self.open() as stream:
+            while block := stream.read(_BLOCK):
+                content += block
+                if len(content) > MAX_JSON_BYTES:
+                    raise self.error(f"JSON is over the limit of {_mib(MAX_JSON_BYTES)}")
+        return self.parse_json(content.decode("utf-8-sig", "replace"))
+
+    def parse_json(self, text: str, line: int | None = None) -> Any:
+        """A JSON document that stands on `line` of this file, or is all of it."""
+        if text.count("[") + text.count("{") > MAX_JSON_DEPTH:
+            steps = map(_DEPTH_STEP.__getitem__, _ALL_BUT_BRACKETS.sub("", text))
+            if any(depth > MAX_JSON_DEPTH for depth in accumulate(steps)):
+                raise self.error(f"JSON is nested over the limit of {MAX_JSON_DEPTH} levels", line)
+        try:
+            return json.loads(text)
+        except json.JSONDecodeError as fault:
+            raise self.error(f"JSON is cut or invalid: {fault.msg}", line or fault.lineno) from None
+        except ValueError:
+            raise self.error("JSON holds a number with thousands of digits", line) from None
+
+    def _open_as_stored(self) -> BinaryIO:
+        try:
+            if not self.path.is_file():  # opening a pipe would wait for ever
+                raise self.error("not a regular file" if self.path.exists() else "no such file")
+            return self.path.open("rb")
+        except OSError as fault:
+            raise self.error(f"cannot be read: {fault.strerror}") from None
+
+
+class _Gunzipped(io.RawIOBase):
+    """Decompresses `stored`, and stops at damage or at the limits."""
+
+    def __init__(self, stored: BinaryIO, source: Source) -> None:
+        self._stored = stored
+        self._source = source
+        self._content = gzip.GzipFile(fileobj=stored)
+        self._size = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            block = self._content.read(min(len(buffer), 4 * MIB))
+        except EOFError:
+            raise self._source.error("the gzip data is cut short; copy the file again") from None
+        except (OSError, zlib.error) as fault:
+            raise self._source.error(f"the gzip data is damaged: {fault}") from None
+        self._size += len(block)
+        if self._size > MAX_BYTES:
+            raise self._source.error(f"expands to over the limit of {_mib(MAX_BYTES)}")
+        if self._size > UNCHECKED_BYTES + MAX_EXPANSION * self._stored.tell():
+            raise self._source.error(
+                f"expands to over the limit of {MAX_EXPANSION} times its size; "
+                "if the file is sound, decompress it first"
+            )
+        buffer[: len(block)] = block
+        return len(block)
+
+    def close(self) -> None:
+        self._content.close()
+        self._stored.close()
+        super().close()
+
+
+def _as_text(stream: BinaryIO) -> io.TextIOWrapper:
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+
+
+def _mib(size: int) -> str:
+    return f"{size // MIB:,} MiB"
