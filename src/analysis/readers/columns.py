@@ -147,17 +147,25 @@ def _entries(given: object) -> dict[str, str]:
     return entries
 
 
+def units_of(ours: str) -> dict[str, float]:
+    """The units that one of our columns can come in, each as a multiple of its own."""
+    for ending, units, own in _QUANTITIES:
+        if ours.endswith(ending):
+            return {unit: size / units[own] for unit, size in units.items()}
+    return {}
+
+
 def _mapped(ours: str, text: str) -> Mapped:
-    units, own = next(((u, own) for end, u, own in _QUANTITIES if ours.endswith(end)), ({}, ""))
+    units = units_of(ours)
     name, colon, unit = text.rpartition(":")
     unit = unit.strip().lower()
     if colon and unit in units:
-        return Mapped(ours, column_name(name), units[unit] / units[own])
+        return Mapped(ours, column_name(name), units[unit])
     if colon and (units or unit in _UNITS):
         known = f"one of {', '.join(units)}" if units else "no unit"
         raise DataError(f"columns: {ours} takes {known}, not {unit!r}")
     named = re.split(r"[\s_(\[]", text.lower().rstrip(")]"))[-1]
-    if units.get(named, units.get(own)) != units.get(own):
+    if units.get(named, 1) != 1:
         raise DataError(
             f"columns: {text} seems to be in {named}; state its unit, as {ours}={text}:{named}"
         )

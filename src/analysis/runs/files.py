@@ -1,0 +1,135 @@
+"""Reading the files of runs, and telling measurements from whatever lies beside them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from analysis import readers
+from analysis.errors import DataError
+from analysis.readers.columns import Columns
+from analysis.readers.delimited import find_header
+from analysis.readers.reading import Reading
+from analysis.readers.source import Source
+from analysis.runs.folder import OUTSIDE, Entry
+
+# Never opened: a process id would pass for a count from lsof, and a note may quote a tool.
+_NOT_MEASUREMENT = re.compile(
+    r"(?:^|[^a-z])(?:readme|notes?|licen[cs]e|todo|makefile|pid|exit_?(?:code|status))(?![a-z])"
+    r"|\.(?:md|rst|sh|py|js|lua|jmx|ipynb|conf|cfg|ini|toml|ya?ml|pem|crt|key|html?|pdf|png|svg"
+    r"|jpe?g|mp4|docx?|pcap(?:ng)?|s?qlog)$|^perf\.data"
+)
+_TOOL = re.compile(
+    r"(?:^|[^a-z])(?:perf|pmap|lsof|proc|client|requests|h2load|wrk|hey|oha|k6|vegeta|curl|ab"
+    r"|jmeter|locust|browsertime|har|jtl)(?![a-z])"
+)
+_ERROR_STREAM = re.compile(r"(?:^|[^a-z])(?:err|errors?|stderr)(?![a-z])")
+_LOG = re.compile(r"(?:^|[^a-z])(?:logs?|server|stdout|nohup)(?![a-z])")
+
+# "unknown" is empty or foreign, until `judge` has made it "bad", "doubted" or "aside".
+State = Literal["read", "bad", "unknown", "doubted", "aside"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run's files: all that a worker needs, on this machine or another."""
+
+    root: str
+    entries: list[Entry]
+    duration_s: float | None
+    columns: Columns
+
+
+@dataclass(frozen=True)
+class File:
+    """What a file was taken for. `name` is its path in the study."""
+
+    name: str
+    state: State
+    reading: Reading | None = None
+    cause: str = ""
+    line: int | None = None
+
+    @property
+    def base(self) -> str:
+        """The name without its folders."""
+        return self.name.rpartition("/")[2]
+
+
+def read_jobs(jobs: Sequence[Job]) -> list[list[File]]:
+    """Read each run's files. A fault in a file is part of the answer, not an exception."""
+    return [[_read(job, entry) for entry in job.entries] for job in jobs]
+
+
+def is_beside_the_point(name: str) -> bool:
+    """Whether the name alone shows a note, a script, a picture or the like."""
+    return bool(_NOT_MEASUREMENT.search(_plain(name)))
+
+
+def judge(runs: list[list[File]]) -> list[list[File]]:
+    """Decide which empty and foreign files stand in place of a measurement."""
+    measured = {_plain(file.name) for files in runs for file in files if file.state == "read"}
+    judged = []
+    for files in runs:
+        files = [_judged(file, measured) if file.state == "unknown" else file for file in files]
+        if files and not any(file.state in ("read", "bad") for file in files):
+            suspects = [file for file in files if file.cause] or files
+            files = [
+                replace(file, state="bad", cause=file.cause or "the run holds no measurement")
+                if file in suspects
+                else file
+                for file in files
+            ]
+        judged.append(files)
+    return judged
+
+
+def _judged(file: File, measured: set[str]) -> File:
+    name = _plain(file.name)
+    if name in measured:
+        return replace(file, state="bad")
+    if _ERROR_STREAM.search(name):
+        return replace(file, state="aside")
+    if _TOOL.search(name):
+        return replace(file, state="bad")
+    return replace(file, state="aside" if _LOG.search(name) else "doubted")
+
+
+def _read(job: Job, entry: Entry) -> File:
+    if len(job.entries) > 1 and entry.refusal != OUTSIDE and is_beside_the_point(entry.name):
+        return File(entry.name, "aside")
+    if entry.refusal:
+        special = entry.refusal == "not a regular file"
+        return File(entry.name, "unknown" if special else "bad", cause=entry.refusal)
+    path = Path(job.root, entry.name)
+    try:
+        return File(entry.name, "read", _reading(path, job))
+    except DataError as fault:
+        unknown = isinstance(fault, readers.ForeignFile) or _is_blank(path)
+        cause = fault.cause.replace(job.root, ".")
+        return File(entry.name, "unknown" if unknown else "bad", cause=cause, line=fault.line)
+
+
+def _reading(path: Path, job: Job) -> Reading:
+    try:
+        return readers.read(path, duration_s=job.duration_s)
+    except readers.ForeignFile as foreign:
+        if not job.columns.describes_requests:
+            raise
+        try:
+            find_header(Source(path), job.columns.theirs)
+        except DataError as fault:
+            raise readers.ForeignFile(fault.cause, path) from foreign
+    return readers.read(path, duration_s=job.duration_s, columns=job.columns)
+
+
+def _is_blank(path: Path) -> bool:
+    try:
+        return not Source(path).head.strip()
+    except DataError:
+        return False
+
+
+def _plain(name: str) -> str:
+    return name.rpartition("/")[2].lower().removesuffix(".gz")

@@ -1,0 +1,147 @@
+"""From a path to its run table."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.errors import DataError
+from analysis.readers.columns import Columns
+from analysis.readers.source import Source
+from analysis.runs import cache as tables
+from analysis.runs import layouts
+from analysis.runs.assemble import assemble, bad_files_error, unmatched_note
+from analysis.runs.files import File, Job, judge
+from analysis.runs.folder import OUTSIDE, Folder
+from analysis.runs.metrics import Measured, measure
+from analysis.runs.parallel import read_all
+from analysis.runs.pattern import Pattern
+from analysis.runs.table import headings, is_run_table
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A study with its files read. Both lists have an item per run."""
+
+    study: layouts.Study
+    files: list[list[File]]
+    measured: list[Measured]
+
+
+def load_runs(
+    path: str | PathLike[str],
+    pattern: str | None = None,
+    *,
+    columns: Mapping[str, str] | str | None = None,
+    skip_bad: bool = False,
+    executor: Executor | None = None,
+    cache: bool = True,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """One row per run, with its factors and metrics. See docs/your-data.md.
+
+    Parameters
+    ----------
+    path
+        A study's folder, a table (CSV, TSV, gzipped or Parquet), or one raw file.
+    pattern
+        Takes the factors from names in the folder: `"{server}/{protocol}_c{connections}.txt"`.
+    columns
+        Our names for someone else's: `"latency_mean_s=elapsed:ms, failed=exitcode!=0"`, or a dict.
+    skip_bad
+        Keep a run with a bad file as a row without metrics, with the cause in `failure`.
+    executor
+        Reads the runs, in place of the default workers. It must see the same paths.
+    cache
+        Reuse the table while no file has changed.
+    progress
+        Whether a load of over a second shows a bar. By default, only if someone is watching.
+
+    Returns
+    -------
+    The run table. `attrs["notes"]` holds sentences about the study as a whole.
+
+    Raises
+    ------
+    DataError
+        For unusable input. It lists every bad file.
+    """
+    path, mapping = Path(path).expanduser(), Columns.parse(columns)
+    entry = tables.entry_path(path, pattern or None, mapping, bool(skip_bad)) if cache else None
+    if entry and (kept := tables.fetch(entry)):
+        runs, warning = kept
+    else:
+        loaded = read_study(path, pattern, mapping, executor, progress, settled=cache)
+        if not skip_bad and (error := bad_files_error(loaded.study, loaded.measured)):
+            raise error
+        runs, warning = assemble(loaded.study, loaded.measured), unmatched_note(loaded.study)
+        if entry:
+            tables.store(entry, loaded.study.folder, runs, warning)
+    if warning:
+        warnings.warn(warning, stacklevel=2)
+    return runs
+
+
+def read_study(
+    path: Path,
+    pattern: str | None,
+    columns: Columns,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    settled: bool = False,
+) -> Loaded:
+    """Find and read every run. With `settled`, any later change to a file alters its stamp."""
+    looked_ns = time.time_ns()
+    study = find_runs(path, pattern, columns)
+    if settled and tables.settle(study.folder, looked_ns):
+        study = find_runs(path, pattern, columns)
+    stated = study.table.get("duration_s", [None] * len(study.table))
+    durations = [None if pd.isna(duration) else float(duration) for duration in stated]
+    root = str(study.folder.real)
+    jobs = [Job(root, *run, columns) for run in zip(study.files, durations, strict=True)]
+    files = read_all(jobs, executor, progress)
+    if _is_foreign_table(path, files, columns):
+        study = layouts.from_table(study.folder, path.name, columns)
+        return Loaded(study, [[] for _ in study.files], [Measured() for _ in study.files])
+    files = judge(files)
+    return Loaded(study, files, list(map(measure, files, durations)))
+
+
+def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Study:
+    """The runs at `path`, in whichever layout, with no raw file read yet."""
+    if not path.exists():
+        raise DataError("no such file or folder", path)
+    if not path.is_dir():
+        if pattern:
+            raise DataError("a pattern applies to a folder, and this is a file", path)
+        if is_run_table(Source(path), columns):
+            return layouts.from_table(Folder(path.parent), path.name, columns)
+        return layouts.from_file(Folder(path.parent), path.name)
+    folder = Folder(path)
+    if pattern:
+        return layouts.from_pattern(folder, Pattern(pattern), columns)
+    name = layouts.table_name(folder)
+    if name is None:
+        raise DataError(
+            "no runs.csv here; give a pattern that takes the factors from the names of files, "
+            "which `httpstudy inspect` on this folder proposes",
+            path,
+        )
+    if folder.locate(name) is None:
+        raise DataError(OUTSIDE, path / name)
+    return layouts.from_table(folder, name, columns)
+
+
+def _is_foreign_table(path: Path, files: list[list[File]], columns: Columns) -> bool:
+    """Whether the one file given is no tool's output, but has columns."""
+    lone = [(file.name, file.state) for run in files[:1] for file in run]
+    if path.is_dir() or lone != [(path.name, "unknown")] or columns.describes_requests:
+        return False
+    source = Source(path)
+    structured = source.head.lstrip().startswith(("{", "[", "<")) or "\0" in source.head
+    return not structured and len(headings(source)) > 1

@@ -1,0 +1,134 @@
+"""The readings of one run become its metrics. docs/study-format.md defines each."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from analysis.readers.reading import Reading
+from analysis.runs.files import File
+from analysis.vocabulary import protocol_name
+
+_SAME_AS_READ = {
+    "requests_ok": "requests_ok",
+    "requests_failed": "requests_failed",
+    "latency_mean_s": "mean_latency_s",
+    "latency_p50_s": "p50_latency_s",
+    "latency_p99_s": "p99_latency_s",
+    "page_load_s": "page_load_s",
+    "connections_held": "connections_held",
+}
+
+
+@dataclass
+class Measured:
+    """What a run's files say. With any `bad` file, nothing else here counts."""
+
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    tool: str | None = None
+    protocol: str | None = None
+    window_s: float | None = None
+    warnings: list[str] = field(default_factory=list)
+    bad: list[File] = field(default_factory=list)
+
+
+def measure(files: list[File], duration_s: float | None) -> Measured:
+    """Reduce one run. `duration_s` is the table's, for a client file that has none."""
+    run = Measured(bad=[file for file in files if file.state == "bad"])
+    found = _one_of_each_kind(files, run)
+    if "proc" in found:
+        run.metrics |= found["proc"].values
+    if "perf" in found:
+        _cpu(found["perf"].values, run)
+    if "pmap" in found:
+        _memory(found["pmap"].values.get("rss_kib"), run)
+    if "lsof" in found:
+        values = found["lsof"].values
+        run.metrics |= {"fds": _peak(values.get("fds")), "lsof_lines": _peak(values.get("lines"))}
+    if "client" in found:
+        _requests(found["client"], duration_s, run)
+    return run
+
+
+def _one_of_each_kind(files: list[File], run: Measured) -> dict[str, Reading]:
+    found: dict[str, Reading] = {}
+    names: dict[str, str] = {}
+    for file in files:
+        if file.state == "doubted":
+            run.warnings.append(f"{file.base} was not used: {file.cause}")
+        if (reading := file.reading) is None:
+            continue
+        run.warnings += [f"{file.base}: {warning}" for warning in reading.warnings]
+        kind = reading.kind
+        if kind not in found:
+            found[kind], names[kind] = reading, file.base
+        elif joined := _as_one(found[kind], reading):
+            found[kind] = joined
+            run.warnings.append(f"{names[kind]} and {file.base} agree, and were counted once")
+        else:
+            cause = (
+                f"a second {kind} file in one run, beside {names[kind]}; "
+                "keep one, join them, or make each a run of its own"
+            )
+            run.bad.append(File(file.name, "bad", cause=cause))
+    return found
+
+
+def _as_one(first: Reading, second: Reading) -> Reading | None:
+    """Two files as one measurement, if they are copies, or one tool's summary and its log."""
+    if first.values == second.values:
+        return first
+    one, other = ({k: v for k, v in r.values.items() if v is not None} for r in (first, second))
+    same_tool = first.kind == "client" and _program(first.tool) == _program(second.tool)
+    other_form = first.tool != second.tool or one.keys() != other.keys()
+    same_count = "requests_ok" in one and one["requests_ok"] == other.get("requests_ok")
+    if not (same_tool and other_form and same_count):
+        return None
+    fuller, lesser = sorted((one, other), key=len, reverse=True)
+    return replace(first, values=lesser | fuller)
+
+
+def _program(tool: str) -> str:
+    return tool.partition(" ")[0]
+
+
+def _cpu(values: dict[str, Any], run: Measured) -> None:
+    cores = _ratio(values.get("task_clock_s"), values.get("elapsed_s"))
+    if cores is not None:
+        run.metrics["cpu_cores"] = cores
+    elif run.metrics.get("cpu_cores") is None:
+        run.warnings.append("perf gave no task-clock or no elapsed time, so CPU use is unknown")
+
+
+def _memory(rss_kib: list[float | None] | None, run: Measured) -> None:
+    peak = _peak(rss_kib)
+    if not rss_kib or peak is None or rss_kib[0] is None:
+        run.warnings.append("pmap gave no RSS, so memory is unknown; record with pmap -x")
+    elif len(rss_kib) == 1:
+        run.warnings.append(
+            "pmap has one sample, so memory above the baseline is unknown; "
+            "take a sample before any connection, and more under load"
+        )
+    else:
+        run.metrics["memory_delta_kib"] = peak - rss_kib[0]
+
+
+def _requests(reading: Reading, duration_s: float | None, run: Measured) -> None:
+    values = reading.values
+    run.tool = _program(reading.tool)
+    run.protocol = protocol_name(values["protocol"]) if values.get("protocol") else None
+    run.metrics |= {metric: values.get(key) for metric, key in _SAME_AS_READ.items()}
+    if values.get("connections_held") and not values.get("requests_ok"):
+        return
+    run.window_s = values.get("duration_s") or duration_s
+    run.metrics |= {
+        "requests_per_s": _ratio(values.get("requests_ok"), run.window_s),
+        "connections_per_s": _ratio(values.get("connections"), run.window_s),
+        "goodput_mb_per_s": _ratio(_ratio(values.get("bytes_ok"), run.window_s), 1e6),
+    }
+
+
+def _peak(samples: list[float | None] | None) -> float | None:
+    return max((sample for sample in samples or () if sample is not None), default=None)
+
+
+def _ratio(amount: float | None, whole: float | None) -> float | None:
+    return amount / whole if amount is not None and whole else None
