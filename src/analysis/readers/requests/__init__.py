@@ -1,0 +1,18 @@
+"""Per-request logs: every tool's rows take one shape, and one reducer gives their values.
+
+A tool's module turns its file into batches of rows, polars frames with these columns:
+
+- `line`: where the row stands in the file
+- `latency_s`; and `start_s` and `end_s`, unless the tool records no clock
+- `ok`: true, false, or null for a row that is no request, such as an idle connection
+- where known: `bytes`, `protocol` as the tool spells it, and a `connection` id
+- where a row stands for many requests: their number in `requests`, and `connections`
+
+Only a few batches are in memory at a time, whatever the size of the log.
+"""
+
+from analysis.readers.requests.reducer import Log, reduce
+from analysis.readers.requests.rows import from_latency, outcome, reject, since_first
+from analysis.readers.requests.table import Table
+
+__all__ = ["Log", "Table", "from_latency", "outcome", "reduce", "reject", "since_first"]

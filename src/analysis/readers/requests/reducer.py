@@ -1,0 +1,197 @@
+"""Batches of requests in, the values of one run out."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from analysis.readers.reading import Reading
+from analysis.readers.requests.rows import reject
+from analysis.readers.requests.tallies import Distinct, Latencies
+from analysis.readers.source import Source
+from analysis.vocabulary import protocol_name
+
+PAUSE_S = 60
+_LONGEST_S = 1e7  # 115 days: a longer request is a timestamp, or is in another unit
+_ROUNDING_S = 1e-9
+
+
+@dataclass(frozen=True)
+class Log:
+    """A file's requests. `batches` starts afresh at each call.
+
+    With `from_zero`, times count from the start of the measurement, so that what ends before 0
+    is the warm-up. Otherwise the measurement starts with the first request.
+    """
+
+    source: Source
+    tool: str
+    batches: Callable[[], Iterable[pl.DataFrame]]
+    warnings: tuple[str, ...] = ()
+    from_zero: bool = False
+    if_empty: str = "the log holds no requests"
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        """Every row of the file, checked, with the warm-up and the cool-down still in."""
+        return map(self._checked, self.batches())
+
+    def _checked(self, rows: pl.DataFrame) -> pl.DataFrame:
+        latency = rows["latency_s"]
+        if latency.has_nulls():
+            untimed = latency.is_null() & rows["ok"]
+            reject(self.source, rows, untimed, "a successful request lacks its start or its end")
+        reject(self.source, rows, latency < 0, "the request ends before it starts")
+        cause = "the request lasts for months; check the unit of its times"
+        reject(self.source, rows, latency > _LONGEST_S, cause)
+        for name in {"bytes", "requests", "connections"}.intersection(rows.columns):
+            reject(self.source, rows, rows[name] < 0, f"{name} should be 0 or more", show=name)
+        return rows
+
+
+def reduce(log: Log, duration_s: float | None) -> Reading:
+    """The values of a run. With `duration_s`, requests that end after it do not count."""
+    if log.from_zero:
+        tally = _Tally(log, 0.0, duration_s or math.inf)
+    else:
+        # Rows come in any order, so only a first pass tells when the measurement began.
+        tally = _Tally(log, -math.inf, math.inf)
+        if duration_s and tally.last_s - tally.first_s > duration_s:
+            tally = _Tally(log, -math.inf, tally.first_s + duration_s)
+    if not (tally.ok or tally.failed or tally.idle):
+        if not tally.outside:
+            raise log.source.error(log.if_empty)
+        raise log.source.error(
+            f"none of the {tally.outside:,} requests ends within the measurement; "
+            "check duration_s, and that times are seconds from its start"
+        )
+    warnings = (*log.warnings, *tally.doubts(duration_s))
+    return Reading("client", log.tool, tally.values(duration_s), warnings)
+
+
+class _Tally:
+    """One pass over a log. It counts the requests that end from `opens_s` to `closes_s`."""
+
+    def __init__(self, log: Log, opens_s: float, closes_s: float) -> None:
+        self.log, self.opens_s, self.closes_s = log, opens_s, closes_s + _ROUNDING_S
+        self.ok = self.failed = self.idle = self.outside = self.unsized = 0
+        self.bytes = self.bytes_ok = self.opened = 0
+        self.first_s, self.last_s = math.inf, -math.inf
+        self.columns: set[str] = set()
+        self.spellings: set[str] = set()
+        self.busy_seconds: set[int] = set()
+        self.longest_s = 0.0
+        self.latencies, self.connections = Latencies(), Distinct()
+        for rows in log:
+            self.columns.update(rows.columns)
+            self._add(rows)
+
+    def _add(self, rows: pl.DataFrame) -> None:
+        if rows["ok"].has_nulls():
+            rows = self._without_idle(rows)
+        if "end_s" in rows.columns and rows.height:
+            rows = self._within_window(rows)
+        if not rows.height:
+            return
+        self._add_protocols(rows)
+        ok = rows["ok"].to_numpy()
+        good = slice(None) if ok.all() else ok
+        weights = rows["requests"].to_numpy()[good] if "requests" in rows.columns else None
+        successes = int(np.count_nonzero(ok) if weights is None else weights.sum())
+        self.ok += successes
+        self.failed += _requests(rows) - successes
+        self.latencies.add(rows["latency_s"].to_numpy()[good], weights)
+        if "bytes" in rows.columns:
+            sizes = rows["bytes"]
+            if sizes.has_nulls():
+                self.unsized += int((sizes.is_null() & rows["ok"]).sum())
+                sizes = sizes.fill_null(0)
+            self.bytes += round(sizes.sum())
+            self.bytes_ok += round(sizes.to_numpy()[good].sum().item())
+        if "connection" in rows.columns:
+            self.connections.add(rows["connection"].filter(rows["ok"]))
+        if "connections" in rows.columns:
+            self.opened += int(rows["connections"].filter(rows["ok"]).sum())
+
+    def _without_idle(self, rows: pl.DataFrame) -> pl.DataFrame:
+        idle = rows["ok"].is_null()
+        others = rows.filter(idle)
+        self._add_protocols(others)
+        if self.log.from_zero:
+            self.idle += _requests(others)
+        elif "bytes" in rows.columns:  # traffic that the tool does not tie to a request
+            self.bytes += round(others["bytes"].filter(others["end_s"] <= self.closes_s).sum())
+        return rows.filter(~idle)
+
+    def _within_window(self, rows: pl.DataFrame) -> pl.DataFrame:
+        start, end = rows["start_s"], rows["end_s"]
+        if start.has_nulls() or end.has_nulls():  # a failure may have only one of them
+            start, end = start.fill_null(end), end.fill_null(start)
+            reject(self.log.source, rows, end.is_null(), "the request has no start and no end")
+        starts, ends = start.to_numpy(), end.to_numpy()
+        last_s = float(ends.max())
+        self.first_s = min(self.first_s, max(float(starts.min()), self.opens_s))
+        self.last_s = max(self.last_s, last_s)
+        if not self.log.from_zero:
+            self.busy_seconds.update(start.cast(pl.Int64, strict=False).drop_nulls().unique())
+            self.longest_s = max(self.longest_s, float((ends - starts).max()))
+        if ends.min() >= self.opens_s and last_s <= self.closes_s:
+            return rows
+        inside = rows.filter((ends >= self.opens_s) & (ends <= self.closes_s))
+        self.outside += _requests(rows) - _requests(inside)
+        return inside
+
+    def _add_protocols(self, rows: pl.DataFrame) -> None:
+        if "protocol" in rows.columns and len(self.spellings) < 100:
+            named = rows["protocol"].drop_nulls()
+            if len(named):
+                self.spellings.update([named[0]] if (named == named[0]).all() else named.unique())
+
+    def protocols(self) -> list[str]:
+        names = {protocol_name(spelling.strip()) for spelling in self.spellings}
+        return sorted(names - {"", "-", "NA", "N/A", "null", "None"})
+
+    def values(self, duration_s: float | None) -> dict[str, Any]:
+        span_s = self.last_s - self.first_s
+        p50, p99 = self.latencies.quantiles(0.5, 0.99) if self.ok else (None, None)
+        sized = "bytes" in self.columns and not self.unsized
+        connections = len(self.connections) + self.opened
+        protocols = self.protocols()
+        return {
+            "requests_ok": self.ok,
+            "requests_failed": self.failed,
+            "duration_s": duration_s or (span_s if span_s > 0 else None),
+            "mean_latency_s": self.latencies.total_s / self.ok if self.ok else None,
+            "p50_latency_s": p50,
+            "p99_latency_s": p99,
+            "bytes": self.bytes if sized else None,
+            "bytes_ok": self.bytes_ok if sized else None,
+            "connections": connections or (0 if self.log.from_zero and not self.ok else None),
+            "connections_held": self.idle or None,
+            "protocol": "mixed" if len(protocols) > 1 else next(iter(protocols), None),
+            "page_load_s": None,
+        }
+
+    def doubts(self, duration_s: float | None) -> Iterator[str]:
+        span_s = self.last_s - (0 if self.log.from_zero else self.first_s)
+        if duration_s and 0 <= span_s < 0.8 * duration_s:
+            yield (
+                f"the last request ends after {span_s:.3g} s of the {duration_s:g} s measured, so "
+                "rates may be too low; check duration_s, and that the log is whole"
+            )
+        if self.unsized:
+            yield f"{self.unsized:,} successful requests have no size, so goodput is unknown"
+        if len(self.protocols()) > 1:
+            yield f"the requests used several protocols: {', '.join(self.protocols()[:5])}"
+        pause_s = np.diff(sorted(self.busy_seconds)).max(initial=0)
+        if pause_s > PAUSE_S + self.longest_s:
+            yield (
+                f"no request starts for {pause_s:,} s, which lowers the rates; "
+                "if the file holds several runs, keep one in each file"
+            )
+
+
+def _requests(rows: pl.DataFrame) -> int:
+    return int(rows["requests"].sum()) if "requests" in rows.columns else rows.height

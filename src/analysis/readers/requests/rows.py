@@ -1,0 +1,73 @@
+"""Steps that the tools' modules share in giving their rows the common shape."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from analysis.readers.source import Source
+
+_NO_ERROR = ["", "-", "0", "false", "n/a", "na", "none", "null"]
+
+
+def reject(
+    source: Source, rows: pl.DataFrame, faulty: pl.Series, cause: str, show: str | None = None
+) -> None:
+    """Raise at the first faulty row, if there is one, quoting its cell in the column `show`."""
+    if faulty.any():
+        row = rows.row(faulty.arg_true()[0], named=True)
+        found = "" if show is None else f", not {str(row[show])[:40]!r}"
+        raise source.error(cause + found, row["line"])
+
+
+def require(source: Source, rows: pl.DataFrame, *names: str) -> None:
+    """Raise at the first row in which one of these columns is empty."""
+    for name in names:
+        if rows[name].has_nulls():
+            reject(source, rows, rows[name].is_null(), f"{name} is missing")
+
+
+def outcome(
+    source: Source, rows: pl.DataFrame, status: str = "status", error: str | None = None
+) -> pl.Series:
+    """`ok`: a status of 200 to 399 and no error. Null where a row has neither."""
+    code = rows[status]
+    odd = (code < -1) | (code > 999) | ((code > 0) & (code < 100))
+    reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
+    ok = (code >= 200) & (code < 400)
+    if error in rows.columns and rows[error].null_count() < rows.height:
+        ok &= ~has_error(rows[error])
+    return ok.alias("ok")
+
+
+def has_error(error: pl.Series) -> pl.Series:
+    """Whether each cell holds more than a way of writing that nothing went wrong."""
+    spellings = error.drop_nulls().unique()
+    harmless = spellings.str.strip_chars().str.to_lowercase().is_in(_NO_ERROR)
+    return error.is_in(spellings.filter(~harmless).to_list()).fill_null(False)
+
+
+def since_first(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+    """Count a timestamp from its first value. As a float, an epoch would lose microseconds."""
+    origin = None
+    for rows in batches:
+        if origin is None:
+            origin = rows[name].drop_nulls().first()
+        yield rows if origin is None else rows.with_columns(rows[name] - origin)
+
+
+def from_latency(
+    source: Source,
+    rows: pl.DataFrame,
+    start: str,
+    latency: str,
+    unit_s: float,
+    ok: pl.Series,
+    **more: str,
+) -> pl.DataFrame:
+    """The common shape of rows that give a start and a latency. `more` is ours=theirs."""
+    require(source, rows, start, latency)
+    reject(source, rows, ok.is_null(), "the status is missing")
+    start_s, latency_s = rows[start] * unit_s, rows[latency] * unit_s
+    times = {"start_s": start_s, "latency_s": latency_s, "end_s": start_s + latency_s}
+    known = {ours: rows[theirs] for ours, theirs in more.items() if theirs in rows.columns}
+    return pl.DataFrame({"line": rows["line"], "ok": ok, **times, **known})

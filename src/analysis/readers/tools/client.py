@@ -1,0 +1,53 @@
+"""The project's client CSV, and someone else's per-request table through `columns=`."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from analysis.readers.columns import Columns
+from analysis.readers.reading import Reading
+from analysis.readers.requests import Log, Table, outcome, reduce, reject
+from analysis.readers.requests.mapped import mapped_log
+from analysis.readers.requests.table import headings
+from analysis.readers.source import Source
+
+_KINDS = {
+    "start_s": float,
+    "end_s": float,
+    "status": int,
+    "bytes": int,
+    "connection": object,
+    "protocol": str,
+    "error": str,
+}
+_OWN = {*_KINDS, "connected_s", "first_byte_s", ""}
+
+
+def recognise(source: Source) -> bool:
+    names = set(headings(source, ("start_s", "end_s", "status")))
+    # A table with columns of its own and no `error` may mark failures in one of them.
+    return bool(names) and ("error" in names or names <= _OWN)
+
+
+def read(source: Source, duration_s: float | None) -> Reading:
+    return reduce(log(source), duration_s)
+
+
+def log(source: Source) -> Log:
+    table = Table.with_header(source, _KINDS)
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for rows in table:
+            latency = (rows["end_s"] - rows["start_s"]).alias("latency_s")
+            ok = outcome(source, rows, error="error")
+            if ok.has_nulls() and "bytes" in rows.columns:
+                cause = "the row has bytes but no status and no error"
+                reject(source, rows, ok.is_null() & (rows["bytes"] > 0), cause)
+            yield rows.hstack([latency, ok])
+
+    return Log(source, "httpstudy", batches, from_zero=True)
+
+
+def read_mapped(source: Source, duration_s: float | None, columns: Columns) -> Reading:
+    """Reduce a table with one row per request, whose names and units `columns` gives."""
+    return reduce(mapped_log(source, columns), duration_s)
