@@ -41,6 +41,11 @@ class Source:
         """The error to raise about this file."""
         return DataError(cause, self.path, line)
 
+    def cut(self) -> DataError:
+        """The error to raise when `unfinished_line` may have lost its end."""
+        cause = "cut short in the middle of a line; if the line is whole, end it with a line break"
+        return self.error(cause, self.unfinished_line)
+
     @cached_property
     def gzipped(self) -> bool:
         """Whether the content is gzip, whatever the file's name."""
