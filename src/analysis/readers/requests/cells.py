@@ -58,8 +58,8 @@ def _whole(plain: pl.Series) -> pl.Series:
     return pl.select(pl.coalesce(digits, power)).to_series()
 
 
-def epoch_s(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
-    """Dates that start with the year, as seconds since 1970. One with no zone is taken as UTC."""
+def epoch_us(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
+    """Dates that start with the year, as µs since 1970. One with no zone is taken as UTC."""
     text = (
         rows[name]
         .str.strip_chars()
@@ -73,4 +73,4 @@ def epoch_s(source: Source, rows: pl.DataFrame, name: str) -> pl.Series:
     )
     cause = f"{name} should be a time such as 2025-10-09T08:00:00.125Z"
     reject(source, rows, moments.is_null() & text.is_not_null(), cause, show=name)
-    return moments.dt.epoch("us") / 1e6
+    return moments.dt.epoch("us")

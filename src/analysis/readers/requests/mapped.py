@@ -6,7 +6,7 @@ import polars as pl
 
 from analysis.readers import ForeignFile
 from analysis.readers.columns import Columns, Mapped, Rule
-from analysis.readers.requests.cells import epoch_s, typed
+from analysis.readers.requests.cells import epoch_us, typed
 from analysis.readers.requests.reducer import Log
 from analysis.readers.requests.rows import has_error, outcome, since_first
 from analysis.readers.requests.table import Table, headings
@@ -78,7 +78,7 @@ def _renamed(
     rows = typed(source, cells, theirs | dict.fromkeys(dates, str), decimal)
     for ours, entry in entries.items():
         if entry.theirs in dates and ours in ("start_s", "end_s"):
-            rows = rows.with_columns(epoch_s(source, rows, entry.theirs) / entry.scale)
+            rows = rows.with_columns(epoch_us(source, rows, entry.theirs) / 1e6 / entry.scale)
     ok = ~failed
     if "status" in entries:
         ok &= outcome(source, rows, entries["status"].theirs).fill_null(False)

@@ -6,6 +6,11 @@ import polars as pl
 
 from analysis.readers.source import Source
 
+WITHOUT_HANDSHAKE = (
+    "{tool} leaves connecting and TLS out of its response times, so they are not comparable "
+    "with those of a tool that includes them"
+)
+
 _NO_ERROR = ["", "-", "0", "false", "n/a", "na", "none", "null"]
 
 

@@ -1,0 +1,130 @@
+"""curl -w: `%{json}`, or values labelled with curl's own names, such as `time_total: 0.01`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from analysis.readers.reading import Reading
+from analysis.readers.requests import Log, outcome, reduce, reject
+from analysis.readers.requests.records import batched, objects, starts_with_object
+from analysis.readers.requests.rows import require
+from analysis.readers.source import Source
+
+_KINDS = {
+    "time_total": str,
+    "http_code": int,
+    "size_download": int,
+    "http_version": str,
+    "exitcode": int,
+    "num_connects": int,
+}
+_LABELLED = re.compile(
+    rf"\b({'|'.join(_KINDS)}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
+    r"((?:[^\s,;|]|,(?=\d))*+)( ms\b)?",
+    re.IGNORECASE,
+)
+
+
+def recognise(source: Source) -> bool:
+    if "time_total" not in source.head.lower():
+        return False
+    if starts_with_object(source):
+        return _is_json(source)
+    return any(found[1].lower() == "time_total" for found in _LABELLED.finditer(source.head))
+
+
+def read(source: Source, duration_s: float | None) -> Reading:
+    reading = reduce(log(source), duration_s)
+    if duration_s:
+        return reading
+    no_clock = "curl records no start times, so there are no rates unless duration_s is given"
+    return replace(reading, warnings=(*reading.warnings, no_clock))
+
+
+def log(source: Source) -> Log:
+    def batches() -> Iterator[pl.DataFrame]:
+        transfers = objects(source, _mend) if _is_json(source) else _labelled(source)
+        rows = ((line, *_values(transfer)) for line, transfer in transfers)
+        return (_requests(source, batch) for batch in batched(source, rows, _KINDS))
+
+    warnings: tuple[str, ...] = ()
+    if not _has_status(source):
+        warnings = ("the file has no http_code, so error responses count as successes",)
+    elif "exitcode" not in source.head.lower():
+        warnings = ("the file has no exitcode, so a transfer that broke off counts as a success",)
+    return Log(source, "curl", batches, warnings)
+
+
+def _is_json(source: Source) -> bool:
+    return starts_with_object(source, "time_total")
+
+
+def _has_status(source: Source) -> bool:
+    return "http_code" in source.head.lower() or "response_code" in source.head.lower()
+
+
+def _mend(text: str) -> str:
+    """Some versions write a missing status as `000`, which is not JSON."""
+    return text.replace('":000,', '":0,').replace('":000}', '":0}')
+
+
+def _labelled(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A label that comes again starts the next transfer."""
+    first_line, transfer, labels = 0, dict[str, Any](), set[str]()
+    for line, text in source.lines():
+        for label, value, other_unit in _LABELLED.findall(text):
+            label = label.lower()
+            if label in transfer:
+                labels = labels or set(transfer)
+                _check_labels(source, first_line, transfer, labels)
+                yield first_line, transfer
+                transfer = {}
+            first_line = first_line if transfer else line
+            transfer[label] = value + other_unit
+    _check_labels(source, first_line, transfer, labels)
+    yield first_line, transfer
+
+
+def _check_labels(source: Source, line: int, transfer: dict[str, Any], labels: set[str]) -> None:
+    if missing := sorted(labels - set(transfer)):
+        raise source.error(f"the transfer has no {missing[0]}: it is cut or damaged", line)
+
+
+def _values(transfer: dict[str, Any]) -> Iterator[Any]:
+    transfer.setdefault("http_code", transfer.get("response_code"))
+    return map(transfer.get, _KINDS)
+
+
+def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
+    require(source, rows, "time_total", *["http_code"] * _has_status(source))
+    version = rows["http_version"].replace({"0": None, "1": "1.0"})  # curl writes 1.0 as 1
+    return rows.select(
+        "line",
+        ok=outcome(source, rows, "http_code").fill_null(True)
+        & (rows["exitcode"].fill_null(0) == 0),
+        latency_s=_seconds(source, rows),
+        protocol="HTTP/" + version,
+        **{
+            ours: rows[theirs]
+            for ours, theirs in {"bytes": "size_download", "connections": "num_connects"}.items()
+            if rows[theirs].count()
+        },
+    )
+
+
+def _seconds(source: Source, rows: pl.DataFrame) -> pl.Series:
+    """curl always writes decimals, but for 7.74.0, whose times are whole microseconds."""
+    text = rows["time_total"].str.strip_suffix("s").str.replace(",", ".", literal=True)
+    total = text.cast(pl.Float64, strict=False)
+    cause = "time_total should be a number of seconds"
+    reject(source, rows, ~total.is_finite().fill_null(False), cause, show="time_total")
+    if _is_json(source):
+        in_us = "libcurl/7.74.0" in source.head and text.str.contains(r"^\d+$").all()
+        return total / 1e6 if in_us else total
+    decimals = text.str.extract(r"\.(\d*)$").str.len_bytes().fill_null(0)
+    cause = "time_total has other decimals than above: it is cut, or another curl wrote it"
+    reject(source, rows, decimals != decimals[0], cause)
+    return total if decimals[0] else total / 1e6

@@ -1,0 +1,122 @@
+"""JMeter's results file (JTL) as CSV. `elapsed` is the response time, in ms; `Latency` is not."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from analysis.readers.reading import Reading
+from analysis.readers.requests import Log, Table, from_latency, reduce, reject, since_first
+from analysis.readers.requests.cells import epoch_us, typed
+from analysis.readers.requests.rows import require
+from analysis.readers.requests.table import first_row, headings
+from analysis.readers.source import Source
+
+_USUAL = (
+    *("timestamp", "elapsed", "label", "responsecode", "responsemessage", "threadname"),
+    *("datatype", "success", "failuremessage", "bytes"),
+)
+_REQUIRED = {"timestamp": str, "elapsed": int, "success": str}
+_KINDS = _REQUIRED | {"bytes": int, "label": str, "responsemessage": str, "threadname": str}
+_HEADERS = "JMeter's bytes include headers, so its goodput is above the body's"
+
+
+def recognise(source: Source) -> bool:
+    return _is_xml(source) or _is_bare(source) or bool(headings(source, _REQUIRED))
+
+
+def read(source: Source, duration_s: float | None) -> Reading:
+    return reduce(log(source), duration_s)
+
+
+def log(source: Source) -> Log:
+    if _is_xml(source):
+        raise source.error(
+            "JMeter's XML results are not read; record with "
+            "-Jjmeter.save.saveservice.output_format=csv"
+        )
+    if _is_bare(source):
+        table = Table.without_header(source, _bare_names(source), _KINDS)
+    else:
+        table = Table.with_header(source, _KINDS)
+
+    def batches() -> Iterator[pl.DataFrame]:
+        samples = (rows.with_columns(_stamp_ms(source, rows)) for rows in table)
+        stamped_at_end = None
+        for rows in _requests(since_first(samples, "timestamp")):
+            if stamped_at_end is None:
+                stamped_at_end = _is_stamped_at_end(rows)
+            if stamped_at_end:
+                rows = rows.with_columns(rows["timestamp"] - rows["elapsed"])
+            said = rows["success"].str.strip_chars().str.to_lowercase()
+            odd = ~said.is_in(["true", "false"])
+            reject(source, rows, odd, "success should be true or false", show="success")
+            ok = said == "true"
+            yield from_latency(source, rows, "timestamp", "elapsed", 1e-3, ok, bytes="bytes")
+
+    return Log(source, "jmeter", batches, (_HEADERS,) if "bytes" in table.kinds else ())
+
+
+def _is_xml(source: Source) -> bool:
+    return source.head.lstrip().startswith("<") and "<testResults" in source.head[:500]
+
+
+def _is_bare(source: Source) -> bool:
+    """Whether the file has the usual columns and no header."""
+    cells = first_row(source)[2]
+    times = len(cells) >= 9 and re.fullmatch(r"\d{13} \d+", " ".join(cells[:2]))
+    return bool(times) and cells[7].lower() in ("true", "false")
+
+
+def _bare_names(source: Source) -> tuple[str, ...]:
+    """Older settings leave out `failureMessage`, so that `bytes` follows `success`."""
+    return (*_USUAL[:8], "bytes") if first_row(source)[2][8].isdigit() else _USUAL
+
+
+def _stamp_ms(source: Source, rows: pl.DataFrame) -> pl.Series:
+    require(source, rows, *_REQUIRED)
+    if ":" in rows["timestamp"][0]:
+        return epoch_us(source, rows, "timestamp") // 1000
+    return typed(source, rows, {"timestamp": int})["timestamp"]
+
+
+def _requests(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Leave out rows that repeat others: transactions, and the sub-samples of a request."""
+    parents: dict[str, tuple[str, int, int]] = {}
+    for rows in batches:
+        if "responsemessage" in rows.columns:
+            message = rows["responsemessage"].fill_null("")
+            rows = rows.filter(~message.str.contains("Number of samples in transaction"))
+        if {"label", "threadname"} <= set(rows.columns):
+            numbered = rows["label"].str.contains(r"-\d+$").any()
+            kept = _not_sub_samples(rows if numbered else rows.tail(1), parents)
+            rows = rows.filter(kept) if numbered else rows
+        if rows.height:
+            yield rows
+
+
+def _not_sub_samples(rows: pl.DataFrame, parents: dict[str, tuple[str, int, int]]) -> list[bool]:
+    """A sub-sample follows its parent `X` in the same thread, as `X-0`, and within its time."""
+    kept = []
+    samples = rows.select(pl.col("threadname", "label").fill_null(""), "timestamp", "elapsed")
+    for thread, label, stamp, elapsed in samples.iter_rows():
+        parent, at, took = parents.get(thread, ("", 0, -1))
+        numbered = label.startswith(f"{parent}-") and label[len(parent) + 1 :][:1].isdigit()
+        # The stamps are both starts or both ends.
+        inside = at <= stamp <= at + took - elapsed or at - took + elapsed <= stamp <= at
+        kept.append(not (numbered and inside))
+        if kept[-1]:
+            parents[thread] = label, stamp, elapsed
+    return kept
+
+
+def _is_stamped_at_end(rows: pl.DataFrame) -> bool:
+    """A thread sends one request at a time, so only the right reading has none that overlap."""
+    if "threadname" not in rows.columns:
+        return False
+    step, elapsed = pl.col("timestamp").diff(), pl.col("elapsed")
+    as_starts, as_ends = rows.select(
+        as_starts=(step < elapsed.shift() - 2).over("threadname").sum(),
+        as_ends=(step < elapsed - 2).over("threadname").sum(),
+    ).row(0)
+    return bool(as_starts and not as_ends)
