@@ -1,0 +1,78 @@
+"""`vegeta report`, as text or with `-type=json`."""
+
+import re
+
+from analysis.readers.reading import Reading
+from analysis.readers.source import Source
+from analysis.readers.summaries import (
+    COUNT,
+    TIME,
+    Document,
+    Summary,
+    by_outcome,
+    client_reading,
+    seconds,
+)
+
+_FIRST_ROW = re.compile(r"Requests\s+\[total, rate")
+
+
+def recognise(source: Source) -> bool:
+    """Whether the report's first row, or its first keys, are here."""
+    return _is_json(source) or _FIRST_ROW.search(source.head) is not None
+
+
+def read(source: Source, duration_s: float | None) -> Reading:
+    """The run lasts to its last response. Every failure is inside the response times."""
+    return _read_json(source) if _is_json(source) else _read_text(source)
+
+
+def _is_json(source: Source) -> bool:
+    return '"latencies"' in source.head and '"99th"' in source.head
+
+
+def _read_text(source: Source) -> Reading:
+    summary = Summary(source)
+    summary.find(_FIRST_ROW.pattern)
+    total = summary.need(rf"Duration \[total, .*?\] ({TIME}),", "'Duration' row")
+    row = summary.need(r"Latencies \[(.*?)\] (.*)", "'Latencies' row")
+    times = dict(zip(row[1].split(", "), map(seconds, row[2].split(", ")), strict=False))
+    received = summary.need(rf"Bytes In \[total, mean\] ({COUNT}),", "'Bytes In' row")
+    codes = summary.need(r"Status Codes \[code:count\](.*)", "'Status Codes' row")
+    summary.need("Error Set:", "'Error Set' line")
+    return _reading(
+        {code: int(count) for code, count in re.findall(rf" (\d+):({COUNT})", codes[1])},
+        seconds(total[1]),
+        (times.get("mean"), times.get("50"), times.get("99")),
+        int(received[1]),
+    )
+
+
+def _read_json(source: Source) -> Reading:
+    report = Document(source, source.json())
+    mean, p50, p99 = (report.need("latencies", key) / 1e9 for key in ("mean", "50th", "99th"))
+    return _reading(
+        report.counts("status_codes"),
+        (report.need("duration") + report.need("wait")) / 1e9,
+        (mean, p50, p99),
+        int(report.need("bytes_in", "total")),
+    )
+
+
+def _reading(
+    statuses: dict[str, int],
+    duration_s: float | None,
+    latencies_s: tuple[float | None, float | None, float | None],
+    received: int,
+) -> Reading:
+    ok, failed = by_outcome(statuses)
+    return client_reading(
+        "vegeta",
+        ok=ok,
+        failed=failed,
+        mixed_in=failed,
+        duration_s=duration_s,
+        latencies_s=latencies_s,
+        received=received,
+        payload=received,
+    )
