@@ -1,0 +1,95 @@
+"""The /proc snapshots that `httpstudy measure` takes at both ends of the measured window.
+
+Each line is a word and then a line of /proc: `server` and `client` for /proc/PID/stat, `snmp`
+for the UDP counters of a private network, `socket` for the server's lines of /proc/net/udp.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from analysis.readers.reading import Reading
+from analysis.readers.source import Source
+
+_TITLE = re.compile(
+    r"\s*# httpstudy /proc snapshots, format (\d+), ticks per second: ([1-9]\d{0,6})"
+)
+
+
+@dataclass
+class _Snapshot:
+    time_s: float
+    ticks: dict[str, int] = field(default_factory=dict)
+    counter_names: list[str] = field(default_factory=list)
+    all_drops: int | None = None
+    server_drops: int | None = None
+
+    def add(self, word: str, text: str) -> None:
+        if word in ("server", "client"):
+            # After the name, which may hold anything: own and reaped children's user and system time.
+            user, system, child_user, child_system = text.rpartition(")")[2].split()[11:15]
+            used = int(user) + int(system) + int(child_user) + int(child_system)
+            self.ticks[word] = self.ticks.get(word, 0) + used
+        elif word == "snmp" and not self.counter_names:
+            self.counter_names = text.split()
+        elif word == "snmp":
+            counters = dict(zip(self.counter_names, text.split(), strict=True))
+            self.all_drops = int(counters["RcvbufErrors"])
+        elif word == "socket":
+            self.server_drops = (self.server_drops or 0) + int(text.split()[12])
+        else:
+            raise ValueError(word)
+
+
+def recognise(source: Source) -> bool:
+    return bool(_TITLE.match(source.head))
+
+
+def read(source: Source, duration_s: float | None) -> Reading:
+    title = _TITLE.match(source.head)
+    if not title or title[1] != "1":
+        raise source.error("written by a later release; upgrade httpstudy", 1)
+    first, last = _ends(source)
+    elapsed_ticks = (last.time_s - first.time_s) * int(title[2])
+    server, client = (
+        _rise(first.ticks.get(role), last.ticks.get(role)) for role in ("server", "client")
+    )
+    all_drops = _rise(first.all_drops, last.all_drops)
+    server_drops = _rise(first.server_drops, last.server_drops)
+    warnings = ()
+    if server is None:
+        warnings = ("a server process left during the run, so /proc does not give its CPU time",)
+    values = {
+        "cpu_cores": None if server is None else server / elapsed_ticks,
+        "client_cpu_cores": None if client is None else client / elapsed_ticks,
+        "udp_drops": server_drops if all_drops is None else all_drops,
+        "server_udp_drops": server_drops,
+    }
+    return Reading("proc", "proc", values, warnings)
+
+
+def _ends(source: Source) -> tuple[_Snapshot, _Snapshot]:
+    snapshots: list[_Snapshot] = []
+    ended = False
+    for number, line in source.lines():
+        word, _, text = line.strip().partition(" ")
+        try:
+            if ended and word:
+                raise ValueError(word)
+            if word == "snapshot":
+                snapshots[1:] = [_Snapshot(float(text))]
+            elif word == "end":
+                ended = True
+            elif word not in ("", "#"):
+                snapshots[-1].add(word, text)
+        except (ValueError, LookupError):
+            raise source.error(f"not a line of a /proc snapshot: {line[:60]!r}", number) from None
+    if not ended:
+        raise source.error("cut short: the line `end` is missing")
+    if len(snapshots) < 2 or not 0 < snapshots[1].time_s - snapshots[0].time_s < math.inf:
+        raise source.error("needs two snapshots, the second later than the first")
+    return snapshots[0], snapshots[1]
+
+
+def _rise(before: int | None, after: int | None) -> int | None:
+    return None if before is None or after is None or after < before else after - before

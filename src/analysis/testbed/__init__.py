@@ -1,0 +1,1 @@
+"""From a plan to raw files. Linux only, and imported by nothing but the command."""

@@ -1,0 +1,42 @@
+"""Throw-away certificates for the loopback address. Their keys never reach a study."""
+
+import datetime
+import ipaddress
+from functools import cache
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+
+HOST = "127.0.0.1"
+
+
+class Certificate(NamedTuple):
+    pem: bytes
+    key_pem: bytes
+
+
+@cache
+def certificate(key_type: str) -> Certificate:
+    """A self-signed certificate with an `ecdsa` (P-256), `rsa2048` or `rsa4096` key."""
+    key = (
+        ec.generate_private_key(ec.SECP256R1())
+        if key_type == "ecdsa"
+        else rsa.generate_private_key(65537, int(key_type.removeprefix("rsa")))
+    )
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "httpstudy")])
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
+    now = datetime.datetime.now(datetime.UTC)
+    signed = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - datetime.timedelta(days=1))
+        .not_valid_after(now + datetime.timedelta(days=90))
+        .add_extension(address, critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    return Certificate(
+        signed.public_bytes(pem),
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
+    )

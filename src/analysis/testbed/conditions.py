@@ -1,0 +1,54 @@
+"""What one run is asked to do."""
+
+from dataclasses import dataclass
+
+Level = str | int | float
+
+CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis")
+PROBES = ("perf", "pmap", "lsof")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One level of every factor, and the settings of its scenario."""
+
+    scenario: str
+    mode: str
+    factors: dict[str, Level]  # only those that the plan sets; they become columns of runs.csv
+    duration_s: float
+    warmup_s: float
+    timeout_s: float
+    request_rows: int
+    probes: tuple[str, ...]
+
+    @property
+    def server(self) -> str:
+        return str(self.factors["server"])
+
+    @property
+    def protocol(self) -> str:
+        return str(self.factors["protocol"])
+
+    @property
+    def connections(self) -> int:
+        return int(self.factors["connections"])
+
+    @property
+    def file_bytes(self) -> int:
+        return round(float(self.factors.get("file_size_kb", 0)) * 1000)
+
+    @property
+    def key_type(self) -> str:
+        """The server's key. The thesis had RSA-4096 over TCP and ECDSA over QUIC."""
+        chosen = str(self.factors.get("certificate", "ecdsa"))
+        if chosen == "thesis":
+            return "ecdsa" if self.protocol == "h3" else "rsa4096"
+        return chosen
+
+    def __str__(self) -> str:
+        levels = " ".join(f"{name}={level}" for name, level in self.factors.items())
+        return f"{self.scenario} {levels}"
+
+
+class RunFailed(Exception):
+    """Why a run has no metrics. It is stored with the run, and measuring goes on."""

@@ -1,0 +1,235 @@
+"""What the client does with its connections. To add a mode, subclass `Mode` and list it in `MODES`.
+
+A mode runs in each client process: `prepare` opens what must be open before the warm-up, and
+`run` keeps up the load until the pump is stopped, and calls `loaded` once it is at full strength.
+"""
+
+import math
+import mmap
+import select
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator
+from time import monotonic, sleep
+from typing import ClassVar
+
+import pycurl
+
+from analysis.testbed.client import PROTOCOL_OF, Pump, Target, Transfer
+from analysis.testbed.client_log import ClientLog
+from analysis.testbed.conditions import Condition, RunFailed
+from analysis.testbed.servers import FILE_NAME
+
+# Opening hundreds at once doubles a server's memory per connection, and it keeps that memory.
+HANDSHAKES_AT_ONCE = 8
+
+
+class Window:
+    """When measuring began, in memory that all client processes see at the same instant."""
+
+    def __init__(self) -> None:
+        self._start = memoryview(mmap.mmap(-1, 8)).cast("d")
+        self._start[0] = math.inf
+
+    def open(self) -> None:
+        self._start[0] = monotonic()
+
+    @property
+    def start(self) -> float:
+        return self._start[0]
+
+
+class Mode(ABC):
+    sends_requests: ClassVar[bool] = True
+    opens_beforehand: ClassVar[bool] = True
+
+    def __init__(
+        self, condition: Condition, target: Target, connections: int, pump: Pump, window: Window
+    ) -> None:
+        self.condition, self.target, self.pump, self.window = condition, target, pump, window
+        self.transfers = [target.transfer() for _ in range(connections)]
+        self.started: dict[Transfer, float] = {}
+        self.log = ClientLog(condition.request_rows)
+
+    @abstractmethod
+    def prepare(self) -> None: ...
+
+    @abstractmethod
+    def run(self, loaded: Callable[[], None]) -> None: ...
+
+    def set_option(self, option: int, value: int) -> None:
+        for transfer in self.transfers:
+            transfer.setopt(option, value)
+
+    def start(self, transfer: Transfer) -> None:
+        self.started[transfer] = monotonic()
+        self.pump.add(transfer)
+
+    def ramp(self) -> Iterator[Transfer]:
+        """Open every connection, a few at a time, and yield each as it is ready."""
+        share = len(self.transfers) / self.condition.connections
+        at_once = math.ceil(HANDSHAKES_AT_ONCE * share)
+        waiting, opening = deque(self.transfers), 0
+        while waiting or opening:
+            while waiting and opening < at_once:
+                self.start(waiting.popleft())
+                opening += 1
+            for transfer, error in self.pump.finished():
+                if error:
+                    raise RunFailed(f"a connection could not be opened: {error}")
+                opening -= 1
+                yield transfer
+
+
+class ClosedLoop(Mode):
+    """Each slot asks again as soon as its reply is complete."""
+
+    def run(self, loaded: Callable[[], None]) -> None:
+        # Slots that start together stay in step and finish in batches, which makes a short
+        # window's count coarse. So each reply lets one more slot join, at the server's own pace.
+        self._counted: set[int] = set()
+        waiting = list(self.transfers)
+
+        def join() -> None:
+            self.start(waiting.pop())
+            if not waiting:
+                loaded()
+
+        join()
+        while not self.pump.stopped:
+            for transfer, error in self.pump.finished():
+                self._record(transfer, error)
+                self.pump.remove(transfer)
+                self.start(transfer)
+                if waiting:
+                    join()
+
+    def _record(self, transfer: Transfer, error: str) -> None:
+        now, zero = monotonic(), self.window.start
+        start_s, end_s = self.started[transfer] - zero, now - zero
+        if not 0 <= end_s < self.condition.duration_s:
+            return
+        reply = self.target.check(transfer, error)
+        connection = transfer.getinfo(pycurl.CONN_ID)
+        first_success = not reply[3] and connection not in self._counted
+        if first_success:
+            self._counted.add(connection)
+        self.log.count(start_s, end_s, reply, first_success)
+        if self.log.wants_rows:
+            connected_s = _moment(transfer, pycurl.APPCONNECT_TIME_T, start_s)
+            first_byte_s = _moment(transfer, pycurl.STARTTRANSFER_TIME_T, start_s)
+            self.log.rows.append((connection, start_s, connected_s, first_byte_s, end_s, reply))
+
+
+def _moment(transfer: Transfer, timer: int, start_s: float) -> float | None:
+    microseconds: int = transfer.getinfo(timer)
+    return start_s + microseconds / 1e6 if microseconds else None
+
+
+class Reconnect(ClosedLoop):
+    """One request on each connection, after a full handshake."""
+
+    opens_beforehand = False
+
+    def prepare(self) -> None:
+        self.set_option(pycurl.FRESH_CONNECT, 1)
+        self.set_option(pycurl.FORBID_REUSE, 1)
+
+
+class Reuse(ClosedLoop):
+    """One request at a time on each of a fixed set of connections."""
+
+    def prepare(self) -> None:
+        self.set_option(pycurl.FRESH_CONNECT, 1)
+        for transfer in self.ramp():
+            self.pump.remove(transfer)
+        self.set_option(pycurl.FRESH_CONNECT, 0)
+
+
+class Idle(Mode):
+    """Connections that finish their handshake and then carry nothing."""
+
+    sends_requests = False
+
+    def prepare(self) -> None:
+        self.set_option(pycurl.CONNECT_ONLY, 1)
+        # A handle keeps its connection only while it stays in the pump.
+        self._connected: dict[Transfer, float] = {}
+        recent: deque[Transfer] = deque()
+        for transfer in self.ramp():
+            self._connected[transfer] = monotonic()
+            recent.append(transfer)
+            if len(recent) > 3 * HANDSHAKES_AT_ONCE:
+                self._acknowledge(recent.popleft())
+        sleep(0.02)
+        for transfer in recent:
+            self._acknowledge(transfer)
+
+    def _acknowledge(self, transfer: Transfer) -> None:
+        """Make libcurl answer the server's last handshake packets, or QUIC resends them for ever."""
+        if self.target.protocol == "h3":
+            try:
+                transfer.send(b"")
+            except BlockingIOError:
+                pass
+
+    def run(self, loaded: Callable[[], None]) -> None:
+        loaded()
+        while not self.pump.stopped:
+            for _ in self.pump.finished():
+                pass
+        released, zero = monotonic(), self.window.start
+        self._prove_open()
+        held = (0, 0, self.target.protocol, "")
+        for number, transfer in enumerate(self.transfers):
+            start_s, connected_s = self.started[transfer] - zero, self._connected[transfer] - zero
+            self.log.rows.append((number, start_s, connected_s, None, released - zero, held))
+
+    def _prove_open(self) -> None:
+        """Ask for the file on each connection. QUIC times out in silence, so nothing less tells."""
+        for first in range(0, len(self.transfers), 32):
+            batch = self.transfers[first : first + 32]
+            for transfer in batch:
+                self._ask(transfer)
+            for transfer in batch:
+                protocol = self._answering_protocol(transfer)
+                if protocol != self.target.protocol:
+                    raise RunFailed(f"fallback to {protocol} on an idle connection")
+
+    def _ask(self, transfer: Transfer) -> None:
+        # libcurl translates this text into the frames of HTTP/2 and HTTP/3.
+        host = self.target.url.split("/")[2]
+        try:
+            transfer.send(f"GET /{FILE_NAME} HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
+        except (pycurl.error, OSError):
+            raise self._lost() from None
+
+    def _answering_protocol(self, transfer: Transfer) -> str:
+        deadline = monotonic() + self.target.timeout_s
+        while monotonic() < deadline:
+            try:
+                received = transfer.recv(4096)
+            except BlockingIOError:
+                received = None
+            except pycurl.error:
+                received = b""
+            if transfer.getinfo(pycurl.RESPONSE_CODE):
+                return PROTOCOL_OF[transfer.getinfo(pycurl.INFO_HTTP_VERSION)]
+            if received:  # HTTP/1 arrives unparsed
+                return "h1.0" if received.startswith(b"HTTP/1.0") else "h1.1"
+            descriptor = transfer.getinfo(pycurl.ACTIVESOCKET)
+            if received is not None or descriptor < 0:
+                break
+            readable = select.poll()
+            readable.register(descriptor, select.POLLIN)
+            readable.poll(20)
+        raise self._lost()
+
+    def _lost(self) -> RunFailed:
+        return RunFailed(
+            "the server dropped idle connections before their memory was sampled; "
+            "shorten duration_s or raise its idle timeout"
+        )
+
+
+MODES: dict[str, type[Mode]] = {"idle": Idle, "reconnect": Reconnect, "reuse": Reuse}
