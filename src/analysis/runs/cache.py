@@ -75,19 +75,14 @@ def store(entry: Path, folder: Folder, runs: pd.DataFrame, warning: str) -> None
             old.unlink()
 
 
-def unsettled_s(folder: Folder, looked_ns: int) -> float:
-    """How long after `looked_ns` a further change could still leave the same stamps."""
+def settle(folder: Folder, looked_ns: int) -> bool:
+    """Wait until any further change would alter a stamp. Returns whether that was necessary."""
     newest = max(changed for changed, *_ in folder.stamps.values())
     tick = TICK_NS if newest % 10**9 else COARSE_TICK_NS
     age = looked_ns - newest
-    return (tick - age) / 1e9 if -tick < age < tick else 0.0
-
-
-def settle(folder: Folder, looked_ns: int) -> bool:
-    """Wait until any further change would show. Returns whether that was necessary."""
-    wait_s = unsettled_s(folder, looked_ns)
-    time.sleep(wait_s)
-    return wait_s > 0
+    if abs(age) < tick:
+        time.sleep((tick - age) / 1e9)
+    return abs(age) < tick
 
 
 @cache

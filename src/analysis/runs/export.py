@@ -1,5 +1,6 @@
 """Writing a table as CSV or Parquet, whole or not at all."""
 
+import gzip
 import re
 from importlib.metadata import version
 from os import PathLike
@@ -25,19 +26,22 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     """
     path = Path(path)
     check_suffix(path)
-    if "run" in frame or set(METRICS) <= set(frame.columns):
-        frame = frame.assign(reduced_by=f"httpstudy {version('httpstudy')}")
     with replacing(path) as scratch:
         if path.suffix.lower() == ".parquet":
-            frame.to_parquet(scratch, index=False)
-            return
-        safe = frame.rename(columns=_escaped)
-        for name in safe.select_dtypes(exclude=["number", "bool"]):
-            safe[name] = safe[name].map(_escaped)
-        packing = {"method": "gzip", "mtime": 0, "filename": ""}
-        with scratch.open("wb") as stream:
-            compression = packing if path.suffix.lower() == ".gz" else None
-            safe.to_csv(stream, index=False, lineterminator="\n", compression=compression)
+            _marked(frame).to_parquet(scratch, index=False)
+        elif path.suffix.lower() == ".gz":
+            scratch.write_bytes(gzip.compress(as_csv(frame), mtime=0))
+        else:
+            scratch.write_bytes(as_csv(frame))
+
+
+def as_csv(frame: pd.DataFrame) -> bytes:
+    """The CSV that `write_table` writes."""
+    safe = _marked(frame).rename(columns=_escaped)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(_escaped)
+    text: str = safe.to_csv(index=False, lineterminator="\n")
+    return text.encode()
 
 
 def check_suffix(path: Path) -> None:
@@ -53,3 +57,9 @@ def unescaped(text: str) -> str:
 
 def _escaped(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _marked(frame: pd.DataFrame) -> pd.DataFrame:
+    if "run" in frame or set(METRICS) <= set(frame.columns):
+        return frame.assign(reduced_by=f"httpstudy {version('httpstudy')}")
+    return frame

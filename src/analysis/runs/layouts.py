@@ -2,7 +2,6 @@
 
 import posixpath
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd

@@ -21,7 +21,7 @@ from analysis.runs.folder import OUTSIDE, Folder
 from analysis.runs.metrics import Measured, measure
 from analysis.runs.parallel import read_all
 from analysis.runs.pattern import Pattern
-from analysis.runs.table import headings, is_run_table
+from analysis.runs.table import headings, is_export, is_run_table
 
 
 @dataclass(frozen=True)
@@ -135,6 +135,26 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Stud
     if folder.locate(name) is None:
         raise DataError(OUTSIDE, path / name)
     return layouts.from_table(folder, name, columns)
+
+
+def is_input(target: Path, path: Path, pattern: str | None, columns: str | None) -> bool:
+    """Whether writing `target` would replace a file of the study, or add one to a run."""
+    study = find_runs(path, pattern, Columns.parse(columns))
+    root, target = study.folder.real, target.resolve()
+    passed_over = set(study.unmatched)
+    inputs = {(root / name).resolve() for name in study.folder.stamps if name not in passed_over}
+    if target.exists() and any(target.samefile(file) for file in inputs if file.exists()):
+        return True
+    if not target.is_relative_to(root):
+        return False
+    name = target.relative_to(root).as_posix()
+    if pattern:  # a file that the pattern passes over may still be a measurement
+        foreign = target.exists() and not is_export(Source(target))
+        return foreign or Pattern(pattern).match(name) is not None
+    if target.exists() and "reduced_by" not in study.table and "/" in name:
+        return not is_export(Source(target))
+    hides_table = path.is_dir() and name.lower() in layouts.TABLE_NAMES[:1]
+    return hides_table or (target.parent != root and target.parent in inputs)
 
 
 def _is_foreign_table(path: Path, files: list[list[File]], columns: Columns) -> bool:

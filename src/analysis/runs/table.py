@@ -35,6 +35,11 @@ def is_run_table(source: Source, columns: Columns) -> bool:
     return not {"run", *METRICS}.isdisjoint(map(column_name, headings(source)))
 
 
+def is_export(source: Source) -> bool:
+    """Whether a file may be an earlier export, and is no tool's output."""
+    return _is_parquet(source) or "reduced_by" in headings(source)
+
+
 def headings(source: Source) -> list[str]:
     """The headings of a text table; none if it has no row of words."""
     for wanted in (KNOWN, ()):

@@ -1,0 +1,77 @@
+"""`httpstudy inspect` and `httpstudy export`."""
+
+import sys
+import warnings
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from analysis.errors import DataError
+
+_PATH_HELP = "a study's folder, a table or one raw file"
+
+
+def register(add_command: Callable[..., ArgumentParser]) -> None:
+    """Add both commands."""
+    inspect = add_command("inspect", help="say what the files are, and what they can answer")
+    inspect.add_argument("path", type=Path, help=_PATH_HELP)
+    add_loading_arguments(inspect)
+    inspect.set_defaults(run=_inspect)
+
+    export = add_command("export", help="write the run table as CSV or Parquet")
+    export.add_argument("study", type=Path, help=_PATH_HELP)
+    export.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="a .csv, .csv.gz or .parquet file (default: CSV on standard output)",
+    )
+    add_loading_arguments(export)
+    export.set_defaults(run=_export)
+
+
+def add_loading_arguments(parser: ArgumentParser) -> None:
+    """The options that every command passes on to `load_runs`."""
+    parser.add_argument(
+        "--pattern",
+        help="take the factors from names, as in '{server}/{protocol}_c{connections}.txt'",
+    )
+    parser.add_argument(
+        "--columns",
+        help="our names for a table's own, as in 'latency_mean_s=elapsed:ms, failed=exitcode!=0'",
+    )
+    parser.add_argument(
+        "--skip-bad", action="store_true", help="leave out runs with bad files instead of stopping"
+    )
+
+
+def _inspect(args: Namespace) -> None:
+    from analysis.questions import answerable
+    from analysis.runs.survey import survey
+
+    for line in survey(args.path, args.pattern, args.columns, answerable):
+        print(line)
+
+
+def _export(args: Namespace) -> None:
+    from analysis.runs import load_runs
+    from analysis.runs.export import as_csv, check_suffix, write_table
+    from analysis.runs.load import is_input
+
+    if args.out:
+        check_suffix(args.out)
+        if is_input(args.out, args.study, args.pattern, args.columns):
+            raise DataError("this is part of the study; choose another place to write", args.out)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes repeat them
+        runs = load_runs(args.study, args.pattern, columns=args.columns, skip_bad=args.skip_bad)
+    for note in runs.attrs["notes"]:
+        print(note, file=sys.stderr)
+    if failed := runs["failure"].count():
+        print(f"{failed:,} of {len(runs):,} runs have no metrics; see `failure`.", file=sys.stderr)
+    if args.out:
+        write_table(runs, args.out)
+        print(f"Wrote {len(runs):,} run{'s' * (len(runs) != 1)} to {args.out}")
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(as_csv(runs))

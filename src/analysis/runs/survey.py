@@ -1,0 +1,179 @@
+"""What `httpstudy inspect` says about a path."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice, product
+from math import prod
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.errors import DataError
+from analysis.readers.columns import Columns
+from analysis.runs.assemble import assemble, describe
+from analysis.runs.cells import listing
+from analysis.runs.files import File, Job, is_beside_the_point
+from analysis.runs.folder import Folder
+from analysis.runs.layouts import from_table, table_name
+from analysis.runs.load import Loaded, read_study
+from analysis.runs.parallel import read_all
+from analysis.runs.pattern import natural
+from analysis.runs.propose import propose_columns, propose_pattern
+from analysis.vocabulary import FACTS, METRICS
+
+MOST_LINES = 20  # of one section; more files than this are grouped
+
+Answerable = Callable[[pd.DataFrame], dict[str, str | None]]
+
+
+def survey(
+    path: Path, pattern: str | None, columns: str | None, answerable: Answerable
+) -> Iterator[str]:
+    """The lines of the account. Where an option is missing, it goes on with its own proposal."""
+    if path.is_dir() and not pattern and table_name(Folder(path)) is None:
+        files = _read_loose(path, Columns.parse(columns))
+        if not columns and not any(file.reading for file in files):
+            columns = _columns_for_logs(path, files)
+            files = _read_loose(path, Columns.parse(columns)) if columns else files
+            yield from _proposal("--columns", columns)
+        pattern = propose_pattern({f.name: f.reading.kind for f in files if f.reading})
+        if pattern is None:
+            yield from _section("Files", _file_lines(files))
+            raise DataError("no runs.csv, and no measurements that a pattern could name", path)
+        yield from _proposal("--pattern", pattern)
+    loaded = read_study(path, pattern, Columns.parse(columns))
+    if not columns and not any(loaded.files) and METRICS.keys().isdisjoint(loaded.study.table):
+        columns = propose_columns(loaded.study.table)
+        yield from _proposal("--columns", columns)
+        loaded = read_study(path, pattern, Columns.parse(columns))
+    runs = assemble(loaded.study, loaded.measured)
+    yield from _account(loaded, runs)
+    needs = answerable(runs)
+    verdicts = [
+        f"{name}: {'cannot answer. ' + need if need else 'can answer'}"
+        for name, need in needs.items()
+    ]
+    yield from _section("Notebooks", verdicts)
+
+
+def _account(loaded: Loaded, runs: pd.DataFrame) -> Iterator[str]:
+    files = [file for run in loaded.files for file in run]
+    factors = [name for name in runs if name not in METRICS and name not in FACTS]
+    good = runs[runs["failure"].isna()]
+    yield from _section("Files", _file_lines(files) or ["a table with a row per run; no raw files"])
+    yield from _section(
+        "Bad files", [describe(file) for run in loaded.measured for file in run.bad]
+    )
+    failed = f", of which {len(runs) - len(good):,} failed" if len(good) < len(runs) else ""
+    stated = runs["failure"][[not run.bad for run in loaded.measured]]
+    yield from _section("Runs", [f"{len(runs):,}{failed}", *_tally(stated)])
+    yield from _section(
+        "Factors", [_levels(runs[name]) for name in runs.filter([*factors, "repetition"])]
+    )
+    counts = good[list(METRICS)].count()
+    metrics = [
+        f"{name}: {count:,} of {len(good):,} runs" for name, count in counts.items() if count
+    ]
+    absent = [f"not measured: {', '.join(counts.index[counts == 0])}"] if 0 in counts.array else []
+    yield from _section("Metrics", metrics + absent)
+    yield from _section("Missing", _capped(list(_gaps(runs, factors))))
+    yield from _section("Warnings", _tally(runs["warnings"]))
+    yield from _section("Notes", list(runs.attrs["notes"]))
+
+
+def _read_loose(path: Path, columns: Columns) -> list[File]:
+    folder = Folder(path)
+    entries = [entry for entry in folder.files(".") if not is_beside_the_point(entry.name)]
+    jobs = [Job(str(folder.real), [entry], None, columns) for entry in entries]
+    return [file for (file,) in read_all(jobs, None, None)]
+
+
+def _columns_for_logs(path: Path, files: list[File]) -> str | None:
+    for file in islice((file for file in files if file.state == "unknown"), 5):
+        try:
+            proposal = propose_columns(from_table(Folder(path), file.name, Columns()).table)
+        except DataError:
+            continue
+        if Columns.parse(proposal).describes_requests:
+            return proposal
+    return None
+
+
+def _proposal(option: str, value: str | None) -> Iterator[str]:
+    if value:
+        advice = "Check the names" + (
+            ", and add any unit that is not s or kB, as in elapsed:ms."
+            if option == "--columns"
+            else " of the fields; they become the factors."
+        )
+        lines = [f"{option} {shlex.quote(value)}", f"{advice} What follows uses this proposal."]
+        yield from _section("Proposed", lines)
+
+
+def _file_lines(files: list[File]) -> list[str]:
+    groups: dict[str, list[str]] = {}
+    if len(files) <= MOST_LINES:
+        return [f"{file.name}: {_taken_for(file)}" for file in files]
+    for file in files:
+        groups.setdefault(_taken_for(file), []).append(file.name)
+    return _capped(
+        [f"{len(names):,} × {what}: {listing(names, 2)}" for what, names in groups.items()]
+    )
+
+
+def _taken_for(file: File) -> str:
+    if file.reading:
+        kind, tool = file.reading.kind, file.reading.tool
+        return tool if tool.startswith(kind) else f"{tool} ({kind})"
+    return "bad" if file.state == "bad" else "not a measurement"
+
+
+def _levels(column: pd.Series) -> str:
+    levels = column.dropna().unique().tolist()
+    levels.sort(key=natural if pd.api.types.is_string_dtype(column) else None)
+    empty = f" (empty in {column.isna().sum():,} runs)" if column.hasnans else ""
+    return f"{column.name}: {listing([_shown(level) for level in levels], 12)}{empty}"
+
+
+def _gaps(runs: pd.DataFrame, factors: list[str]) -> Iterator[str]:
+    """Combinations of a scenario's levels that have no good run, or fewer than is usual."""
+    scenarios = (
+        runs.groupby("scenario", dropna=False, sort=False) if "scenario" in runs else [("", runs)]
+    )
+    for scenario, part in scenarios:
+        varied = [name for name in factors if part[name].nunique(dropna=False) > 1]
+        cells = part[varied].map(_shown)
+        levels = [cells[name].unique() for name in varied]
+        if not varied or prod(map(len, levels)) > 20 * len(part):
+            continue  # not a crossed design
+        counts = Counter(map(tuple, cells[part["failure"].isna()].to_numpy()))
+        usual = max(Counter(counts.values()).items(), key=lambda item: item[::-1], default=(1,))[0]
+        for cell in product(*levels):
+            if counts[cell] < usual:
+                where = ", ".join(map("=".join, zip(varied, cell, strict=True)))
+                have = f"{counts[cell]} of the usual {usual} runs" if counts[cell] else "no run"
+                yield f"{f'{scenario}, ' if scenario else ''}{where}: {have}"
+
+
+def _tally(texts: pd.Series) -> list[str]:
+    counts = Counter(line for text in texts.dropna() for line in text.splitlines())
+    return _capped([f"{count:,} × {line}" for line, count in counts.most_common()])
+
+
+def _shown(level: object) -> str:
+    if pd.isna(level):
+        return "(empty)"
+    return f"{level:.12g}" if isinstance(level, float) else str(level)
+
+
+def _capped(lines: list[str]) -> list[str]:
+    more = [f"and {len(lines) - MOST_LINES:,} more"] if len(lines) > MOST_LINES else []
+    return lines[:MOST_LINES] + more
+
+
+def _section(title: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield title
+        for line in lines:  # a name or a cell must not steer the terminal
+            yield "  " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
