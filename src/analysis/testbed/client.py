@@ -118,7 +118,7 @@ class Pump:
 
     def __init__(self, connections: int, stop_descriptor: int) -> None:
         self.stopped = False
-        self._stop_descriptor = stop_descriptor
+        self.stop_descriptor = stop_descriptor
         self._due = math.inf
         self._epoll = select.epoll()
         self._epoll.register(stop_descriptor, select.EPOLLIN)
@@ -135,7 +135,7 @@ class Pump:
         """Wait once for the network, and yield each transfer as it ends, with its error or ''."""
         wait = self._due - monotonic()
         for descriptor, events in self._epoll.poll(min(max(wait, 0), 1)):
-            if descriptor == self._stop_descriptor:
+            if descriptor == self.stop_descriptor:
                 self.stopped = True
                 return
             ready = pycurl.CSELECT_OUT if events & select.EPOLLOUT else 0

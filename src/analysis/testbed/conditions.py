@@ -1,11 +1,13 @@
 """What one run is asked to do."""
 
+import math
 from dataclasses import dataclass
 
 Level = str | int | float
 
 CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis")
 PROBES = ("perf", "pmap", "lsof")
+LONGEST_STRETCH = 4
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Condition:
     factors: dict[str, Level]  # only those that the plan sets; they become columns of runs.csv
     duration_s: float
     warmup_s: float
+    min_rounds: int
     timeout_s: float
     request_rows: int
     probes: tuple[str, ...]
@@ -44,6 +47,11 @@ class Condition:
         if chosen == "thesis":
             return "ecdsa" if self.protocol == "h3" else "rsa4096"
         return chosen
+
+    def window_s(self, round_s: float) -> float:
+        """How long to measure, given the time in which every slot gets one reply."""
+        wanted_s = math.floor(self.min_rounds * round_s)
+        return max(self.duration_s, min(wanted_s, LONGEST_STRETCH * self.duration_s))
 
     def __str__(self) -> str:
         levels = " ".join(f"{name}={level}" for name, level in self.factors.items())

@@ -4,7 +4,6 @@ import datetime
 from collections.abc import Iterator
 
 from analysis.testbed.machine import Machine
-from analysis.testbed.modes import MODES
 from analysis.testbed.neutral import neutral_message, neutral_paths
 from analysis.testbed.run import Recording, take_run
 from analysis.testbed.schedule import Slot, schedule
@@ -51,8 +50,7 @@ def _run_facts(slot: Slot, recording: Recording) -> dict[str, str]:
         "run": slot.run,
         "scenario": condition.scenario,
         "repetition": str(slot.repetition),
-        "duration_s": str(condition.duration_s) if MODES[condition.mode].sends_requests else "",
-        "warmup_s": "" if recording.warmup_s is None else f"{recording.warmup_s:.2f}",
+        **{name: f"{seconds:g}" for name, seconds in recording.times.items()},
         "client_cores": str(recording.client_cores),
         "failure": recording.failure,
     }

@@ -10,7 +10,7 @@ import select
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator
-from time import monotonic, sleep
+from time import monotonic
 from typing import ClassVar
 
 import pycurl
@@ -25,18 +25,23 @@ HANDSHAKES_AT_ONCE = 8
 
 
 class Window:
-    """When measuring began, in memory that all client processes see at the same instant."""
+    """When measuring begins and ends, in memory that all client processes see at the same instant."""
 
     def __init__(self) -> None:
-        self._start = memoryview(mmap.mmap(-1, 8)).cast("d")
-        self._start[0] = math.inf
+        self._shared = memoryview(mmap.mmap(-1, 16)).cast("d")
+        self._shared[0] = math.inf
 
-    def open(self) -> None:
-        self._start[0] = monotonic()
+    def open(self, duration_s: float) -> None:
+        self._shared[1] = duration_s
+        self._shared[0] = monotonic()
+
+    @property
+    def duration_s(self) -> float:
+        return self._shared[1]
 
     @property
     def start(self) -> float:
-        return self._start[0]
+        return self._shared[0]
 
 
 class Mode(ABC):
@@ -107,7 +112,7 @@ class ClosedLoop(Mode):
     def _record(self, transfer: Transfer, error: str) -> None:
         now, zero = monotonic(), self.window.start
         start_s, end_s = self.started[transfer] - zero, now - zero
-        if not 0 <= end_s < self.condition.duration_s:
+        if not 0 <= end_s < self.window.duration_s:
             return
         reply = self.target.check(transfer, error)
         connection = transfer.getinfo(pycurl.CONN_ID)
@@ -155,29 +160,36 @@ class Idle(Mode):
         self.set_option(pycurl.CONNECT_ONLY, 1)
         # A handle keeps its connection only while it stays in the pump.
         self._connected: dict[Transfer, float] = {}
-        recent: deque[Transfer] = deque()
+        self._arrivals = select.epoll()
+        self._quic: dict[int, Transfer] = {}
         for transfer in self.ramp():
             self._connected[transfer] = monotonic()
-            recent.append(transfer)
-            if len(recent) > 3 * HANDSHAKES_AT_ONCE:
-                self._acknowledge(recent.popleft())
-        sleep(0.02)
-        for transfer in recent:
-            self._acknowledge(transfer)
+            if self.target.protocol == "h3":
+                transfer.send(b"")  # sends nothing, but libcurl will not receive before it
+                descriptor = transfer.getinfo(pycurl.ACTIVESOCKET)
+                self._quic[descriptor] = transfer
+                self._arrivals.register(descriptor, select.EPOLLIN)
+                self._acknowledge(0)
 
-    def _acknowledge(self, transfer: Transfer) -> None:
-        """Make libcurl answer the server's last handshake packets, or QUIC resends them for ever."""
-        if self.target.protocol == "h3":
+    def _acknowledge(self, wait_s: float) -> None:
+        """Do for QUIC what the kernel does for TCP, or the server would keep resending."""
+        for descriptor, _ in self._arrivals.poll(wait_s):
+            if descriptor == self.pump.stop_descriptor:
+                self.pump.stopped = True
+                continue
             try:
-                transfer.send(b"")
+                self._quic[descriptor].recv(1)
             except BlockingIOError:
+                continue
+            except pycurl.error:
                 pass
+            raise self._lost()
 
     def run(self, loaded: Callable[[], None]) -> None:
         loaded()
+        self._arrivals.register(self.pump.stop_descriptor, select.EPOLLIN)
         while not self.pump.stopped:
-            for _ in self.pump.finished():
-                pass
+            self._acknowledge(1)
         released, zero = monotonic(), self.window.start
         self._prove_open()
         held = (0, 0, self.target.protocol, "")

@@ -134,6 +134,7 @@ SETTINGS = {
     "mode": one_of(*MODES),
     "duration_s": number(0.1, 3600),
     "warmup_s": number(0, 3600),
+    "min_rounds": number(0, 1000, whole=True),
     "timeout_s": number(0.01, 3600),
     "request_rows": number(0, 10_000_000, whole=True),
     "probes": probes,

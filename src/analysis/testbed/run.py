@@ -42,7 +42,7 @@ class Recording:
     client_cores: int
     files: dict[str, str] = field(default_factory=dict)
     setup: dict[str, Any] = field(default_factory=dict)  # for the provenance
-    warmup_s: float | None = None  # as long as it really was
+    times: dict[str, float] = field(default_factory=dict)  # the warm-up and window as they were
     failure: str = ""
 
 
@@ -75,7 +75,7 @@ class _Run:
         self.probes = machine.probes.intersection(condition.probes)
         self.client_cpus = machine.client_cpus[: condition.connections]
         self.files: dict[str, str] = {}
-        self.warmup_s = 0.0
+        self.times: dict[str, float] = {}
         self.server: subprocess.Popen[bytes] | None = None
 
     def record(self) -> Recording:
@@ -87,7 +87,7 @@ class _Run:
         except (RunFailed, BrokenPipeError) as failure:
             cause = " ".join(neutral_message(self._death(0.1) or str(failure)).split())
             return Recording(len(self.client_cpus), self._server_log(), failure=cause)
-        return Recording(len(self.client_cpus), self.files, setup, self.warmup_s)
+        return Recording(len(self.client_cpus), self.files, setup, self.times)
 
     def _start_server(self) -> None:
         if int(self.condition.factors.get("udp_buffer_kib", 0)) > largest_udp_buffer_kib():
@@ -148,11 +148,12 @@ class _Run:
         for client in clients:
             client.channel.send("go")
         began = monotonic()
-        self._hear(clients)  # that all their slots are busy
+        self._hear(clients)  # that all their slots are busy, which takes one reply for each
+        duration_s = self.condition.window_s(round_s=monotonic() - began)
         self._watch_until(began + self.condition.warmup_s)
-        self._measure(window, [client.pid for client in clients])
+        self._measure(window, duration_s, [client.pid for client in clients])
         if MODES[self.condition.mode].sends_requests:
-            self.warmup_s = window.start - began
+            self.times = {"duration_s": duration_s, "warmup_s": round(window.start - began, 2)}
         self._sample("pmap", "lsof")  # outside the window, but with the load still on
         for client in clients:
             client.channel.send("stop")
@@ -161,16 +162,16 @@ class _Run:
         if MODES[self.condition.mode].sends_requests and not outcomes[""]:
             errors = ", ".join(f"{error} ({count})" for error, count in outcomes.most_common(3))
             raise RunFailed(f"no request succeeded: {errors or 'none ended within duration_s'}")
-        self.files["client.csv"] = client_log.as_csv(logs, self.condition.duration_s)
+        self.files["client.csv"] = client_log.as_csv(logs, duration_s)
 
-    def _measure(self, window: Window, clients: list[int]) -> None:
+    def _measure(self, window: Window, duration_s: float, clients: list[int]) -> None:
         perf = None
         if "perf" in self.probes and MODES[self.condition.mode].sends_requests:
             perf = Perf(family(self.pid), self.scratch / "perf.txt")
-        window.open()
+        window.open(duration_s)
         snapshots = ProcSnapshots(self.pid, clients, self.site.port, self.machine.private_network)
         snapshots.take(window.start)
-        end = window.start + self.condition.duration_s
+        end = window.start + duration_s
         while monotonic() + 1.25 < end:
             self._watch_until(monotonic() + 1)
             self._sample("pmap")
