@@ -120,6 +120,8 @@ def _doubts(row: dict[str, Any], run: Measured) -> list[str]:
 
 def _notes(study: Study, runs: pd.DataFrame) -> list[str]:
     notes = [unmatched_note(study)] if study.unmatched else []
+    if runs[list(METRICS)].isna().all(axis=None) and runs["failure"].isna().all():
+        notes.append("No run has a metric that we know by name; the columns option maps yours.")
     tools = sorted(runs["tool"].dropna().unique())
     if len(tools) > 1:
         notes.append(

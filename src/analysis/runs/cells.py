@@ -54,7 +54,9 @@ class Cells:
         rows = len(next(iter(self.columns.values())))
         stated = mapping.get("failure")
         texts = self.columns.get(stated.theirs if stated else "failure", [""] * rows)
-        failures = ["" if is_missing(text) else text for text in texts]
+        failures = [
+            text if _TRUTH.get(text.lower(), not is_missing(text)) else "" for text in texts
+        ]
         for rule in mapping.failed:
             for row, text in enumerate(self.columns[rule.column]):
                 if not failures[row] and rule.holds(text, self.decimal):
@@ -79,7 +81,7 @@ class Cells:
             return self._levels(name, texts)
         if name in NUMERIC or entry.scale != 1:
             self._check(name, texts, numbers)
-        elif faults or all(map(is_missing, numbers)) or any(map(_is_long_id, numbers)):
+        elif faults or all(map(is_missing, numbers)) or any(map(_is_label, numbers)):
             return self._levels(name, texts)
         column = pd.Series([numbers[text] for text in texts], dtype="float64")
         whole = name not in METRICS and ((column % 1 == 0) & (column.abs() < 2**53)).all()
@@ -151,7 +153,9 @@ def protocol(text: str) -> str:
 
 def text_column(texts: Sequence[str | None]) -> pd.Series:
     """A column of text, missing where it is empty."""
-    return pd.Series([text or None for text in texts], dtype="str")
+    # A file's name need not be valid Unicode.
+    valid = [text.encode(errors="backslashreplace").decode() if text else None for text in texts]
+    return pd.Series(valid, dtype="str")
 
 
 def listing(items: Sequence[str], most: int = 10) -> str:
@@ -166,5 +170,6 @@ def _scaled(value: float, scale: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _is_long_id(text: str) -> bool:
-    return text.isdigit() and len(text) > 15  # a float would lose its last digits
+def _is_label(text: str) -> bool:
+    """`none` is a level among a user's own, and a float would lose a long id's last digits."""
+    return text.lower() == "none" or (text.isdigit() and len(text) > 15)

@@ -1,7 +1,7 @@
 """Reading the files of runs, and telling measurements from whatever lies beside them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -16,12 +16,12 @@ from analysis.runs.folder import OUTSIDE, Entry
 
 # Never opened: a process id would pass for a count from lsof, and a note may quote a tool.
 _NOT_MEASUREMENT = re.compile(
-    r"(?:^|[^a-z])(?:readme|notes?|licen[cs]e|todo|makefile|pid|exit_?(?:code|status))(?![a-z])"
+    r"(?:^|[^a-z])(?:readme|notes?|licen[cs]e|todo|makefile|exit_?(?:code|status))(?![a-z])"
     r"|\.(?:md|rst|sh|py|js|lua|jmx|ipynb|conf|cfg|ini|toml|ya?ml|pem|crt|key|html?|pdf|png|svg"
-    r"|jpe?g|mp4|docx?|pcap(?:ng)?|s?qlog)$|^perf\.data"
+    r"|jpe?g|mp4|docx?|pcap(?:ng)?|s?qlog|pid)$|^perf\.data|^(?:server.?)?pid(?:\.txt)?$"
 )
 _TOOL = re.compile(
-    r"(?:^|[^a-z])(?:perf|pmap|lsof|proc|client|requests|h2load|wrk|hey|oha|k6|vegeta|curl|ab"
+    r"(?<![a-z])(?:(perf|pmap|lsof|proc)|client|requests|h2load|wrk|hey|oha|k6|vegeta|curl|ab"
     r"|jmeter|locust|browsertime|har|jtl)(?![a-z])"
 )
 _ERROR_STREAM = re.compile(r"(?:^|[^a-z])(?:err|errors?|stderr)(?![a-z])")
@@ -72,12 +72,13 @@ def judge(runs: list[list[File]]) -> list[list[File]]:
     measured = {_plain(file.name) for files in runs for file in files if file.state == "read"}
     judged = []
     for files in runs:
-        files = [_judged(file, measured) if file.state == "unknown" else file for file in files]
-        if files and not any(file.state in ("read", "bad") for file in files):
-            suspects = [file for file in files if file.cause] or files
+        kinds = {file.reading.kind for file in files if file.reading}
+        files = [_judged(f, measured, kinds) if f.state == "unknown" else f for f in files]
+        if not any(file.state in ("read", "bad") for file in files):
+            opened = any(file.cause for file in files)
             files = [
                 replace(file, state="bad", cause=file.cause or "the run holds no measurement")
-                if file in suspects
+                if file.cause or not opened
                 else file
                 for file in files
             ]
@@ -85,14 +86,14 @@ def judge(runs: list[list[File]]) -> list[list[File]]:
     return judged
 
 
-def _judged(file: File, measured: set[str]) -> File:
+def _judged(file: File, measured: set[str], kinds: Collection[str]) -> File:
     name = _plain(file.name)
     if name in measured:
         return replace(file, state="bad")
     if _ERROR_STREAM.search(name):
         return replace(file, state="aside")
-    if _TOOL.search(name):
-        return replace(file, state="bad")
+    if tool := _TOOL.search(name):
+        return replace(file, state="doubted" if (tool[1] or "client") in kinds else "bad")
     return replace(file, state="aside" if _LOG.search(name) else "doubted")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from analysis.errors import DataError
-from analysis.readers.columns import Columns, Mapped
+from analysis.readers.columns import REQUEST_FIELDS, Columns, Mapped
 from analysis.readers.source import Source
 from analysis.runs.cells import KNOWN, Cells, is_size, listing, number, text_column
 from analysis.runs.folder import OUTSIDE, Entry, Folder
@@ -36,8 +36,14 @@ def table_name(folder: Folder) -> str | None:
     return next((names[name] for name in TABLE_NAMES if name in names), None)
 
 
-def from_file(folder: Folder, name: str) -> Study:
+def from_file(folder: Folder, name: str, columns: Columns) -> Study:
     """One raw file as a study of one run."""
+    if stray := sorted({entry.ours for entry in columns.mapped} - REQUEST_FIELDS - {"protocol"}):
+        raise DataError(
+            f"the columns option takes this file as the requests of one run, in which {stray[0]} "
+            "cannot vary; if each row is a run, map latency_mean_s, and say which failed by failed=",
+            folder.root / name,
+        )
     folder.mode(name)
     return Study(folder, pd.DataFrame({"run": text_column([name])}), [[Entry(name)]])
 

@@ -121,7 +121,7 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Stud
             raise DataError("a pattern applies to a folder, and this is a file", path)
         if is_run_table(Source(path), columns):
             return layouts.from_table(Folder(path.parent), path.name, columns)
-        return layouts.from_file(Folder(path.parent), path.name)
+        return layouts.from_file(Folder(path.parent), path.name, columns)
     folder = Folder(path)
     if pattern:
         return layouts.from_pattern(folder, Pattern(pattern), columns)

@@ -163,6 +163,9 @@ def _number(values: list[str], before: str, after: str, taken: list[str]) -> str
             break
     if not name and len(set(values)) == 1:
         return values[0]
+    counting = {str(count) for count in range(1, len(set(values)) + 1)} == set(values)
+    if not name and not any(words) and counting and "repetition" not in taken:
+        name = "repetition"
     return _field(name or next((w for w in words if w and w not in METRICS), "number"), taken)
 
 

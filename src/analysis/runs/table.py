@@ -68,10 +68,13 @@ def read_table(source: Source, columns: Columns) -> tuple[pd.DataFrame, list[str
 
 def applicable(columns: Columns, cells: Cells, source: Source) -> Columns:
     """The part of `columns` that is about runs, all of which must be found."""
-    if columns.describes_requests or "reduced_by" in cells.columns:
+    if "reduced_by" in cells.columns:
+        return Columns()
+    if columns.describes_requests:
         mapped = [entry for entry in columns.mapped if entry.ours not in REQUEST_FIELDS]
-        present = tuple(entry for entry in mapped if entry.theirs in cells.columns)
-        return Columns(() if "reduced_by" in cells.columns else present)
+        columns = Columns(
+            tuple(e for e in mapped if e.ours != "protocol" or e.theirs in cells.columns)
+        )
     for name in columns.theirs:
         if name not in cells.columns:
             backwards = [e for e in columns.mapped if e.theirs == name and e.ours in cells.columns]

@@ -1,0 +1,89 @@
+import os
+
+import pandas as pd
+import pytest
+
+from analysis import DataError, load_runs, readers
+from analysis.runs import cache
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The raw files that were read."""
+    paths, read = [], readers.read
+
+    def counted(path, **options):
+        paths.append(path)
+        return read(path, **options)
+
+    monkeypatch.setattr(readers, "read", counted)
+    return paths
+
+
+def test_second_load_reads_no_raw_file(study, reads):
+    before = sorted(study.rglob("*"))
+    first = load_runs(study)
+    assert len(reads) == 5
+    second = load_runs(study)
+    assert len(reads) == 5
+    pd.testing.assert_frame_equal(second, first)
+    assert second.attrs == first.attrs
+    assert sorted(study.rglob("*")) == before
+    second.loc[0, "fds"] = 1  # the table is the caller's to change
+
+
+def test_change_with_same_size_and_time(study, write, raw):
+    load_runs(study)
+    status = (study / "b/pmap.txt").stat()
+    write({"b/pmap.txt": raw.pmap(1000, 1900)})
+    os.utime(study / "b/pmap.txt", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert load_runs(study)["memory_delta_kib"][1] == 900
+
+
+def test_added_and_removed_files(study, write, raw):
+    load_runs(study)
+    assert load_runs(write({"b/perf.txt": raw.perf(500)}))["cpu_cores"][1] == 0.25
+    (study / "b/perf.txt").unlink()
+    assert pd.isna(load_runs(study)["cpu_cores"][1])
+    assert len(load_runs(write({"runs.csv": "run\na\n"}))) == 1
+
+
+def test_missing_run_that_arrives(study, write, raw):
+    write({"runs.csv": "run\nlater/c\n"})
+    assert load_runs(study, skip_bad=True)["failure"].notna().all()
+    with pytest.raises(DataError):
+        load_runs(study)
+    write({"later/c/pmap.txt": raw.pmap(1, 3)})
+    assert load_runs(study, skip_bad=True)["memory_delta_kib"][0] == 2
+
+
+def test_other_arguments_and_other_code(study, reads, monkeypatch):
+    load_runs(study)
+    assert "version" in load_runs(study, columns="version=protocol")
+    monkeypatch.setattr(cache, "code_version", lambda: b"next")
+    load_runs(study)
+    assert len(reads) == 15
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-40], lambda b: b.replace(b"h3", b"h9")]
+)
+def test_damaged_entry(study, cache_folder, damage):
+    first = load_runs(study)
+    (entry,) = cache_folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert load_runs(study).equals(first)
+
+
+def test_no_cache_wanted_or_possible(study, cache_folder):
+    first = load_runs(study, cache=False)
+    assert not cache_folder.exists()
+    cache_folder.write_text("a file is in the way")
+    assert load_runs(study).equals(first)
+
+
+def test_old_entries_go(study, cache_folder, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_ENTRIES", 1)
+    load_runs(study)
+    load_runs(study, skip_bad=True)
+    assert len(list(cache_folder.iterdir())) == 1
