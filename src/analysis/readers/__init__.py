@@ -39,10 +39,11 @@ def read(
     source = Source(path)
     if not source.head.strip():
         raise source.error("the file is empty: the tool wrote nothing, or its process had exited")
-    for reader in _readers():
-        if reader.recognise(source):
-            reading: Reading = reader.read(source, duration_s)
-            return reading
+    for package in (__name__, f"{__name__}.tools"):
+        for reader in _readers(package):
+            if reader.recognise(source):
+                reading: Reading = reader.read(source, duration_s)
+                return reading
     if columns is not None:
         from analysis.readers.tools.client import read_mapped
 
@@ -57,12 +58,9 @@ def summarize(path: str | PathLike[str]) -> dict[str, Any]:
 
 
 @cache
-def _readers() -> tuple[ModuleType, ...]:
-    modules = (
-        import_module(f"{package}.{module.name}")
-        for package in (__name__, f"{__name__}.tools")
-        for module in pkgutil.iter_modules(import_module(package).__path__)
-    )
+def _readers(package: str) -> tuple[ModuleType, ...]:
+    found = pkgutil.iter_modules(import_module(package).__path__)
+    modules = (import_module(f"{package}.{module.name}") for module in found if not module.ispkg)
     return tuple(module for module in modules if hasattr(module, "recognise"))
 
 

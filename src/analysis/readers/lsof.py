@@ -13,6 +13,9 @@ from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 
 _COUNT = re.compile(r"(?:(.{1,80}?)[\s,;]++)?(\d{1,8})")
+_ENDS_WITH_TIME = re.compile(
+    r"\d:\d\d:\d\d\S*(?: [A-Z]{2,5}| [+-]\d{2,4})*(?: \d{4})?:?$|^1\d{9}[\d.]*$"
+)
 
 
 class _Sample(NamedTuple):
@@ -111,7 +114,7 @@ def _sample(files: list[OpenFile], has_header: bool) -> _Sample:
 def _count(line: str) -> int | None:
     """A bare number, perhaps after a time stamp."""
     match = _COUNT.fullmatch(line)
-    if match is None or (match[1] and not is_time(match[1])):
+    if match is None or (match[1] and not _ENDS_WITH_TIME.search(match[1])):
         return None
     # `date` ends with the year, after the time of day or its zone.
     if match[1] and re.match(r"[^\W\d]", line) and not re.search(r"\b\d{4}\b", match[1]):

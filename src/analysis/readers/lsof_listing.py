@@ -55,6 +55,8 @@ def tables(source: Source) -> Iterator[Listing]:
     """Each listing of a file in lsof's default layout."""
     listing, last, repeating, number = Listing(), "", False, 1
     for number, line in source.lines():
+        if not line:
+            continue
         if row := _ROW.match(line) or _ODD_ROW.match(line):
             pid, thread, numbered, named, kind = row.groups()
             protocol = _PROTOCOL.search(line, row.end() - 1) if kind[:3] == "IPv" else None

@@ -11,10 +11,11 @@ from analysis.readers.source import Source
 
 ROUGH_SHARE = 0.5  # a counter that ran for less of the time than this is a rough estimate
 
+_PREAMBLE_LINES = 8  # more than perf itself prints before its counters
 _CLOCK = re.compile(r"(?:\w+/)?(task|cpu)-clock\b")
 _CORE_TYPE = re.compile(r"(?:cpu_(?:core|atom|lowpower)|apple_\w+_pmu)/([^/]+)/(\w*)")
 _USER_ONLY = re.compile(r"[:/][pPHG]*u[pPHG]*/?$")
-_SECONDS = {"msec": 1e-3, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "sec": 1.0}
+_PER_SECOND = {"msec": 1e3, "ms": 1e3, "us": 1e6, "ns": 1e9, "sec": 1.0}
 _REFUSALS = (
     "event syntax error:",
     "Usage: perf stat",
@@ -48,6 +49,11 @@ def read(source: Source, duration_s: float | None) -> Reading:
         "counters": dict(_over_core_types(rows, runs[0].system_wide)) | counters,
     }
     warnings = [*_clock_doubts(runs, task_clock_s, elapsed_s), *_counter_doubts(runs, rows)]
+    if runs[0].line > _PREAMBLE_LINES:
+        warnings.append(
+            f"the {runs[0].line - 1} lines above perf's output were skipped; "
+            "if they are a load generator's, save them in a file of their own"
+        )
     return Reading("perf", "perf stat", values, tuple(warnings))
 
 
@@ -76,19 +82,15 @@ def _runs(source: Source) -> list[Run]:
 
 
 def _check_last_interval(source: Source, run: Run) -> None:
-    """Every interval has the same counters, although threads may come and go."""
+    """Every interval has the same counters on the same CPUs. Threads may come and go."""
     first, last = run.rows[0], run.rows[-1]
     if first.stamp_s == last.stamp_s:
         return
+    on_cpus = is_cpu(first.place)
     opening, closing = (
-        {
-            (row.event, row.cgroup, row.place if is_cpu(first.place) else "")
-            for row in run.rows
-            if row.stamp_s == end.stamp_s and (row.value or not row.place or is_cpu(row.place))
-        }
-        for end in (first, last)
+        {(r.event, r.cgroup, r.place if on_cpus else "") for r in run.rows if r.stamp_s == stamp_s}
+        for stamp_s in (first.stamp_s, last.stamp_s)
     )
-    closing |= {(row.event, row.cgroup, "") for row in run.rows if row.stamp_s == last.stamp_s}
     if missing := opening - closing:
         raise source.error(f"cut short: the last interval lacks {min(missing)[0]}", last.line)
 
@@ -122,8 +124,8 @@ def _task_clock_s(run: Run) -> float | None:
 def _seconds(row: Row) -> float | None:
     if row.value is None:
         return None
-    unit = row.unit if row.unit in _SECONDS else "ns" if isinstance(row.value, int) else "msec"
-    return row.value * _SECONDS[unit]
+    # With no unit, old versions print milliseconds with a fraction, and 6.17 whole nanoseconds.
+    return row.value / _PER_SECOND.get(row.unit, 1e9 if isinstance(row.value, int) else 1e3)
 
 
 def _printed_cpus(run: Run) -> float | None:

@@ -121,7 +121,8 @@ class _Parser:
 
     def _foreign_total(self, text: str) -> list[str]:
         if self.listing and self.listing.rows and (match := _ANY_TOTAL.fullmatch(text)):
-            return match["cells"].split()
+            cells = match["cells"].split()
+            return cells if len(cells) >= 3 or text.endswith("K") else []
         return []
 
     def _take_mapping(self, number: int, mapping: re.Match[str]) -> None:

@@ -56,6 +56,11 @@ class Source:
         """The content as a binary stream, decompressed."""
         if not self.gzipped:
             return self._open_as_stored()
+        if self._claims_too_much:  # decompressing alone reaches the limit long before parsing does
+            with _Gunzipped(self._open_as_stored(), self) as content:
+                while content.read(_BLOCK):
+                    pass
+            self._claims_too_much = False
         return io.BufferedReader(_Gunzipped(self._open_as_stored(), self))
 
     @cached_property
@@ -102,6 +107,14 @@ class Source:
             raise self.error(f"JSON is cut or invalid: {fault.msg}", line or fault.lineno) from None
         except ValueError:
             raise self.error("JSON holds a number with thousands of digits", line) from None
+
+    @cached_property
+    def _claims_too_much(self) -> bool:
+        """gzip ends with its content's size. That is only a hint, since the file may be cut."""
+        with self._open_as_stored() as stored:
+            size = stored.seek(0, io.SEEK_END)
+            stored.seek(max(size - 4, 0))
+            return int.from_bytes(stored.read(), "little") > UNCHECKED_BYTES + MAX_EXPANSION * size
 
     def _open_as_stored(self) -> BinaryIO:
         try:

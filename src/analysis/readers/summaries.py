@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from analysis.errors import DataError
 from analysis.readers.reading import Reading
 from analysis.readers.source import MIB, Source
 
@@ -51,7 +52,7 @@ class Summary:
             return match
         raise self.error(f"cut short or interrupted: there is no {what}")
 
-    def error(self, cause: str, at: re.Match[str] | None = None) -> Exception:
+    def error(self, cause: str, at: re.Match[str] | None = None) -> DataError:
         """The error to raise about a line, by default the last."""
         return self.source.error(cause, self.text.count("\n", 0, at.start() if at else None) + 1)
 

@@ -50,8 +50,9 @@ def _iterations(page: Document) -> Iterator[tuple[float | None, str]]:
     if not isinstance(scripts, list):
         raise page.source.error("browserScripts is missing")
     # Errors can be tied to iterations only where each has its own list.
-    aligned = isinstance(errors, list) and len(errors) == len(scripts)
-    for script, error in zip(scripts, errors if aligned else [[]] * len(scripts), strict=True):
+    if not isinstance(errors, list) or len(errors) != len(scripts):
+        errors = [None] * len(scripts)
+    for script, error in zip(scripts, errors, strict=True):
         iteration = Document(page.source, script)
         load_ms = iteration.get("timings", "pageTimings", "pageLoadTime")
         loaded = type(load_ms) in (int, float) and 0 < load_ms < 1e12 and not error

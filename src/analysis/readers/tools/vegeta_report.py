@@ -6,6 +6,7 @@ from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import (
     COUNT,
+    NUMBER,
     TIME,
     Document,
     Summary,
@@ -33,8 +34,7 @@ def _is_json(source: Source) -> bool:
 
 def _read_text(source: Source) -> Reading:
     summary = Summary(source)
-    summary.find(_FIRST_ROW.pattern)
-    total = summary.need(rf"Duration \[total, .*?\] ({TIME}),", "'Duration' row")
+    duration_s = _duration_s(summary)
     row = summary.need(r"Latencies \[(.*?)\] (.*)", "'Latencies' row")
     times = dict(zip(row[1].split(", "), map(seconds, row[2].split(", ")), strict=False))
     received = summary.need(rf"Bytes In \[total, mean\] ({COUNT}),", "'Bytes In' row")
@@ -42,10 +42,20 @@ def _read_text(source: Source) -> Reading:
     summary.need("Error Set:", "'Error Set' line")
     return _reading(
         {code: int(count) for code, count in re.findall(rf" (\d+):({COUNT})", codes[1])},
-        seconds(total[1]),
+        duration_s,
         (times.get("mean"), times.get("50"), times.get("99")),
         int(received[1]),
     )
+
+
+def _duration_s(summary: Summary) -> float | None:
+    """From a minute up the total is rounded, and the rate of requests gives a finer figure."""
+    sent = summary.need(rf"Requests \[total, rate.*?\] ({COUNT}), ({NUMBER})", "'Requests' row")
+    row = summary.need(rf"Duration \[total, .*?\] ({TIME}), \S+, ({TIME})", "'Duration' row")
+    total_s, per_s = seconds(row[1]), float(sent[2])
+    if total_s and total_s >= 60 and "." not in row[1] and per_s >= 10:
+        return int(sent[1]) / per_s + (seconds(row[2]) or 0)
+    return total_s
 
 
 def _read_json(source: Source) -> Reading:
