@@ -5,6 +5,7 @@ A reader is a module here, or in `tools` for a load generator, with two function
 """
 
 import pkgutil
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from os import PathLike
@@ -39,11 +40,10 @@ def read(
     source = Source(path)
     if not source.head.strip():
         raise source.error("the file is empty: the tool wrote nothing, or its process had exited")
-    for package in (__name__, f"{__name__}.tools"):
-        for reader in _readers(package):
-            if reader.recognise(source):
-                reading: Reading = reader.read(source, duration_s)
-                return reading
+    for reader in _readers():
+        if reader.recognise(source):
+            reading: Reading = reader.read(source, duration_s)
+            return reading
     if columns is not None:
         from analysis.readers.tools.client import read_mapped
 
@@ -57,8 +57,14 @@ def summarize(path: str | PathLike[str]) -> dict[str, Any]:
     return {**reading.values, "tool": reading.tool, "warnings": list(reading.warnings)}
 
 
+def _readers() -> Iterator[ModuleType]:
+    """The server's probes first, so that their files are read without importing polars."""
+    yield from _readers_in(__name__)
+    yield from _readers_in(f"{__name__}.tools")
+
+
 @cache
-def _readers(package: str) -> tuple[ModuleType, ...]:
+def _readers_in(package: str) -> tuple[ModuleType, ...]:
     found = pkgutil.iter_modules(import_module(package).__path__)
     modules = (import_module(f"{package}.{module.name}") for module in found if not module.ispkg)
     return tuple(module for module in modules if hasattr(module, "recognise"))
