@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from analysis import DataError, load_runs, readers
-from analysis.runs import cache
+from analysis.runs import cache, parallel
 
 
 @pytest.fixture
@@ -17,6 +17,7 @@ def reads(monkeypatch):
         return read(path, **options)
 
     monkeypatch.setattr(readers, "read", counted)
+    monkeypatch.setattr(parallel, "MAX_WORKERS", 1)  # a worker process would not be counted
     return paths
 
 

@@ -108,7 +108,7 @@ def test_someone_elses_table(load, as_text):
 
 
 def test_unmapped_column_that_tells_conditions_apart_stays(load):
-    runs = load("loss,rps\n0,5\n0,6\n1,2\n1,3\n", columns="requests_per_s=rps")
+    runs = load("log,loss,rps\na,0,5\nb,0,6\nc,1,2\nc,1,3\n", columns="requests_per_s=rps")
     assert runs["loss"].tolist() == [0, 0, 1, 1]
 
 
@@ -173,3 +173,8 @@ def test_words_for_nothing(load):
     runs = load("delay,fds,failure\nnone,1,false\n10,2,0\n10,N/A,-\n10,4,true\n")
     assert runs["delay"].tolist() == ["none", "10", "10", "10"]
     assert runs["fds"].dropna().tolist() == [1, 2]
+
+
+def test_mapping_counts_where_our_names_hold_other_units(load):
+    runs = load("start_s,end_s,status\n0,250,200\n", columns="start_s=start_s:ms, end_s=end_s:ms")
+    assert runs["latency_mean_s"][0] == pytest.approx(0.25)

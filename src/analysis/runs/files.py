@@ -8,8 +8,8 @@ from typing import Literal
 
 from analysis import readers
 from analysis.errors import DataError
-from analysis.readers.columns import Columns
-from analysis.readers.delimited import find_header
+from analysis.readers.columns import REQUEST_FIELDS, Columns
+from analysis.readers.delimited import column_name, find_header
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.runs.folder import OUTSIDE, Entry
@@ -113,16 +113,31 @@ def _read(job: Job, entry: Entry) -> File:
 
 
 def _reading(path: Path, job: Job) -> Reading:
+    missing = (
+        _missing_columns(Source(path), job.columns) if job.columns.describes_requests else None
+    )
+    if missing == []:  # the user's word counts, even where a reader would know the file
+        from analysis.readers.tools.client import read_mapped
+
+        return read_mapped(Source(path), job.duration_s, job.columns)
     try:
         return readers.read(path, duration_s=job.duration_s)
-    except readers.ForeignFile as foreign:
-        if not job.columns.describes_requests:
+    except readers.ForeignFile:
+        if not missing:
             raise
-        try:
-            find_header(Source(path), job.columns.theirs)
-        except DataError as fault:
-            raise readers.ForeignFile(fault.cause, path) from foreign
-    return readers.read(path, duration_s=job.duration_s, columns=job.columns)
+    cause = f"no column {', '.join(missing)}, which the columns option names"
+    raise readers.ForeignFile(cause, path)
+
+
+def _missing_columns(source: Source, columns: Columns) -> list[str]:
+    """The columns that a per-request log would need to be read through `columns`."""
+    wanted = [entry.theirs for entry in columns.mapped if entry.ours in REQUEST_FIELDS]
+    wanted += [rule.column for rule in columns.failed]
+    try:
+        found = set(map(column_name, find_header(source, wanted)[2]))
+    except DataError:
+        return wanted
+    return [name for name in wanted if name not in found]
 
 
 def _is_blank(path: Path) -> bool:

@@ -41,7 +41,7 @@ def from_file(folder: Folder, name: str, columns: Columns) -> Study:
     if stray := sorted({entry.ours for entry in columns.mapped} - REQUEST_FIELDS - {"protocol"}):
         raise DataError(
             f"the columns option takes this file as the requests of one run, in which {stray[0]} "
-            "cannot vary; if each row is a run, map latency_mean_s, and say which failed by failed=",
+            "cannot vary; if each row is a run, map latency_mean_s in place of latency_s",
             folder.root / name,
         )
     folder.mode(name)

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from analysis.runs.files import File, Job, read_jobs
@@ -15,7 +15,7 @@ from analysis.runs.worker import Worker, read_elsewhere
 
 MAX_WORKERS = 8  # each may hold a large log's working memory
 MAX_TASKS = 256
-WORKER_DELAY_S = 0.5  # a shorter load is over before a process has started
+WORKER_DELAY_S = 0.5  # about what a process takes to start
 BAR_DELAY_S = 1.0
 
 _Task = Future[list[list[File]]]
@@ -27,8 +27,12 @@ def read_all(jobs: list[Job], executor: Executor | None, progress: bool | None) 
     size = len(due) // MAX_TASKS + 1
     results: list[list[File]] = [[] for _ in jobs]
     tasks: dict[_Task, list[int]] = {}
+    submit: Callable[[list[Job]], _Task]
     with ExitStack() as stack:
-        submit = _submitter(executor) if executor else stack.enter_context(_default_pool())
+        if executor is None:
+            submit = stack.enter_context(closing(_Pool(len(due)))).submit
+        else:
+            submit = _submitter(executor)
         stack.callback(lambda: [task.cancel() for task in tasks if not task.done()])
         bar = stack.enter_context(_bar(len(due), progress))
         for start in range(0, len(due), size):
@@ -49,30 +53,49 @@ def _submitter(executor: Executor) -> Callable[[list[Job]], _Task]:
     return lambda jobs: executor.submit(read_elsewhere, jobs, load_id)
 
 
-@contextmanager
-def _default_pool() -> Iterator[Callable[[list[Job]], _Task]]:
-    """A thread per core. Once a load proves long, all but one hand their work to a process."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers: dict[int, Worker | None] = {}
-    lock = threading.Lock()
-    started = time.monotonic()
+class _Pool:
+    """A thread per core. One at a time reads here, as parsing holds the GIL; once the load
+    proves long, each of the others hands its runs to a process."""
 
-    def read(jobs: list[Job]) -> list[list[File]]:
+    def __init__(self, runs: int) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._threads = ThreadPoolExecutor(min(MAX_WORKERS, cores or 1))
+        self._workers: dict[int, Worker] = {}
+        self._reading_here = threading.Lock()
+        self._hiring = threading.Lock()
+        self._started = time.monotonic()
+        self._runs, self._done = runs, 0
+        self._closed = False
+
+    def submit(self, jobs: list[Job]) -> _Task:
+        return self._threads.submit(self._read, jobs)
+
+    def close(self) -> None:
+        with self._hiring:
+            self._closed = True
+        for worker in self._workers.values():
+            worker.close()
+        self._threads.shutdown(cancel_futures=True)
+
+    def _read(self, jobs: list[Job]) -> list[list[File]]:
         thread = threading.get_ident()
-        with lock:
-            if thread not in workers and time.monotonic() - started >= WORKER_DELAY_S:
-                workers[thread] = Worker() if workers else None
-        worker = workers.get(thread)
-        return worker.read(jobs) if worker else read_jobs(jobs)
+        while thread not in self._workers:
+            self._consider_worker(thread)
+            if thread not in self._workers and self._reading_here.acquire(timeout=0.05):
+                try:
+                    return read_jobs(jobs)
+                finally:
+                    self._done += len(jobs)
+                    self._reading_here.release()
+        return self._workers[thread].read(jobs)
 
-    with ThreadPoolExecutor(min(MAX_WORKERS, cores or 1)) as threads:
-        try:
-            yield lambda jobs: threads.submit(read, jobs)
-        finally:
-            with lock:
-                started = float("inf")
-                for worker in filter(None, workers.values()):
-                    worker.close()
+    def _consider_worker(self, thread: int) -> None:
+        elapsed_s = time.monotonic() - self._started
+        remaining_s = elapsed_s * (self._runs - self._done) / max(self._done, 1)
+        with self._hiring:
+            long = min(elapsed_s, remaining_s / 2) >= WORKER_DELAY_S
+            if long and self._reading_here.locked() and not self._closed:
+                self._workers[thread] = Worker()
 
 
 @contextmanager

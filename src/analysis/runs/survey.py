@@ -142,7 +142,7 @@ def _gaps(runs: pd.DataFrame, factors: list[str]) -> Iterator[str]:
         runs.groupby("scenario", dropna=False, sort=False) if "scenario" in runs else [("", runs)]
     )
     for scenario, part in scenarios:
-        varied = [name for name in factors if part[name].nunique(dropna=False) > 1]
+        varied = _independent(part, factors)
         cells = part[varied].map(_shown)
         levels = [cells[name].unique() for name in varied]
         if not varied or prod(map(len, levels)) > 20 * len(part):
@@ -154,6 +154,17 @@ def _gaps(runs: pd.DataFrame, factors: list[str]) -> Iterator[str]:
                 where = ", ".join(map("=".join, zip(varied, cell, strict=True)))
                 have = f"{counts[cell]} of the usual {usual} runs" if counts[cell] else "no run"
                 yield f"{f'{scenario}, ' if scenario else ''}{where}: {have}"
+
+
+def _independent(runs: pd.DataFrame, factors: list[str]) -> list[str]:
+    """Without constant factors, and those that follow from others, as a certificate may."""
+    kept = [name for name in factors if runs[name].nunique(dropna=False) > 1]
+    cells = len(runs[kept].drop_duplicates())
+    for name in kept[::-1]:
+        rest = [other for other in kept if other != name]
+        if rest and len(runs[rest].drop_duplicates()) == cells:
+            kept = rest
+    return kept
 
 
 def _tally(texts: pd.Series) -> list[str]:

@@ -17,7 +17,7 @@ from analysis.vocabulary import METRICS
 
 MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
-MAX_LEVELS = 20  # a numeric column of someone else's with more values is not taken for a factor
+MAX_LEVELS = 20  # an unmapped column of numbers with more values is not taken for a factor
 
 _SUMMARY_ROWS = frozenset({"total", "totals", "sum", "mean", "average", "median"})
 _TOO_LARGE = (
@@ -88,14 +88,12 @@ def _unused(table: pd.DataFrame, mapping: Columns) -> list[str]:
     named = {entry.ours for entry in mapping.mapped} | KNOWN
     factors = [name for name in table if name in named - VERBATIM - {*METRICS, "repetition"}]
     good = table[table["failure"].isna()] if "failure" in table else table
-    conditions = good.groupby(factors or (lambda _: 0), dropna=False)
-    unused = []
-    for name in table.columns.difference(list(named), sort=False):
-        most = MAX_LEVELS if pd.api.types.is_numeric_dtype(table[name]) else len(good)
-        varies = conditions[name].nunique().max() > 1
-        if not (varies and good[name].nunique() <= most):
-            unused.append(name)
-    return unused
+    levels = good[table.columns.difference(list(named), sort=False)].nunique()
+    for name, count in levels.sort_values(kind="stable").items():
+        few = count <= MAX_LEVELS or (table[name].dtype == "str" and count <= len(good) / 2)
+        if few and good.groupby(factors or (lambda _: 0), dropna=False)[name].nunique().max() > 1:
+            factors.append(name)
+    return [name for name in levels.index if name not in factors]
 
 
 def _text_cells(source: Source, columns: Columns) -> Cells:
