@@ -5,14 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from analysis.readers.source import MAX_LINE_LENGTH, MIB, Source
 
+FIRST_BYTES = MIB // 2  # holds the header, and spares a small file a large buffer
 BLOCK_BYTES = 4 * MIB
-PARSERS = 3
+PARSERS = 2
 
 T = TypeVar("T")
 
@@ -20,63 +21,72 @@ T = TypeVar("T")
 class Block(NamedTuple):
     """`lines` lines of a file, from number `first_line`. The file's last may lack its end."""
 
-    data: bytes
+    data: bytearray
     first_line: int
     lines: int
 
 
-def count(data: bytes, mark: str) -> int:
+def count(data: bytearray, mark: str) -> int:
     """How often one character occurs. Several times faster than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))
 
 
 def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
     """What follows the first `skip_lines` lines, cut only between rows."""
-    line, rest, old_mac = 1, b"", None
+    line, rest, old_mac = 1, bytearray(), None
     with source.open() as stream:
-        while fresh := stream.read(BLOCK_BYTES):
+        while True:
+            data, ended = _read_on(stream, rest, FIRST_BYTES if old_mac is None else BLOCK_BYTES)
             if old_mac is None:
-                old_mac = b"\n" not in fresh
-                fresh = fresh.removeprefix(BOM_UTF8)
+                old_mac = b"\n" not in data
+                data = data.removeprefix(BOM_UTF8)
             if old_mac:
-                fresh = fresh.replace(b"\r", b"\n")
+                data = data.replace(b"\r", b"\n")
             while line <= skip_lines:
-                line, fresh = line + 1, fresh.partition(b"\n")[2]
-            end = fresh.find(b"\n")
-            if len(rest) + (len(fresh) if end < 0 else end) > MAX_LINE_LENGTH:
+                line, data = line + 1, data.partition(b"\n")[2]
+            end = len(data) if ended else _last_row_end(data)
+            if len(data) > MAX_LINE_LENGTH and (not end or b"\n" not in data[:MAX_LINE_LENGTH]):
                 cause = f"line is over the limit of {MAX_LINE_LENGTH // MIB} MiB"
-                raise source.error(cause + " (or a quote is never closed)" * (b'"' in rest), line)
-            end = _last_row_end(rest, fresh) if stream.peek(1) else len(fresh)  # type: ignore[attr-defined]
-            if not end:
-                rest += fresh
-                continue
-            data, rest = b"".join((rest, memoryview(fresh)[:end])), fresh[end:]
-            lines = count(data, "\n") + (not data.endswith(b"\n"))
-            yield Block(data, line, lines)
-            line += lines
+                raise source.error(cause + " (or a quote is never closed)" * (b'"' in data), line)
+            rest = data[end:]
+            del data[end:]
+            if data:
+                lines = count(data, "\n") + (not data.endswith(b"\n"))
+                yield Block(data, line, lines)
+                line += lines
+            if ended:
+                return
 
 
-def _last_row_end(rest: bytes, fresh: bytes) -> int:
-    """The offset in `fresh` after its last line end outside quotes, or 0."""
-    end = fresh.rfind(b"\n") + 1
-    if b'"' not in fresh and b'"' not in rest:
-        return end
-    quotes = rest.count(b'"') + fresh.count(b'"', 0, end)
-    earlier = end
-    while quotes % 2 and earlier:
-        quote = max(fresh.rfind(b'"', 0, earlier), 0)
-        start = fresh.rfind(b"\n", 0, quote) + 1
-        quotes -= fresh.count(b'"', start, earlier)
-        earlier = start
-    return earlier
+def _read_on(stream: Any, rest: bytearray, size: int) -> tuple[bytearray, bool]:
+    """`rest` and up to `size` more bytes, read in place; and whether the file has ended."""
+    data = bytearray(len(rest) + size)
+    data[: len(rest)] = rest
+    fresh = stream.readinto(memoryview(data)[len(rest) :])
+    del data[len(rest) + fresh :]
+    return data, fresh < size
+
+
+def _last_row_end(data: bytearray) -> int:
+    """The offset after the last line end that is outside quotes, or 0."""
+    end = data.rfind(b"\n") + 1
+    quotes = data.count(b'"', 0, end) if b'"' in data else 0
+    while quotes % 2:
+        start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
+        quotes -= data.count(b'"', start, end)
+        end = start
+    return end
 
 
 def parsed(blocks: Iterator[Block], parse: Callable[[Block], T]) -> Iterator[T]:
-    """`map`, with a few blocks parsed ahead in threads when there is more than one."""
-    first = list(islice(blocks, 2))
-    if len(first) < 2:
+    """`map`, with a few blocks parsed ahead in threads when there are several."""
+    first = list(islice(blocks, 3))
+    if len(first) < 3:
         yield from map(parse, first)
         return
+    # Once it has freed a buffer this large, glibc reuses those of our blocks instead of handing
+    # them back to the kernel, which saves a tenth of the time. The buffer is never touched.
+    np.empty(31 * MIB, np.uint8)
     with ThreadPoolExecutor(PARSERS) as pool:
         ahead: deque[Future[T]] = deque()
         for block in chain(first, blocks):

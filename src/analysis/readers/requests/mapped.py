@@ -102,6 +102,7 @@ def _timed(rows: pl.DataFrame, entries: dict[str, Mapped]) -> pl.DataFrame:
         if ours in entries
     }
     latency = scaled["latency_s"] if "latency_s" in scaled else scaled["end_s"] - scaled["start_s"]
+    latency = latency.set(~rows["ok"] & (latency < 0).fill_null(False), 0)  # often -1: none
     found = {name: rows[name] for name in _CARRIED if name in entries} | scaled
     if "start_s" in entries:
         start = rows["clock"] * entries["start_s"].scale

@@ -43,11 +43,13 @@ class Log:
         if latency.has_nulls():
             untimed = latency.is_null() & rows["ok"]
             reject(self.source, rows, untimed, "a successful request lacks its start or its end")
-        reject(self.source, rows, latency < 0, "the request ends before it starts")
+        seconds = latency.to_numpy()
+        reject(self.source, rows, seconds < 0, "the request ends before it starts")
         cause = "the request lasts for months; check the unit of its times"
-        reject(self.source, rows, latency > _LONGEST_S, cause)
+        reject(self.source, rows, seconds > _LONGEST_S, cause)
         for name in {"bytes", "requests", "connections"}.intersection(rows.columns):
-            reject(self.source, rows, rows[name] < 0, f"{name} should be 0 or more", show=name)
+            negative = rows[name].to_numpy() < 0
+            reject(self.source, rows, negative, f"{name} should be 0 or more", show=name)
         return rows
 
 
@@ -109,7 +111,7 @@ class _Tally:
                 self.unsized += int((sizes.is_null() & rows["ok"]).sum())
                 sizes = sizes.fill_null(0)
             self.bytes += round(sizes.sum())
-            self.bytes_ok += round(sizes.to_numpy()[good].sum().item())
+            self.bytes_ok += round(sizes.filter(rows["ok"]).sum())
         if "connection" in rows.columns:
             self.connections.add(rows["connection"].filter(rows["ok"]))
         if "connections" in rows.columns:

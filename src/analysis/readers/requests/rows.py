@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from analysis.readers.source import Source
 
@@ -15,11 +17,15 @@ _NO_ERROR = ["", "-", "0", "false", "n/a", "na", "none", "null"]
 
 
 def reject(
-    source: Source, rows: pl.DataFrame, faulty: pl.Series, cause: str, show: str | None = None
+    source: Source,
+    rows: pl.DataFrame,
+    faulty: pl.Series | NDArray[np.bool_],
+    cause: str,
+    show: str | None = None,
 ) -> None:
     """Raise at the first faulty row, if there is one, quoting its cell in the column `show`."""
     if faulty.any():
-        row = rows.row(faulty.arg_true()[0], named=True)
+        row = rows.row(pl.Series(faulty).arg_true()[0], named=True)
         found = "" if show is None else f", not {str(row[show])[:40]!r}"
         raise source.error(cause + found, row["line"])
 
@@ -36,9 +42,12 @@ def outcome(
 ) -> pl.Series:
     """`ok`: a status of 200 to 399 and no error. Null where a row has neither."""
     code = rows[status]
-    odd = (code < -1) | (code > 999) | ((code > 0) & (code < 100))
+    codes = code.to_numpy()  # NaN where there is none
+    odd = (codes < -1) | (codes > 999) | ((codes > 0) & (codes < 100))
     reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
-    ok = (code >= 200) & (code < 400)
+    ok = pl.Series((codes >= 200) & (codes < 400))
+    if code.has_nulls():
+        ok = ok.set(code.is_null(), None)
     if error in rows.columns and rows[error].null_count() < rows.height:
         ok &= ~has_error(rows[error])
     return ok.alias("ok")

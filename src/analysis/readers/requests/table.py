@@ -1,17 +1,22 @@
 """A delimited log as batches of typed columns.
 
-polars parses a block whose rows are all regular. Any other block goes through the csv module,
-which is slower but knows the line of every row.
+Arrow parses a block whose rows are all regular: unlike polars, it refuses a row that is too short
+or too long. Any other block goes through the csv module, which is slower but knows every line.
 """
 
 import csv
 import io
+import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from analysis.errors import DataError
 from analysis.readers.delimited import (
@@ -26,7 +31,7 @@ from analysis.readers.requests.blocks import Block, blocks, count, parsed
 from analysis.readers.requests.cells import Kinds, typed
 from analysis.readers.source import MAX_LINE_LENGTH, Source
 
-_DTYPES = {int: pl.Int64, object: pl.Int64, float: pl.Float64, str: pl.String}
+_TYPES = {int: pa.int64(), object: pa.int64(), float: pa.float64(), str: pa.string()}
 _SEPARATOR = re.compile(f"[{SEPARATORS}]")
 
 
@@ -50,10 +55,15 @@ def first_row(source: Source) -> tuple[int, str, list[str]]:
         source.head.split("\n", MAX_HEADER_LINE)[:-1] or [source.head], 1
     ):
         if mark := _SEPARATOR.search(line):
-            cells = next(csv.reader([line], delimiter=mark[0], skipinitialspace=True))
+            cells = next(_csv_reader([line], mark[0]))
             if sum(bool(cell.strip()) for cell in cells) > 1:
                 return number, mark[0], [cell.strip() for cell in cells]
     return 0, ",", []
+
+
+def _csv_reader(lines: Iterable[str], separator: str) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))  # vegeta logs bodies
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _first_line(source: Source) -> tuple[str, ...]:
@@ -85,6 +95,9 @@ class Table:
     def without_header(cls, source: Source, names: Sequence[str], kinds: Kinds) -> "Table":
         """A table whose first columns are `names`, and whose first row sets the width."""
         line, separator, cells = first_row(source)
+        if source.head.count("\n") < line:  # the row may run on past the head
+            whole = next(text for number, text in source.lines() if number == line)
+            cells = next(_csv_reader([whole], separator))
         names = [*names, *(f"column_{place + 1}" for place in range(len(names), len(cells)))]
         layout = Layout(separator, ".", line - 1, tuple(names[: len(cells)]))
         return cls(source, layout, {name: kinds[name] for name in kinds if name in layout.names})
@@ -94,52 +107,59 @@ class Table:
         return (frame for frame in frames if frame.height)
 
     def _parse(self, block: Block) -> pl.DataFrame:
-        as_text = partial(typed, self.source, kinds=self.kinds, decimal=self.layout.decimal)
-        frame = None
-        if self._is_regular(block):
-            frame = self._by_polars(block, self.kinds)
-            if frame is None:
-                cells = self._by_polars(block, dict.fromkeys(self.kinds, str))
-                try:
-                    frame = None if cells is None else as_text(cells)
-                except DataError:
-                    frame = None  # the slow way finds the first fault, and words it best
-        if frame is None or _may_have_empty_row(frame):
-            frame = as_text(self._by_csv(block))
+        frame = self._by_arrow(block, self.kinds)
+        if frame is None:
+            cells = self._by_arrow(block, dict.fromkeys(self.kinds, str))
+            with suppress(DataError):  # the csv module's pass finds the fault again
+                frame = None if cells is None else self._typed(cells)
+        if frame is None or self._needs_closer_look(frame):
+            frame = self._typed(self._by_csv(block))
         if not block.data.endswith(b"\n"):
             self._check_last_cell(block)
         return frame
 
-    def _is_regular(self, block: Block) -> bool:
-        """Whether there are as many separators as full rows have, and no row spans lines."""
-        data = block.data
-        if b'"' in data:
-            data = b"".join(data.split(b'"')[::2])
-            if count(data, "\n") != block.lines:
-                return False
-        return count(data, self.layout.separator) == block.lines * (len(self.layout.names) - 1)
+    def _typed(self, cells: pl.DataFrame) -> pl.DataFrame:
+        return typed(self.source, cells, self.kinds, self.layout.decimal)
 
-    def _by_polars(self, block: Block, kinds: Kinds) -> pl.DataFrame | None:
-        names, comma = self.layout.names, self.layout.decimal == ","
-        if comma and float in kinds.values():
+    def _by_arrow(self, block: Block, kinds: Kinds) -> pl.DataFrame | None:
+        """None unless every line is one full row whose cells have their types."""
+        data, separator = block.data, self.layout.separator
+        quoted = b'"' in data
+        if quoted and (count(data, '"') % 2 or f'{separator} "'.encode() in data):
             return None
-        # Every column is parsed, since polars notices a row that is too long only then.
-        schema = {
-            name if name in kinds else f" {place}": _DTYPES[kinds.get(name, str)]
-            for place, name in enumerate(names)
-        }
         try:
-            frame = pl.scan_csv(
-                block.data, has_header=False, separator=self.layout.separator, schema=schema
-            ).collect(engine="in-memory")
-        except pl.exceptions.PolarsError:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    column_names=self.layout.names, use_threads=False, block_size=len(data) + 1
+                ),
+                arrow_csv.ParseOptions(delimiter=separator, quote_char='"' if quoted else False),
+                arrow_csv.ConvertOptions(
+                    column_types={name: _TYPES[kind] for name, kind in kinds.items()},
+                    include_columns=list(kinds),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=not data.isascii(),
+                    decimal_point=self.layout.decimal,
+                ),
+            )
+        except pa.ArrowInvalid:
             return None
-        columns = [frame[name] for name in kinds]
-        if frame.height != block.lines or not all(map(_is_clean, columns)):
+        if table.num_rows != block.lines:
             return None
-        last = block.first_line + block.lines
-        lines = pl.int_range(block.first_line, last, eager=True).alias("line")
-        return pl.DataFrame([lines, *columns])
+        lines = pl.Series("line", np.arange(block.first_line, block.first_line + block.lines))
+        return pl.DataFrame([lines, *(_series(name, table[name]) for name in kinds)])
+
+    def _needs_closer_look(self, frame: pl.DataFrame) -> bool:
+        """Whether there may be NaN, infinity, an empty row or a second header."""
+        columns = frame.get_columns()[1:]
+        numbers = [column for column in columns if column.dtype.is_numeric()]
+        if not numbers:
+            cells = columns[0].fill_null("").str.strip_chars().str.to_lowercase()
+            return bool(cells.str.replace_all(r"\s+", "_").is_in(["", columns[0].name]).any())
+        if not all(math.isfinite(column.sum()) for column in numbers if column.dtype.is_float()):
+            return True
+        return all(column.has_nulls() for column in numbers)
 
     def _by_csv(self, block: Block) -> pl.DataFrame:
         names = self.layout.names
@@ -159,10 +179,9 @@ class Table:
 
     def _rows(self, block: Block) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with the line on which it starts."""
-        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_LENGTH))
         # The mark after the last line stays a row of its own unless a quote is left open.
         text = io.StringIO(block.data.decode(errors="replace") + "\n.", newline="")
-        reader = csv.reader(text, delimiter=self.layout.separator, skipinitialspace=True)
+        reader = _csv_reader(text, self.layout.separator)
         line, cells = block.first_line, next(reader)
         after = block.first_line + reader.line_num
         for following in reader:
@@ -185,14 +204,19 @@ class Table:
             raise self.source.error(f"{cause}; if it is whole, add a line end", line)
 
 
-def _is_clean(column: pl.Series) -> bool:
-    """Whether a parsed column needs no closer look. Text is tidied by whoever uses it."""
-    return column.dtype != pl.Float64 or bool(column.is_finite().all())
+def _series(name: str, column: Any) -> pl.Series:
+    """Text is slow to convert, and a log's is often empty or the same in every row."""
+    if column.type == pa.string() and column.num_chunks == 1:
+        cells, first = column.chunk(0), column[0].as_py()
+        if cells.null_count == len(cells) or (not cells.null_count and _is_constant(cells)):
+            return pl.Series(name, [first], pl.String).new_from_index(0, len(cells))
+    return pl.Series(name, column)
 
 
-def _may_have_empty_row(frame: pl.DataFrame) -> bool:
-    columns = frame.get_columns()[1:]
-    numbers = [column for column in columns if column.dtype != pl.String]
-    if numbers:
-        return all(column.has_nulls() for column in numbers)
-    return all((column.fill_null("").str.strip_chars() == "").any() for column in columns)
+def _is_constant(cells: Any) -> bool:
+    _, offsets, text = cells.buffers()
+    first = cells[0].as_py().encode()
+    widths = np.diff(np.frombuffer(offsets, np.int32, len(cells) + 1))
+    if (widths != len(first)).any():
+        return False
+    return bool(text[: len(first) * len(cells)].to_pybytes() == first * len(cells))

@@ -37,7 +37,8 @@ class Latencies:
             self._histogram = np.zeros(_BINS)
         for values, weights in self._kept:
             bins = np.abs(values.astype(np.float32)).view(np.int32) >> _DROPPED_BITS
-            self._histogram += np.bincount(bins, weights, _BINS)
+            counts = np.bincount(bins, weights)
+            self._histogram[: len(counts)] += counts
         self._kept.clear()
 
     def distribution(self) -> tuple[Floats, Floats]:
@@ -76,8 +77,8 @@ class Distinct:
             self._add_hashes(text.filter(ids.is_null()))
             ids = ids.drop_nulls()
         numbers = ids.to_numpy()
-        small = (numbers >= 0) & (numbers < _SMALL_IDS)
-        if not small.all():
+        if numbers.min(initial=0) < 0 or numbers.max(initial=0) >= _SMALL_IDS:
+            small = (numbers >= 0) & (numbers < _SMALL_IDS)
             self._add_hashes(ids.filter(~small))
             numbers = numbers[small]
         size = int(numbers.max(initial=0)) + 1

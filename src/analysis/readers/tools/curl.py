@@ -73,7 +73,9 @@ def _mend(text: str) -> str:
 
 def _labelled(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
     """A label that comes again starts the next transfer."""
-    first_line, transfer, labels = 0, dict[str, Any](), set[str]()
+    first_line, text, labels = 0, "", set[str]()
+    previous: dict[str, Any] = {}
+    transfer: dict[str, Any] = {}
     for line, text in source.lines():
         for label, value, other_unit in _LABELLED.findall(text):
             label = label.lower()
@@ -81,11 +83,19 @@ def _labelled(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
                 labels = labels or set(transfer)
                 _check_labels(source, first_line, transfer, labels)
                 yield first_line, transfer
-                transfer = {}
+                previous, transfer = transfer, {}
             first_line = first_line if transfer else line
             transfer[label] = value + other_unit
     _check_labels(source, first_line, transfer, labels)
+    if source.unfinished_line and transfer and _looks_cut(text, transfer, previous):
+        cause = "the last line has no line end and its last value looks cut"
+        raise source.error(f"{cause}; if it is whole, add a line end", source.unfinished_line)
     yield first_line, transfer
+
+
+def _looks_cut(text: str, transfer: dict[str, Any], previous: dict[str, Any]) -> bool:
+    label, value = [*transfer.items()][-1]
+    return text.endswith(value) and len(value) < len(previous.get(label, ""))
 
 
 def _check_labels(source: Source, line: int, transfer: dict[str, Any], labels: set[str]) -> None:

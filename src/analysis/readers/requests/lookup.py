@@ -1,0 +1,21 @@
+"""The requests of one file, for analyses that need more than a run's headline values."""
+
+from os import PathLike
+
+from analysis.readers import _readers
+from analysis.readers.columns import Columns
+from analysis.readers.requests.mapped import mapped_log
+from analysis.readers.requests.reducer import Log
+from analysis.readers.source import Source
+
+
+def request_log(path: str | PathLike[str], columns: Columns | None = None) -> Log:
+    """Iterate over the result for frames in the common shape; `polars.concat` joins them."""
+    source = Source(path)
+    reader = next((reader for reader in _readers() if reader.recognise(source)), None)
+    if reader is None and columns is not None:
+        return mapped_log(source, columns)
+    if reader is None or not hasattr(reader, "log"):
+        raise source.error("not a log with one row per request")
+    log: Log = reader.log(source)
+    return log
