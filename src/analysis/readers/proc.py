@@ -26,7 +26,7 @@ class _Snapshot:
 
     def add(self, word: str, text: str) -> None:
         if word in ("server", "client"):
-            # After the name, which may hold anything: own and reaped children's user and system time.
+            # The name may hold anything. The children are those that have ended.
             user, system, child_user, child_system = text.rpartition(")")[2].split()[11:15]
             used = int(user) + int(system) + int(child_user) + int(child_system)
             self.ticks[word] = self.ticks.get(word, 0) + used
@@ -56,7 +56,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
     )
     all_drops = _rise(first.all_drops, last.all_drops)
     server_drops = _rise(first.server_drops, last.server_drops)
-    warnings = ()
+    warnings: tuple[str, ...] = ()
     if server is None:
         warnings = ("a server process left during the run, so /proc does not give its CPU time",)
     values = {

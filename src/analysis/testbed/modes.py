@@ -25,7 +25,7 @@ HANDSHAKES_AT_ONCE = 8
 
 
 class Window:
-    """When measuring begins and ends, in memory that all client processes see at the same instant."""
+    """When measuring begins and ends, in memory that all client processes share."""
 
     def __init__(self) -> None:
         self._shared = memoryview(mmap.mmap(-1, 16)).cast("d")

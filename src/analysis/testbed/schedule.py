@@ -39,6 +39,7 @@ def _ticket(seed: int, repetition: int, condition: Condition) -> bytes:
 
 
 def expected_s(condition: Condition) -> float:
-    opened = condition.connections if MODES[condition.mode].opens_beforehand else 0
-    opening_s = opened * _OPENING_S[condition.key_type]
-    return _OVERHEAD_S + opening_s + condition.warmup_s + condition.duration_s
+    opening_s = condition.connections * _OPENING_S[condition.key_type]
+    if MODES[condition.mode].opens_beforehand:
+        return _OVERHEAD_S + opening_s + condition.warmup_s + condition.duration_s
+    return _OVERHEAD_S + max(opening_s, condition.warmup_s) + condition.window_s(opening_s)

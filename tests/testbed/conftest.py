@@ -1,0 +1,103 @@
+import csv
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+COMMAND = [sys.executable, "-c", "import sys, analysis.cli; sys.exit(analysis.cli.main())"]
+
+
+def _need(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}; run `make tools`")
+
+
+@pytest.fixture(autouse=True)
+def _testbed_extra():
+    from importlib.util import find_spec
+
+    _need(sys.platform == "linux" and find_spec("pycurl"), "Linux and the testbed extra")
+
+
+@pytest.fixture
+def need():
+    def need(*names):
+        from analysis.testbed.servers import BUILT_IN
+
+        for name in names:
+            _need(
+                not BUILT_IN[name].obstacle("h3") if name in BUILT_IN else shutil.which(name), name
+            )
+
+    return need
+
+
+class Bench:
+    """Runs the real command in a folder of its own, and sees what it leaves behind."""
+
+    def __init__(self, folder):
+        self.study, self.plan, self.scratch = folder / "study", folder / "plan.toml", folder / "tmp"
+        self.scratch.mkdir()
+        self.env = {**os.environ, "TMPDIR": str(self.scratch)}
+        self.env["PATH"] += os.pathsep + str(Path(sys.executable).parent)
+        self.started = []
+        shutil.copytree(Path(__file__).with_name("servers"), folder, dirs_exist_ok=True)
+
+    def start(self, plan, *options):
+        self.plan.write_text(plan.replace("PYTHON", sys.executable))
+        process = subprocess.Popen(
+            [*COMMAND, "measure", self.plan, "--out", self.study, *options],
+            env=self.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        self.started.append(process)
+        return process
+
+    def measure(self, plan, *options, status=0):
+        process = self.start(plan, *options)
+        output, _ = process.communicate(timeout=120)
+        assert process.returncode == status, output
+        return output
+
+    def rows(self):
+        if not (self.study / "runs.csv").exists():
+            return []
+        with (self.study / "runs.csv").open(newline="") as stream:
+            return list(csv.DictReader(stream))
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.study.rglob("*") if path.is_file()}
+
+    def processes(self):
+        """The command lines of everything that inherited our environment."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                if f"TMPDIR={self.scratch}\0".encode() in (process / "environ").read_bytes():
+                    found.append((process / "cmdline").read_text())
+            except OSError:
+                continue
+        return found
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, f"gave up waiting; alive: {self.processes()}"
+            time.sleep(0.02)
+
+
+@pytest.fixture
+def bench(tmp_path, need):
+    need("pmap", "lsof")
+    bench = Bench(tmp_path)
+    yield bench
+    for process in bench.started:
+        process.kill()
+        process.communicate()

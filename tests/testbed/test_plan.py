@@ -1,0 +1,150 @@
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from analysis import DataError
+from analysis.cli import main
+
+PLAN = """\
+server = ["nginx", "caddy"]
+protocol = ["h2", "h3"]
+
+[scenarios.sizes]
+mode = "reconnect"
+connections = 8
+file_size_kb = [5, 100]
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    from analysis.testbed.plan import load_plan
+
+    def load(text):
+        (tmp_path / "plan.toml").write_bytes(text.encode())
+        return load_plan(str(tmp_path / "plan.toml"))
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("name", "runs"), [("quick", 54), ("thesis", 630), ("thesis-full", 830), ("handshake", 400)]
+)
+def test_shipped_plans_are_found_by_name(name, runs, capsys):
+    assert main(["measure", name, "--dry-run"]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].split()[:2] == ["total", str(runs)]
+
+
+def test_a_factor_is_crossed_only_where_it_changes_something(load):
+    conditions = load(PLAN + "udp_buffer_kib = [208, 4096]").conditions
+    levels = Counter((each.server, each.factors.get("udp_buffer_kib")) for each in conditions)
+    assert levels == {("nginx", 208): 4, ("nginx", 4096): 4, ("caddy", None): 4}
+    assert not any("gso" in each.factors for each in conditions)
+
+
+def test_other_spellings_mean_the_same(load):
+    typed = PLAN.replace('"h2"', '"HTTP/2"').replace("nginx", "NGINX").replace("= 8", "= 8.0")
+    typed = "\ufeff" + typed.replace("\n", "\r\n") + 'gso = true\ncertificate = "RSA-2048"'
+    clean = PLAN + 'gso = "on"\ncertificate = "rsa2048"'
+    assert list(map(str, load(typed).conditions)) == list(map(str, load(clean).conditions))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "connections",
+            "conections",
+            ":6: scenarios.sizes.conections: unknown key; did you mean c",
+        ),
+        ("scenarios", "scenario", ":4: scenario: unknown key; did you mean scenarios?"),
+        ("= 8", "= 0", ":6: scenarios.sizes.connections: expected a whole number from 1 to 50,000"),
+        ("= 8", '= "8"', "got '8'"),
+        ("= 8", "= true", "got True"),
+        ("= 8", "= nan", "got nan"),
+        ("= 8", "= [8, 8]", "a list of different ones"),
+        ("= 8", "= 8\nrepetitions = 2", ":7: scenarios.sizes.repetitions: belongs at the top"),
+        ('"h3"', '"h4"', ":2: protocol: expected one of h1.1, h2, h3, got 'h4'"),
+        ('mode = "reconnect"', "", "scenarios.sizes: needs mode"),
+        ("reconnect", "idle", ":7: scenarios.sizes.file_size_kb: would change nothing"),
+        ("= 8", '= 8\nserver = "caddy"\nudp_buffer_kib = 208', "would change nothing"),
+        ("= 8", '= 8\nsetup = "=1+1"', "does not start with ="),
+        ("= 8", f"= {list(range(1, 3000))}", "a plan may have 100,000"),
+        ("= 8", "= " + "[" * 5000, "not a TOML file"),
+        ("server =", "format = 2\nserver =", "reads format 1"),
+        ('"caddy"]', '"x"]\nservers.x.command = "x {port}"', "expected a list"),
+        ('"caddy"]', '"x"]\nservers.x.command = ["x", "{prot}"]', "no value for {prot}"),
+        ('"caddy"]', '"x"]\nservers.x.command = ["x", "{port.real}"]', "placeholders such as"),
+        ('"caddy"]', '"x"]\nservers.x.command = ["x", "{run}"]', "{run} has a meaning of its own"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_fault_is_named(load, old, new, message):
+    with pytest.raises(DataError) as refusal:
+        load(PLAN.replace(old, new))
+    assert message in str(refusal.value)
+
+
+KEYS = ["format", "seed", "servers", "scenarios", "servers.x", "servers.x.command", "servers.x.env"]
+KEYS += ["mode", "probes", "gso", "setup", "certificate", "duration_s", "scenarios.y.server"]
+VALUES = [
+    "1",
+    "-1",
+    "inf",
+    "true",
+    '""',
+    '"{"',
+    "[]",
+    "[[]]",
+    "{}",
+    "{a = 1}",
+    "2020-01-01",
+    '["x"]',
+]
+
+
+@settings(
+    derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(st.dictionaries(st.sampled_from(KEYS), st.sampled_from(VALUES), max_size=2))
+def test_any_value_is_taken_or_refused_with_a_message(load, extra):
+    try:
+        plan = load("".join(f"{key} = {value}\n" for key, value in extra.items()) + PLAN)
+    except DataError as error:
+        assert error.path.endswith("plan.toml")
+    else:
+        assert len(plan.conditions) == 8
+
+
+def test_each_repetition_is_a_new_shuffle_of_all_conditions(load):
+    from analysis.testbed.schedule import schedule
+
+    def order(text, seed):
+        return [str(slot.condition) for slot in schedule(load(text), seed)]
+
+    runs = order(PLAN, 1)
+    passes = [tuple(runs[first : first + 8]) for first in range(0, 40, 8)]
+    assert all(len(set(each)) == 8 for each in passes) and len(set(passes)) == 5
+    assert runs == order(PLAN.replace("[5, 100]", "[100, 5]"), 1) != order(PLAN, 2)
+
+
+def test_a_window_stretches_to_its_rounds_within_a_limit(load):
+    condition = load(PLAN + "duration_s = 3\nmin_rounds = 8").conditions[0]
+    assert [condition.window_s(round_s) for round_s in (0.01, 0.7, 30)] == [3, 5, 12]
+
+
+def test_doctor_says_how_to_get_what_is_missing(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert main(["doctor", "quick"]) == 1
+    said = capsys.readouterr().out
+    assert "missing caddy" in said and "conda-forge caddy" in said
+    assert "limited perf: not on PATH, so CPU time comes from /proc" in said
+    assert "nginx" not in said
+
+
+def test_the_missing_extra_is_explained(monkeypatch, capsys):
+    monkeypatch.setattr("analysis.cli.measure.find_spec", lambda name: None)
+    assert main(["doctor"]) == 2
+    assert "pip install 'httpstudy[testbed]'" in capsys.readouterr().err
