@@ -1,0 +1,45 @@
+# Every target builds the environment that it needs. To use one of your own, such as the conda
+# environment from environment.yml, name its folder: make test ENV="$CONDA_PREFIX"
+PYTHON ?= python3
+ENV ?= .venv
+BIN := $(abspath $(ENV))/bin
+READY := $(if $(filter .venv,$(ENV)),.venv/ready)
+
+export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
+export JUPYTER_PREFER_ENV_PATH := 1
+
+.PHONY: report lab test tools bench outputs pins
+
+report: $(READY)
+	"$(BIN)/httpstudy" report $(if $(STUDY),"$(STUDY)") --out build/report
+
+lab: $(READY)
+	"$(BIN)/jupyter" lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root)
+
+test: $(READY)
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/pytest" --nbval --nbval-current-env tests notebooks
+
+# The servers and probes that `httpstudy measure` uses.
+tools: $(READY)
+	scripts/install-tools
+
+bench: $(READY)
+	"$(BIN)/python" benchmarks/run.py
+
+# What is committed but computed: each study's reduced table, and the notebooks' outputs.
+outputs: $(READY)
+	"$(BIN)/python" scripts/refresh_outputs.py
+
+# The newest versions that pyproject.toml allows, for every platform and Python from 3.11. Needs uv.
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit("httpstudy needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[test,bench]"
+	touch $@

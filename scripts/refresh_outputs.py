@@ -1,0 +1,41 @@
+"""Write again what is committed but computed: reduced tables, outputs, the README's figure.
+
+Usage: python scripts/refresh_outputs.py [NOTEBOOK ...]
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from analysis import load_runs
+from analysis.files import replacing
+from analysis.report.execute import KERNEL
+from analysis.runs.export import write_table
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def refresh_notebook(path: Path) -> None:
+    """Run a notebook in place, keeping nothing that tells of this machine or hour."""
+    notebook = nbformat.read(path, as_version=4)
+    metadata = dict(notebook.metadata)
+    NotebookClient(notebook, record_timing=False, config=KERNEL).execute()
+    notebook.metadata = metadata
+    with replacing(path) as scratch:
+        nbformat.write(notebook, scratch)
+
+
+def main(names: list[str]) -> None:
+    os.environ["HTTPSTUDY_PROGRESS"] = "0"
+    for table in ROOT.glob("data/*/runs.csv"):
+        write_table(load_runs(table.parent), table.with_name("reduced.csv"))
+    for path in sorted(ROOT.glob("notebooks/*.ipynb")):
+        if path.stem in names or not names:
+            refresh_notebook(path)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,24 @@
+"""The notebooks and studies that come with the package."""
+
+from pathlib import Path
+
+from analysis.errors import DataError
+
+PREFIX = "bundled:"
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the notebooks and each study's reduced table. A checkout has the raw files.
+ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
+NOTEBOOKS = ROOT / "notebooks"
+
+
+def study(name: str) -> Path:
+    """The folder of a bundled study, such as `thesis` or `published/kutter-2022`."""
+    data = ROOT / "data"
+    tables = [*data.glob("*/runs.csv"), *data.glob("published/*/runs.csv")]
+    folders = {table.parent.relative_to(data).as_posix(): table.parent for table in tables}
+    if name not in folders:
+        raise DataError(
+            f"no bundled study is called {name!r}; there are {', '.join(sorted(folders))}"
+        )
+    return folders[name]

@@ -1,0 +1,18 @@
+"""One class per notebook. Each takes a study, and gives its answer, tables and figures."""
+
+import pandas as pd
+
+from analysis.questions.anova import Anova
+from analysis.questions.crossover import Crossover
+from analysis.questions.memory import Memory
+from analysis.questions.study import Study, open_study
+
+__all__ = ["Anova", "Crossover", "Memory", "Study", "open_study"]
+
+QUESTIONS = {question.name: question for question in (Memory, Crossover, Anova)}
+
+
+def answerable(runs: pd.DataFrame) -> dict[str, str | None]:
+    """For each notebook, None if it can answer from these runs, or else the runs that it needs."""
+    asked = {name: question(Study(runs)) for name, question in QUESTIONS.items()}
+    return {name: None if question.groups else question.needs for name, question in asked.items()}

@@ -1,0 +1,1 @@
+"""Table in, result out. Nothing here knows of files or figures. See docs/methods.md."""

@@ -1,0 +1,71 @@
+"""Which columns of a table are factors, and which of them an estimate would pool over."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+from analysis.vocabulary import FACTORS, FACTS, METRICS, PROTOCOLS
+
+
+def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str]:
+    """The factors that take more than one value, the project's own first."""
+    known = [name for name in FACTORS if name in runs]
+    others = [name for name in runs if name not in (*FACTORS, *FACTS, *METRICS)]
+    return [
+        name
+        for name in known + others
+        if name not in besides
+        and runs[name].nunique(dropna=False) > 1
+        and (name in FACTORS or _looks_set(runs[name]))
+    ]
+
+
+def _looks_set(column: pd.Series) -> bool:
+    """Tell a user's factor from an id or a ready-made metric: what is set comes up repeatedly."""
+    if is_numeric_dtype(column) and not is_bool_dtype(column):
+        counts = column.value_counts(dropna=False)
+        return bool(counts.min() >= max(2, counts.mean() / 4))
+    return bool(column.nunique(dropna=False) <= 2 * len(column) / 3)
+
+
+def differs_within(runs: pd.DataFrame, factor: str, keys: Sequence[str]) -> bool:
+    """Whether rows that agree in `keys` can differ in `factor`."""
+    if not keys:
+        return bool(runs[factor].nunique(dropna=False) > 1)
+    return len(runs.drop_duplicates([*keys, factor])) > len(runs.drop_duplicates(list(keys)))
+
+
+def pooled_factors(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[str]:
+    """The factors in which the runs of one cell differ.
+
+    A user's own column counts only if it differs within one repetition too: a column that
+    follows the repetitions, such as the day, describes the blocks.
+    """
+    block = list(dict.fromkeys([*cell, "repetition"])) if "repetition" in runs else cell
+    return [
+        factor
+        for factor in varying_factors(runs, besides=[*cell, y])
+        if differs_within(runs, factor, cell if factor in FACTORS else block)
+    ]
+
+
+def split(
+    runs: pd.DataFrame, factors: Sequence[str]
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Each combination of the factors' values, with its runs. No factors give one group."""
+    if not factors:
+        yield {}, runs
+        return
+    for values, rows in runs.groupby(list(factors), dropna=False, observed=True):
+        yield dict(zip(factors, values, strict=True)), rows
+
+
+def levels(column: pd.Series) -> list[Any]:
+    """A factor's values in reading order: protocols by version, then the rest sorted."""
+    values = list(column.dropna().unique())
+    rest = [value for value in values if value not in PROTOCOLS]
+    return [p for p in PROTOCOLS if p in values] + sorted(
+        rest, key=lambda value: (isinstance(value, str), value)
+    )

@@ -1,0 +1,88 @@
+"""Numbers, names and lists as a sentence wants them, rounded so that they hold across machines."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+from analysis.vocabulary import METRICS, PROTOCOLS
+
+WARNING = "Warning: "
+
+_FACTORS = {
+    "connections": ("connections", "connections"),
+    "file_size_kb": ("file size", "kB"),
+    "udp_buffer_kib": ("UDP receive buffer", "KiB"),
+}
+_SPEAK_FOR_THEMSELVES = ("scenario", "server", "protocol", "network")
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """`value` to `digits` significant digits, keeping every digit before the point."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    if value == 0:
+        return "0"
+    rounded = float(f"{value:.{digits}g}")
+    magnitude = math.floor(math.log10(abs(rounded)))
+    if not -6 <= magnitude < 12:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def interval(estimate: float, low: float | None, high: float | None, unit: str = "") -> str:
+    """An estimate and its bounds, with a fourth digit where three would not part them."""
+    unit = f" {unit}" if unit else ""
+    if low is None or high is None or math.isnan(low):
+        return f"{number(estimate)}{unit} (no interval)"
+    digits = 4 if 0 < high - low < 0.02 * abs(estimate) else 3
+    middle, start, end = (number(value, digits) for value in (estimate, low, high))
+    return f"{middle}{unit} (95% interval {start} to {end})"
+
+
+def p_value(p: float) -> str:
+    """`p = 0.03`, or `p < 0.0001`."""
+    return "p < 0.0001" if p < 1e-4 else f"p = {number(p, 2)}"
+
+
+def count(n: int, noun: str) -> str:
+    """`1 run`, `2 runs`."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def name(column: str) -> str:
+    """A column as a sentence calls it."""
+    return METRICS[column].label if column in METRICS else _FACTORS.get(column, (column,))[0]
+
+
+def unit(column: str) -> str:
+    """A column's unit, where the project knows it."""
+    return METRICS[column].unit if column in METRICS else _FACTORS.get(column, ("", ""))[1]
+
+
+def level(value: Any) -> str:
+    """A factor's value: `HTTP/2` for `h2`, `100` for 100.0."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return "unset" if math.isnan(value) else f"{float(value):,.10g}"
+    return PROTOCOLS.get(value, str(value))
+
+
+def condition(levels: Mapping[str, Any]) -> str:
+    """Factor values as a phrase: `nginx, HTTP/3, 100 kB, gso on`."""
+    parts = []
+    for factor, value in levels.items():
+        if factor in _SPEAK_FOR_THEMSELVES:
+            parts.append(level(value))
+        elif unit(factor) and level(value) != "unset":
+            parts.append(f"{level(value)} {unit(factor)}")
+        else:
+            parts.append(f"{factor} {level(value)}")
+    return ", ".join(parts)
