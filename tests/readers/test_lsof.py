@@ -61,6 +61,11 @@ def test_a_headerless_sample_may_start_with_a_new_descriptor(summary_of):
     assert summary_of("".join(map(socket_row, [5, 6, 4, 5, 6])))["fds"] == [2, 3]
 
 
+def test_headerless_samples_may_differ_in_width(summary_of):
+    narrow = socket_row(3) + socket_row(4)
+    assert summary_of(narrow + narrow.replace("www ", "www    "))["fds"] == [2, 2]
+
+
 def test_rows_with_no_mode_or_a_rare_type(summary_of):
     rows = [
         "srv 4711 1000  4   unknown                /proc/4711/fd/4 (readlink: No such file)\n",

@@ -151,3 +151,8 @@ def test_a_partial_last_interval_is_refused(summary_of, sample_text, name):
 def test_a_second_run_that_printed_nothing_is_refused(summary_of, sample_text, name):
     with pytest.raises(DataError, match="cut short"):
         summary_of(sample_text(f"perf/{name}") + "# started on Fri Dec 25 10:34:00 2026\n\n")
+
+
+def test_a_damaged_interval_is_refused(summary_of, sample_text):
+    with pytest.raises(DataError, match=":4: cut short or damaged"):
+        summary_of(sample_text("perf/text_interval_de_DE.txt").replace("6,14 msec", "?,14 msec"))

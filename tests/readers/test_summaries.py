@@ -92,11 +92,6 @@ def test_ab_socket_errors(summary_of, sample_text):
         summary_of(text.replace("Exceptions: 0", "Exceptions: 3"))
 
 
-def test_colours_are_ignored(summary_of, sample_text):
-    text = sample_text("oha/summary.txt")
-    assert summary_of(text.replace("[200]", "\x1b[38;5;10m[200]\x1b[39m")) == summary_of(text)
-
-
 def test_k6_handle_summary_reads_as_the_export(summary_of, sample_text):
     text = sample_text("k6/summary_export.json")
     nested = {name: {"values": values} for name, values in json.loads(text)["metrics"].items()}

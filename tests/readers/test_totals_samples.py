@@ -35,6 +35,9 @@ RESAVED = {
     "gzip": gzip.compress,
     "BOM and CRLF": lambda raw: b"\xef\xbb\xbf" + raw.replace(b"\n", b"\r\n"),
     "empty lines around": lambda raw: b"\n\n" + raw + b"\n\n\n",
+    "coloured by grep": lambda raw: re.sub(
+        rb"(total kB|TCP|\[200\])", b"\x1b[01;31m\x1b[K\\1\x1b[m\x1b[K", raw
+    ),
     "trailing spaces trimmed": lambda raw: re.sub(rb"(?<=\S) +\n", b"\n", raw),
 }
 

@@ -60,6 +60,7 @@ def tables(source: Source) -> Iterator[Listing]:
         if row := _ROW.match(line) or _ODD_ROW.match(line):
             pid, thread, numbered, named, kind = row.groups()
             protocol = _PROTOCOL.search(line, row.end() - 1) if kind[:3] == "IPv" else None
+            thread = thread.replace(" ", "")  # widths change from sample to sample
             listing.files.append((pid, thread, numbered or named, protocol[1] if protocol else ""))
             last = "row"
         elif kind := _boundary(line):

@@ -8,7 +8,7 @@ MISSING = r"<not (?:counted|supported)>"
 STAMP = r"\d{1,9}\.\d{9}"  # of -I; it has a dot in every locale
 UNIT = r"msec|[mun]s|sec|bytes|'?[A-Z][A-Za-z]{0,7}"
 CPU = r"CPU\d+"
-CPU_GROUP = r"S\d+(?:-[A-Z][A-Z0-9]*)*|N\d+"  # a count of CPUs follows it
+CPU_GROUP = r"S\d+(?:-[A-Z]+-?\d+)*|N\d+"  # a count of CPUs follows it
 THREAD = r".{0,64}-\d+"
 STARTED = "# started on "
 

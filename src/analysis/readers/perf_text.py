@@ -54,14 +54,8 @@ class _Parser:
             self._take_block_line(number, text)
         elif text.startswith(perf_rows.STARTED) or _INTERVAL_HEADER.match(text):
             self.awaiting_rows = True
-        elif (stamped := _STAMPED.match(text)) and (
-            row := _row(number, stamped[2], float(stamped[1]))
-        ):
-            previous = self._open_interval_s()
-            if previous is None or float(stamped[1]) < previous:
-                self.runs.append(Run(number))
-            self.runs[-1].rows.append(row)
-            self.awaiting_rows = False
+        elif stamped := _STAMPED.match(text):
+            self._take_interval_line(number, stamped[2], float(stamped[1]))
 
     def finish(self) -> list[Run]:
         number, text = self.last
@@ -73,7 +67,7 @@ class _Parser:
             return self.runs
         if self._open_interval_s() is None:
             cut = _TITLE.startswith(text) or perf_rows.STARTED.startswith(text)
-        else:  # a row is whole once something follows its event, or the event is known
+        else:  # the last row is whole enough if its event's name is
             *earlier, row = self.runs[-1].rows
             known = any(other.event == row.event for other in earlier)
             cut = self.source.unfinished_line != row.line or not known
@@ -97,6 +91,21 @@ class _Parser:
         self.runs[-1].repeated = target.endswith(" runs):")
         self.in_block, self.awaiting_rows = True, False
 
+    def _take_interval_line(self, number: int, text: str, stamp_s: float) -> None:
+        previous_s = self._open_interval_s()
+        if row := _row(number, text, stamp_s):
+            if previous_s is None or stamp_s < previous_s:
+                self.runs.append(Run(number))
+            self.runs[-1].rows.append(row)
+            self.awaiting_rows = False
+        elif previous_s is not None or self.awaiting_rows:
+            self._check_metric(number, text)
+
+    def _check_metric(self, number: int, text: str) -> None:
+        """Among the counters stand lines that hold only a metric. Those start with no number."""
+        if text[0].isdigit() or "task-clock" in text:
+            raise self.source.error(f"cut short or damaged: {text[:40]!r} is no counter", number)
+
     def _take_block_line(self, number: int, text: str) -> None:
         if elapsed := _ELAPSED.match(text):
             self.runs[-1].elapsed_s = perf_rows.decimal(elapsed[1])
@@ -107,8 +116,8 @@ class _Parser:
             return
         elif row := _row(number, text, None):
             self.runs[-1].rows.append(row)
-        elif text[0].isdigit() or "task-clock" in text:
-            raise self.source.error(f"cut short or damaged: {text[:40]!r} is no counter", number)
+        else:
+            self._check_metric(number, text)
 
 
 def _row(number: int, text: str, stamp_s: float | None) -> Row | None:

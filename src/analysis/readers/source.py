@@ -26,6 +26,7 @@ UNCHECKED_BYTES = 16 * MIB
 
 _BLOCK = 256 << 10
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")  # as grep --color and oha write them
 _DEPTH_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
@@ -67,10 +68,10 @@ class Source:
     def head(self) -> str:
         """The first 64 KiB as text, with `\\n` for every line end. It may stop inside a line."""
         with self.open() as stream:
-            return _as_text(io.BytesIO(stream.read(HEAD_BYTES))).read()
+            return _COLOUR.sub("", _as_text(io.BytesIO(stream.read(HEAD_BYTES))).read())
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line's number, from 1, and its text without the line end."""
+        """Each line's number, from 1, and its text without line end or colour codes."""
         number, rest = 1, ""
         with _as_text(self.open()) as text:
             while block := text.read(_BLOCK):
@@ -79,9 +80,11 @@ class Source:
                 if len(lines[0]) > MAX_LINE_LENGTH:
                     raise self.error(f"line is over the limit of {_mib(MAX_LINE_LENGTH)}", number)
                 rest = lines.pop()
+                if lines and ("\x1b" in block or "\x1b" in lines[0]):
+                    lines = [_COLOUR.sub("", line) for line in lines]
                 yield from enumerate(lines, number)
                 number += len(lines)
-        if rest:
+        if rest := _COLOUR.sub("", rest):
             self.unfinished_line = number
             yield number, rest
 

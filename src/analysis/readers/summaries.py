@@ -18,7 +18,6 @@ _SECONDS |= {"s": 1, "sec": 1, "secs": 1, "h": 3600, "hr": 3600}
 _TIME_PART = re.compile(rf"({NUMBER}) ?({'|'.join(_SECONDS)})(?![a-z])")
 TIME = rf"(?:{NUMBER} ?(?:{'|'.join(_SECONDS)})(?![a-z])){{1,3}}"
 SIZE = rf"{NUMBER} ?(?:[KMGTP]i?B|B|bytes)"
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 class Summary:
@@ -32,7 +31,7 @@ class Summary:
                 raise source.error(
                     f"a summary is over the limit of {MAX_SUMMARY_LENGTH // MIB} MiB", number
                 )
-            lines.append(" ".join(_COLOUR.sub("", line).split()))
+            lines.append(" ".join(line.split()))
         self.text = "\n".join(lines)
 
     def all(self, pattern: str) -> list[re.Match[str]]:
