@@ -178,3 +178,9 @@ def test_words_for_nothing(load):
 def test_mapping_counts_where_our_names_hold_other_units(load):
     runs = load("start_s,end_s,status\n0,250,200\n", columns="start_s=start_s:ms, end_s=end_s:ms")
     assert runs["latency_mean_s"][0] == pytest.approx(0.25)
+
+
+def test_levels_that_look_alike(load):
+    runs = load("setup,fds\ncaf\u00e9,1\ncafe\u0301,1\nno gso,1\nno_gso,1\n")
+    assert runs["setup"].nunique() == 3
+    assert "'no gso' and 'no_gso' count as two levels" in runs.attrs["notes"][1]

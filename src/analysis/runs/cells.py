@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -107,10 +108,15 @@ class Cells:
         usual: dict[str, str] = {}
         levels = {}
         for text, _ in Counter(texts).most_common():
-            levels[text] = usual.setdefault(" ".join(text.casefold().split()), text)
+            levels[text] = usual.setdefault(_spelling(text), text)
         merged = [f"{text!r} as {level!r}" for text, level in levels.items() if text != level]
         if merged:
             self.notes.append(f"In {name}, read {listing(merged)}.")
+        alike: dict[str, str] = {}
+        for spelling, level in usual.items():
+            other = alike.setdefault(re.sub(r"[\s_-]|[.,;:]$", "", spelling), level)
+            if other != level and not any(map(str.isdigit, level)):
+                self.notes.append(f"In {name}, {other!r} and {level!r} count as two levels.")
         return text_column([levels[text] for text in texts])
 
 
@@ -162,6 +168,10 @@ def listing(items: Sequence[str], most: int = 10) -> str:
     """The first few items, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def _spelling(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _scaled(value: float, scale: float) -> float | None:

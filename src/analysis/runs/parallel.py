@@ -93,7 +93,7 @@ class _Pool:
         elapsed_s = time.monotonic() - self._started
         remaining_s = elapsed_s * (self._runs - self._done) / max(self._done, 1)
         with self._hiring:
-            long = min(elapsed_s, remaining_s / 2) >= WORKER_DELAY_S
+            long = min(elapsed_s, remaining_s / 4) >= WORKER_DELAY_S
             if long and self._reading_here.locked() and not self._closed:
                 self._workers[thread] = Worker()
 

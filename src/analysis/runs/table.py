@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from analysis.errors import DataError
 from analysis.readers.columns import REQUEST_FIELDS, Columns
 from analysis.readers.delimited import column_name, decimal_mark, find_header, parse_number
 from analysis.readers.source import Source
@@ -45,7 +46,7 @@ def headings(source: Source) -> list[str]:
     for wanted in (KNOWN, ()):
         try:
             return find_header(source, wanted)[2]
-        except ValueError:
+        except DataError:
             continue
     return []
 
@@ -100,7 +101,7 @@ def _text_cells(source: Source, columns: Columns) -> Cells:
     wanted = KNOWN | set(columns.theirs)
     try:
         separator, header_line, _ = find_header(source, wanted)
-    except ValueError:
+    except DataError:
         separator, header_line, _ = find_header(source, ())
     rows = _rows(source, separator, header_line)
     _, header = next(rows)

@@ -4,6 +4,7 @@ multiprocessing will not do: polars hangs after a fork, and its other ways to st
 run the user's script a second time.
 """
 
+import multiprocessing
 import os
 import pickle
 import signal
@@ -15,7 +16,6 @@ from functools import cache
 from analysis.runs.files import File, Job, read_jobs
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from analysis.runs.worker import serve; serve()"
-_IMPORTED_IN = os.getpid()
 
 
 class Worker:
@@ -49,7 +49,8 @@ class Worker:
 
 def read_elsewhere(jobs: list[Job], load_id: str) -> list[list[File]]:
     """The task for a user's executor. `load_id` keeps Dask from reusing an earlier answer."""
-    forked = os.getpid() != _IMPORTED_IN
+    forks = multiprocessing.get_start_method(allow_none=True) == "fork"
+    forked = forks and multiprocessing.parent_process() is not None
     return _own_worker(os.getpid()).read(jobs) if forked else read_jobs(jobs)
 
 
