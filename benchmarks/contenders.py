@@ -17,7 +17,7 @@ Job = Callable[[], tuple[float, ...]]
 def httpstudy(path: str) -> Job:
     from analysis import readers
 
-    readers._readers()
+    list(readers._readers())  # each is imported on first use
 
     def job() -> tuple[float, ...]:
         values = readers.summarize(path)
@@ -76,7 +76,7 @@ def duckdb(path: str) -> Job:
 def load_runs(path: str) -> Job:
     from analysis import load_runs, readers
 
-    readers._readers()
+    list(readers._readers())  # each is imported on first use
     return lambda: (len(load_runs(path, cache=False, progress=False)),)
 
 

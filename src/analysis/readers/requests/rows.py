@@ -45,19 +45,20 @@ def outcome(
     codes = code.to_numpy()  # NaN where there is none
     odd = (codes < -1) | (codes > 999) | ((codes > 0) & (codes < 100))
     reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
-    ok = pl.Series((codes >= 200) & (codes < 400))
-    if code.has_nulls():
-        ok = ok.set(code.is_null(), None)
-    if error in rows.columns and rows[error].null_count() < rows.height:
-        ok &= ~has_error(rows[error])
-    return ok.alias("ok")
+    ok = pl.Series("ok", (codes >= 200) & (codes < 400))
+    unknown = code.is_null()
+    if error in rows.columns:
+        sound = ~has_error(rows[error])
+        ok, unknown = ok & sound, unknown & sound
+    return ok.set(unknown, None) if unknown.any() else ok
 
 
 def has_error(error: pl.Series) -> pl.Series:
     """Whether each cell holds more than a way of writing that nothing went wrong."""
-    spellings = error.drop_nulls().unique()
-    harmless = spellings.str.strip_chars().str.to_lowercase().is_in(_NO_ERROR)
-    return error.is_in(spellings.filter(~harmless).to_list()).fill_null(False)
+    written = error.is_not_null()
+    spellings = error.filter(written).unique().to_list()
+    harmless = [text for text in spellings if text.strip().lower() in _NO_ERROR]
+    return written & ~error.is_in(harmless) if harmless else written
 
 
 def since_first(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:

@@ -11,6 +11,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -210,7 +211,8 @@ def _series(name: str, column: Any) -> pl.Series:
         cells, first = column.chunk(0), column[0].as_py()
         if cells.null_count == len(cells) or (not cells.null_count and _is_constant(cells)):
             return pl.Series(name, [first], pl.String).new_from_index(0, len(cells))
-    return pl.Series(name, column)
+    # Given Arrow's own type, polars would first import pyarrow.compute, which takes a while.
+    return pl.Series(SimpleNamespace(__arrow_c_stream__=column.__arrow_c_stream__)).alias(name)
 
 
 def _is_constant(cells: Any) -> bool:
