@@ -5,23 +5,25 @@ import fcntl
 import os
 import socket
 import struct
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from analysis.testbed.certificates import HOST
 from analysis.testbed.processes import LIBC, Child
+from analysis.testbed.servers import find_program
 
 MTU = 1500  # the usual 65536 favours TCP, since QUIC keeps to small datagrams anyway
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _SIOCSIFFLAGS, _SIOCGIFMTU, _SIOCSIFMTU, _IFF_UP = 0x8914, 0x8921, 0x8922, 1
+_CAPABILITY_VERSION_3, _CAP_NET_ADMIN, _PR_CAP_AMBIENT, _AMBIENT_RAISE = 0x20080522, 12, 47, 2
 _REQUEST = "16si20x"  # struct ifreq
 
 # These belong to the namespace, so the host's stay as they are.
 _SETTINGS = {
     "ipv4/ip_local_port_range": "1024 65535",
     "ipv4/tcp_max_tw_buckets": "4096",  # closed connections cannot use up the ports
-    "ipv4/tcp_congestion_control": "cubic",  # and not a host's BBR, whose pacing costs CPU
     "core/somaxconn": "4096",
 }
 
@@ -41,6 +43,33 @@ def enter_private_network() -> None:
     for name, value in _SETTINGS.items():
         with suppress(OSError):  # read-only in most containers; `describe` tells what holds
             Path("/proc/sys/net", name).write_text(value)
+    _choose_cubic()
+
+
+def _choose_cubic() -> None:
+    """A namespace inherits a host's BBR, whose pacing costs CPU, and only a route overrules it."""
+    if ip := find_program("ip"):
+        route = f"route replace local {HOST} dev lo table local congctl cubic"
+        subprocess.run([ip, *route.split()], capture_output=True, preexec_fn=_keep_net_admin)
+
+
+def _keep_net_admin() -> None:
+    """Let a program inherit our right to set up the namespace, which only root's would keep."""
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    LIBC.capget(header, sets)
+    sets[2] |= 1 << _CAP_NET_ADMIN  # the inheritable set
+    LIBC.capset(header, sets)
+    LIBC.prctl(_PR_CAP_AMBIENT, *map(ctypes.c_ulong, (_AMBIENT_RAISE, _CAP_NET_ADMIN, 0, 0)))
+
+
+def _congestion_control() -> str:
+    with (
+        socket.create_server((HOST, 0)) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        name = accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16)
+    return name.partition(b"\0")[0].decode()
 
 
 def describe(private: bool) -> dict[str, object]:
@@ -54,6 +83,7 @@ def describe(private: bool) -> dict[str, object]:
         facts = {
             "loopback": "private" if private else "host",
             "mtu": struct.unpack(_REQUEST, reply)[1],
+            "tcp_congestion_control": _congestion_control(),
         }
         for name in (*_SETTINGS, "core/rmem_default", "core/rmem_max"):
             with suppress(OSError):

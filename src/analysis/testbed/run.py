@@ -210,6 +210,7 @@ class _Run:
         for probe in probes:
             if probe in self.probes:
                 sample = {"pmap": pmap_sample, "lsof": lsof_sample}[probe](family(self.pid))
+                sample = sample.replace(self.scratch.name, "scratch")
                 self.files[f"{probe}.txt"] = self.files.get(f"{probe}.txt", "") + sample
 
     def _watch_until(self, moment: float) -> None:

@@ -9,8 +9,8 @@ from analysis.testbed.modes import MODES
 from analysis.testbed.plan import Plan
 
 # Seen with nginx and Caddy on one server core and one client core.
-_OVERHEAD_S = 0.25
-_OPENING_S = {"ecdsa": 0.0013, "rsa2048": 0.002, "rsa4096": 0.007}  # for each connection
+_OVERHEAD_S = 0.3
+_OPENING_S = {"ecdsa": 0.0016, "rsa2048": 0.002, "rsa4096": 0.007}  # for each connection
 
 
 class Slot(NamedTuple):
