@@ -3,17 +3,18 @@
 from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from analysis.readers.source import MAX_LINE_LENGTH, MIB, Source
 
 FIRST_BYTES = MIB // 2  # holds the header, and spares a small file a large buffer
-BLOCK_BYTES = 4 * MIB
+BLOCK_BYTES = 8 * MIB
 PARSERS = 2
+_CACHED_BYTES = MIB // 4
 
 T = TypeVar("T")
 
@@ -21,22 +22,38 @@ T = TypeVar("T")
 class Block(NamedTuple):
     """`lines` lines of a file, from number `first_line`. The file's last may lack its end."""
 
-    data: bytearray
+    data: bytes
     first_line: int
     lines: int
 
 
-def count(data: bytearray, mark: str) -> int:
+def count(data: bytes, mark: str) -> int:
     """How often one character occurs. Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))
+    codes = np.frombuffer(data, np.uint8)
+    pieces = (codes[start : start + _CACHED_BYTES] for start in range(0, len(codes), _CACHED_BYTES))
+    return sum(int(np.count_nonzero(piece == ord(mark))) for piece in pieces)
+
+
+def count_marks(data: bytes, separator: str) -> tuple[int, int]:
+    """The number of separators, and of those that stand last in their line."""
+    gap = 2 if data.endswith(b"\r\n") else 1
+    codes, total, last = np.frombuffer(data, np.uint8), 0, 0
+    for start in range(0, len(codes), _CACHED_BYTES):
+        ends = codes[start + gap : start + gap + _CACHED_BYTES] == ord("\n")
+        marks = codes[start : start + _CACHED_BYTES] == ord(separator)
+        total += int(np.count_nonzero(marks))
+        last += int(np.count_nonzero(np.logical_and(marks[: len(ends)], ends, out=ends)))
+    return total, last
 
 
 def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
     """What follows the first `skip_lines` lines, cut only between rows."""
-    line, rest, old_mac = 1, bytearray(), None
+    line, rest, old_mac = 1, b"", None
     with source.open() as stream:
         while True:
-            data, ended = _read_on(stream, rest, FIRST_BYTES if old_mac is None else BLOCK_BYTES)
+            size = FIRST_BYTES if old_mac is None else BLOCK_BYTES
+            fresh = stream.read(size)
+            data, ended = b"".join((rest, fresh, stream.readline(size))), len(fresh) < size
             if old_mac is None:
                 old_mac = b"\n" not in data
                 data = data.removeprefix(BOM_UTF8)
@@ -48,8 +65,7 @@ def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
             if len(data) > MAX_LINE_LENGTH and (not end or b"\n" not in data[:MAX_LINE_LENGTH]):
                 cause = f"line is over the limit of {MAX_LINE_LENGTH // MIB} MiB"
                 raise source.error(cause + " (or a quote is never closed)" * (b'"' in data), line)
-            rest = data[end:]
-            del data[end:]
+            data, rest = data[:end], data[end:]
             if data:
                 lines = count(data, "\n") + (not data.endswith(b"\n"))
                 yield Block(data, line, lines)
@@ -58,16 +74,7 @@ def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
                 return
 
 
-def _read_on(stream: Any, rest: bytearray, size: int) -> tuple[bytearray, bool]:
-    """`rest` and up to `size` more bytes, read in place; and whether the file has ended."""
-    data = bytearray(len(rest) + size)
-    data[: len(rest)] = rest
-    fresh = stream.readinto(memoryview(data)[len(rest) :])
-    del data[len(rest) + fresh :]
-    return data, fresh < size
-
-
-def _last_row_end(data: bytearray) -> int:
+def _last_row_end(data: bytes) -> int:
     """The offset after the last line end that is outside quotes, or 0."""
     end = data.rfind(b"\n") + 1
     quotes = data.count(b'"', 0, end) if b'"' in data else 0
@@ -85,13 +92,14 @@ def parsed(blocks: Iterator[Block], parse: Callable[[Block], T]) -> Iterator[T]:
         yield from map(parse, first)
         return
     # Once it has freed a buffer this large, glibc reuses those of our blocks instead of handing
-    # them back to the kernel, which saves a tenth of the time. The buffer is never touched.
+    # them back to the kernel, which costs page faults. The buffer is never touched.
     np.empty(31 * MIB, np.uint8)
     with ThreadPoolExecutor(PARSERS) as pool:
-        ahead: deque[Future[T]] = deque()
-        for block in chain(first, blocks):
+        ahead = deque(pool.submit(parse, block) for block in first)
+        first.clear()
+        for block in blocks:
             ahead.append(pool.submit(parse, block))
-            if len(ahead) > PARSERS:
+            while len(ahead) > PARSERS:
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()

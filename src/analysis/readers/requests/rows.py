@@ -41,16 +41,15 @@ def outcome(
     source: Source, rows: pl.DataFrame, status: str = "status", error: str | None = None
 ) -> pl.Series:
     """`ok`: a status of 200 to 399 and no error. Null where a row has neither."""
-    code = rows[status]
-    codes = code.to_numpy()  # NaN where there is none
+    codes = rows[status].to_numpy()  # NaN where there is none
     odd = (codes < -1) | (codes > 999) | ((codes > 0) & (codes < 100))
     reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
-    ok = pl.Series("ok", (codes >= 200) & (codes < 400))
-    unknown = code.is_null()
-    if error in rows.columns:
-        sound = ~has_error(rows[error])
+    ok, unknown = (codes >= 200) & (codes < 400), np.isnan(codes)
+    if error in rows.columns and rows[error].null_count() < rows.height:
+        sound = ~has_error(rows[error]).to_numpy()
         ok, unknown = ok & sound, unknown & sound
-    return ok.set(unknown, None) if unknown.any() else ok
+    found = pl.Series("ok", ok)
+    return found.set(pl.Series(unknown), None) if unknown.any() else found
 
 
 def has_error(error: pl.Series) -> pl.Series:

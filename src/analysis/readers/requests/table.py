@@ -1,7 +1,7 @@
 """A delimited log as batches of typed columns.
 
-Arrow parses a block whose rows are all regular: unlike polars, it refuses a row that is too short
-or too long. Any other block goes through the csv module, which is slower but knows every line.
+polars parses a block whose rows are all regular. Any other block goes through the csv module,
+which is slower but knows the line of every row.
 """
 
 import csv
@@ -11,13 +11,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from analysis.errors import DataError
 from analysis.readers.delimited import (
@@ -28,11 +25,11 @@ from analysis.readers.delimited import (
     find_header,
     find_layout,
 )
-from analysis.readers.requests.blocks import Block, blocks, count, parsed
+from analysis.readers.requests.blocks import Block, blocks, count, count_marks, parsed
 from analysis.readers.requests.cells import Kinds, typed
 from analysis.readers.source import MAX_LINE_LENGTH, Source
 
-_TYPES = {int: pa.int64(), object: pa.int64(), float: pa.float64(), str: pa.string()}
+_TYPES = {int: pl.Int64, object: pl.Int64, float: pl.Float64, str: pl.String}
 _SEPARATOR = re.compile(f"[{SEPARATORS}]")
 
 
@@ -108,9 +105,9 @@ class Table:
         return (frame for frame in frames if frame.height)
 
     def _parse(self, block: Block) -> pl.DataFrame:
-        frame = self._by_arrow(block, self.kinds)
+        frame = self._by_polars(block, self.kinds)
         if frame is None:
-            cells = self._by_arrow(block, dict.fromkeys(self.kinds, str))
+            cells = self._by_polars(block, dict.fromkeys(self.kinds, str))
             with suppress(DataError):  # the csv module's pass finds the fault again
                 frame = None if cells is None else self._typed(cells)
         if frame is None or self._needs_closer_look(frame):
@@ -122,34 +119,38 @@ class Table:
     def _typed(self, cells: pl.DataFrame) -> pl.DataFrame:
         return typed(self.source, cells, self.kinds, self.layout.decimal)
 
-    def _by_arrow(self, block: Block, kinds: Kinds) -> pl.DataFrame | None:
-        """None unless every line is one full row whose cells have their types."""
-        data, separator = block.data, self.layout.separator
-        quoted = b'"' in data
-        if quoted and (count(data, '"') % 2 or f'{separator} "'.encode() in data):
+    def _by_polars(self, block: Block, kinds: Kinds) -> pl.DataFrame | None:
+        """None unless every line is one full row whose cells have their types.
+
+        polars pads a short row, and notices a long one only when it parses every column. Once
+        the separators add up, though, ruling out either kind rules out the other.
+        """
+        bare = _outside_quotes(block, self.layout.separator)
+        separators, open_ended = count_marks(bare, self.layout.separator)
+        names = [name if name in kinds else f" {n}" for n, name in enumerate(self.layout.names)]
+        if separators != block.lines * (len(names) - 1):
             return None
+        if self.layout.decimal == "," and float in kinds.values():
+            return None
+        rows = pl.scan_csv(
+            block.data,
+            has_header=False,
+            separator=self.layout.separator,
+            quote_char=None if bare is block.data else '"',
+            schema={name: _TYPES[kinds.get(name, str)] for name in names},
+        )
         try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(
-                    column_names=self.layout.names, use_threads=False, block_size=len(data) + 1
-                ),
-                arrow_csv.ParseOptions(delimiter=separator, quote_char='"' if quoted else False),
-                arrow_csv.ConvertOptions(
-                    column_types={name: _TYPES[kind] for name, kind in kinds.items()},
-                    include_columns=list(kinds),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=not data.isascii(),
-                    decimal_point=self.layout.decimal,
-                ),
-            )
-        except pa.ArrowInvalid:
+            frame = None
+            if bare is block.data and len(names) > 1 and set(names[-2:]) <= set(kinds):
+                frame = rows.select(list(kinds)).collect()
+            if frame is None or _may_have_short_row(frame[names[-2:]], open_ended):
+                frame = rows.collect()
+        except pl.exceptions.PolarsError:
             return None
-        if table.num_rows != block.lines:
+        if frame.height != block.lines:
             return None
         lines = pl.Series("line", np.arange(block.first_line, block.first_line + block.lines))
-        return pl.DataFrame([lines, *(_series(name, table[name]) for name in kinds)])
+        return pl.DataFrame([lines, *(frame[name] for name in kinds)])
 
     def _needs_closer_look(self, frame: pl.DataFrame) -> bool:
         """Whether there may be NaN, infinity, an empty row or a second header."""
@@ -205,20 +206,18 @@ class Table:
             raise self.source.error(f"{cause}; if it is whole, add a line end", line)
 
 
-def _series(name: str, column: Any) -> pl.Series:
-    """Text is slow to convert, and a log's is often empty or the same in every row."""
-    if column.type == pa.string() and column.num_chunks == 1:
-        cells, first = column.chunk(0), column[0].as_py()
-        if cells.null_count == len(cells) or (not cells.null_count and _is_constant(cells)):
-            return pl.Series(name, [first], pl.String).new_from_index(0, len(cells))
-    # Given Arrow's own type, polars would first import pyarrow.compute, which takes a while.
-    return pl.Series(SimpleNamespace(__arrow_c_stream__=column.__arrow_c_stream__)).alias(name)
+def _outside_quotes(block: Block, separator: str) -> bytes:
+    """The block less its quoted text; nothing if a quote is open, padded or spans lines."""
+    if b'"' not in block.data:
+        return block.data
+    pieces = block.data.split(b'"')
+    bare = b"".join(pieces[::2])
+    padded = f'{separator} "'.encode() in block.data
+    return bare if len(pieces) % 2 and not padded and count(bare, "\n") == block.lines else b""
 
 
-def _is_constant(cells: Any) -> bool:
-    _, offsets, text = cells.buffers()
-    first = cells[0].as_py().encode()
-    widths = np.diff(np.frombuffer(offsets, np.int32, len(cells) + 1))
-    if (widths != len(first)).any():
-        return False
-    return bool(text[: len(first) * len(cells)].to_pybytes() == first * len(cells))
+def _may_have_short_row(last_two: pl.DataFrame, open_ended: int) -> bool:
+    """A row is full if its last cell is there, or the one before it and then a separator."""
+    before, last = last_two
+    both_empty = before.has_nulls() and (before.is_null() & last.is_null()).any()
+    return both_empty or last.null_count() != open_ended

@@ -12,7 +12,7 @@ from analysis.readers.requests.table import first_row
 from analysis.readers.source import Source
 
 _KINDS = {"start": int, "status": int, "duration": int}
-_ROW = re.compile(r"\d{16} (?:-1|0|\d{3}) \d+")
+_ROW = re.compile(r"\d{16}(?:\.0)? (?:-1|0|\d{3})(?:\.0)? .*")
 _UNSENT = (
     "h2load logs no row for a request that it could not send, so requests_failed is a lower "
     "bound; its summary has the full count"

@@ -77,7 +77,10 @@ def _stamp_ms(source: Source, rows: pl.DataFrame) -> pl.Series:
     require(source, rows, *_REQUIRED)
     if ":" in rows["timestamp"][0]:
         return epoch_us(source, rows, "timestamp") // 1000
-    return typed(source, rows, {"timestamp": int})["timestamp"]
+    stamps = typed(source, rows, {"timestamp": int})["timestamp"]
+    cause = "timeStamp should be milliseconds since 1970"
+    reject(source, rows, ~stamps.is_between(10**11, 10**13), cause, show="timestamp")
+    return stamps
 
 
 def _requests(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
