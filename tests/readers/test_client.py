@@ -132,6 +132,7 @@ def test_gzip(summary_of):
         ("4,0.5,0.5,0.5,0.6,200,20", "has 7 fields, not 9"),
         ("4,0.5,0.5,0.5,0.6,200,20,h2,,x\n", "has 10 fields, not 9"),
         ("4,0.5,0.5,0.5,0.6,200,20,h2\n4,0.5,0.5,0.5,0.6,200,20,h2,,x\n", "has 8 fields"),
+        ("4,0.5,0.5,0.5,0.6,200,20,\n4,0.5,0.5,0.5,0.6,200,20,h2,,x\n", "has 8 fields"),
         ("4,0.5,,,soon,200,20,h2,\n", "end_s should be a number, not 'soon'"),
         ("4,0.5,,,NaN,200,20,h2,\n", "end_s should be a number"),
         ("4,0.5,,,inf,200,20,h2,\n", "end_s should be a number"),

@@ -133,6 +133,22 @@ def test_jmeter_without_a_header(summary_of, sample_text):
     assert summary_of(text.partition("\n")[2]) == summary_of(text)
 
 
+def test_jmeter_xml(summary_of):
+    text = """<?xml version="1.0" encoding="UTF-8"?>
+    <testResults version="1.2">
+    <sample t="400" ts="1760000000000" s="false" by="70" rm="Number of samples in transaction : 2">
+      <httpSample t="300" lt="9" ts="1760000000000" s="true" by="50" rm="OK">
+        <httpSample t="100" ts="1760000000000" s="true" by="20" rm="Found"/>
+      </httpSample>
+      <httpSample t="100" ts="1760000000300" s="false" by="20" rm="OK"/>
+    </sample>
+    </testResults>"""
+    values = summary_of(text)
+    assert [values[key] for key in KEYS] == ["jmeter", 1, 1, approx(0.4), approx(0.3), 70]
+    with pytest.raises(DataError, match="XML is cut"):
+        summary_of(text[:-30])
+
+
 def test_a_reused_jmeter_file_is_doubted(summary_of):
     values = summary_of(JMETER + "1760000000000,10,a,T1,true\n1760000600000,10,a,T1,true\n")
     assert "no request starts for 600 s" in values["warnings"][-1]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from analysis.readers.source import Source
 
+NO_RESPONSE = "there is only a header: no request got a response; check the URL and the server"
 WITHOUT_HANDSHAKE = (
     "{tool} leaves connecting and TLS out of its response times, so they are not comparable "
     "with those of a tool that includes them"

@@ -141,7 +141,7 @@ class Table:
         )
         try:
             frame = None
-            if bare is block.data and len(names) > 1 and set(names[-2:]) <= set(kinds):
+            if len(names) > 1 and set(names[-2:]) <= set(kinds):
                 frame = rows.select(list(kinds)).collect()
             if frame is None or _may_have_short_row(frame[names[-2:]], open_ended):
                 frame = rows.collect()
@@ -210,10 +210,11 @@ def _outside_quotes(block: Block, separator: str) -> bytes:
     """The block less its quoted text; nothing if a quote is open, padded or spans lines."""
     if b'"' not in block.data:
         return block.data
-    pieces = block.data.split(b'"')
-    bare = b"".join(pieces[::2])
-    padded = f'{separator} "'.encode() in block.data
-    return bare if len(pieces) % 2 and not padded and count(bare, "\n") == block.lines else b""
+    codes = np.frombuffer(block.data, np.uint8)
+    inside = np.logical_xor.accumulate(codes == ord('"'))
+    bare = codes[~inside].tobytes()
+    odd = inside[-1] or f'{separator} "'.encode() in block.data
+    return b"" if odd or count(bare, "\n") != block.lines else bare
 
 
 def _may_have_short_row(last_two: pl.DataFrame, open_ended: int) -> bool:

@@ -1,5 +1,9 @@
 """Percentiles and distinct counts over more values than fit in memory."""
 
+import weakref
+from os import SEEK_END
+from tempfile import SpooledTemporaryFile
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -11,7 +15,9 @@ EXACT_LATENCIES = 250_000
 _DROPPED_BITS = 15
 _BINS = 1 << (31 - _DROPPED_BITS)
 _SMALL_IDS = 1 << 26
-_SLICES = 64
+_HASH_BYTES_IN_MEMORY = 64 << 20
+_SLICES = 32
+_SLICE_STARTS = np.arange(_SLICES, dtype=np.uint64) * np.uint64(2**64 // _SLICES)
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -66,7 +72,9 @@ class Distinct:
 
     def __init__(self) -> None:
         self._seen = np.zeros(0, bool)
-        self._hashes: list[NDArray[np.uint64]] = []
+        self._hashes = SpooledTemporaryFile(_HASH_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._offsets: list[Ints] = []
+        weakref.finalize(self, self._hashes.close)
 
     def add(self, ids: pl.Series) -> None:
         """Take in whole numbers or text. `7` and `" 7"` are the same id."""
@@ -90,13 +98,17 @@ class Distinct:
 
     def _add_hashes(self, ids: pl.Series) -> None:
         if len(ids):
-            self._hashes.append(np.array(ids.hash().unique().sort()))
+            hashes = ids.hash().unique().sort().to_numpy()
+            cuts = np.append(hashes.searchsorted(_SLICE_STARTS), len(hashes))
+            self._offsets.append(self._hashes.seek(0, SEEK_END) + cuts * hashes.itemsize)
+            self._hashes.write(hashes.tobytes())
 
     def __len__(self) -> int:
         total = int(np.count_nonzero(self._seen))
-        if self._hashes:  # merged a slice of their range at a time, to need no second copy
-            edges = np.arange(1, _SLICES, dtype=np.uint64) * np.uint64(2**64 // _SLICES)
-            pieces = (np.split(hashes, hashes.searchsorted(edges)) for hashes in self._hashes)
-            for piece in zip(*pieces, strict=True):
-                total += pl.Series(np.concatenate(piece)).n_unique()
+        for place in range(_SLICES if self._offsets else 0):
+            pieces = []  # one slice of the hashes' range, from every batch
+            for offsets in self._offsets:
+                self._hashes.seek(offsets[place])
+                pieces.append(self._hashes.read(offsets[place + 1] - offsets[place]))
+            total += pl.Series(np.frombuffer(b"".join(pieces), np.uint64)).n_unique()
         return total

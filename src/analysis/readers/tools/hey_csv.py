@@ -7,6 +7,7 @@ import polars as pl
 
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, from_latency, outcome, reduce
+from analysis.readers.requests.rows import NO_RESPONSE
 from analysis.readers.requests.table import headings
 from analysis.readers.source import Source
 
@@ -41,5 +42,4 @@ def log(source: Source) -> Log:
             ok = outcome(source, rows, "status-code")
             yield from_latency(source, rows, "offset", "response-time", 1.0, ok)
 
-    if_empty = "there is only a header: no request got a response; check the URL and the server"
-    return Log(source, "hey", batches, (_UNANSWERED,), if_empty=if_empty)
+    return Log(source, "hey", batches, (_UNANSWERED,), if_empty=NO_RESPONSE)

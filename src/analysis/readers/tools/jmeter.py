@@ -1,16 +1,19 @@
-"""JMeter's results file (JTL) as CSV. `elapsed` is the response time, in ms; `Latency` is not."""
+"""JMeter's results file (JTL) as CSV or XML. The response time is `elapsed`, not `Latency`."""
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
+from xml.parsers import expat
 
 import polars as pl
 
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, from_latency, reduce, reject, since_first
 from analysis.readers.requests.cells import epoch_us, typed
+from analysis.readers.requests.records import batched
 from analysis.readers.requests.rows import require
 from analysis.readers.requests.table import first_row, headings
-from analysis.readers.source import Source
+from analysis.readers.source import MAX_JSON_DEPTH, Source
 
 _USUAL = (
     *("timestamp", "elapsed", "label", "responsecode", "responsemessage", "threadname"),
@@ -18,6 +21,8 @@ _USUAL = (
 )
 _REQUIRED = {"timestamp": str, "elapsed": int, "success": str}
 _KINDS = _REQUIRED | {"bytes": int, "label": str, "responsemessage": str, "threadname": str}
+_XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+){0,2}<testResults")  # no DOCTYPE, so no entities
+_TRANSACTION = "Number of samples in transaction"
 _HEADERS = "JMeter's bytes include headers, so its goodput is above the body's"
 
 
@@ -30,18 +35,8 @@ def read(source: Source, duration_s: float | None) -> Reading:
 
 
 def log(source: Source) -> Log:
-    if _is_xml(source):
-        raise source.error(
-            "JMeter's XML results are not read; record with "
-            "-Jjmeter.save.saveservice.output_format=csv"
-        )
-    if _is_bare(source):
-        table = Table.without_header(source, _bare_names(source), _KINDS)
-    else:
-        table = Table.with_header(source, _KINDS)
-
     def batches() -> Iterator[pl.DataFrame]:
-        samples = (rows.with_columns(_stamp_ms(source, rows)) for rows in table)
+        samples = (rows.with_columns(_stamp_ms(source, rows)) for rows in _samples(source))
         stamped_at_end = None
         for rows in _requests(since_first(samples, "timestamp")):
             if stamped_at_end is None:
@@ -54,11 +49,44 @@ def log(source: Source) -> Log:
             ok = said == "true"
             yield from_latency(source, rows, "timestamp", "elapsed", 1e-3, ok, bytes="bytes")
 
-    return Log(source, "jmeter", batches, (_HEADERS,) if "bytes" in table.kinds else ())
+    return Log(source, "jmeter", batches, (_HEADERS,))
+
+
+def _samples(source: Source) -> Iterable[pl.DataFrame]:
+    if _is_xml(source):
+        return batched(source, _xml_samples(source), _REQUIRED | {"bytes": int})
+    if _is_bare(source):
+        return Table.without_header(source, _bare_names(source), _KINDS)
+    return Table.with_header(source, _KINDS)
+
+
+def _xml_samples(source: Source) -> Iterator[tuple[Any, ...]]:
+    """The outermost samples that are not transactions. Sub-samples lie inside those."""
+    parser, found, in_request = expat.ParserCreate(), [], [False]
+
+    def enter(tag: str, about: dict[str, str]) -> None:
+        line = parser.CurrentLineNumber
+        if len(in_request) > MAX_JSON_DEPTH:
+            raise source.error(f"XML is nested over the limit of {MAX_JSON_DEPTH} levels", line)
+        is_request = tag in ("httpSample", "sample") and _TRANSACTION not in about.get("rm", "")
+        if is_request and not in_request[-1]:
+            found.append((line, *map(about.get, ("ts", "t", "s", "by"))))
+        in_request.append(is_request or in_request[-1])
+
+    parser.StartElementHandler, parser.EndElementHandler = enter, lambda _: in_request.pop()
+    try:
+        for _, text in source.lines():
+            parser.Parse(text + "\n")
+            yield from found
+            found.clear()
+        parser.Parse("", True)
+    except expat.ExpatError as fault:
+        cause = f"the XML is cut or invalid: {expat.ErrorString(fault.code)}"
+        raise source.error(cause, fault.lineno) from None
 
 
 def _is_xml(source: Source) -> bool:
-    return source.head.lstrip().startswith("<") and "<testResults" in source.head[:500]
+    return bool(_XML.match(source.head))
 
 
 def _is_bare(source: Source) -> bool:
@@ -89,7 +117,7 @@ def _requests(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     for rows in batches:
         if "responsemessage" in rows.columns:
             message = rows["responsemessage"].fill_null("")
-            rows = rows.filter(~message.str.contains("Number of samples in transaction"))
+            rows = rows.filter(~message.str.contains(_TRANSACTION))
         if {"label", "threadname"} <= set(rows.columns):
             numbered = rows["label"].str.contains(r"-\d+$").any()
             kept = _not_sub_samples(rows if numbered else rows.tail(1), parents)

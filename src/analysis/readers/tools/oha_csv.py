@@ -6,6 +6,7 @@ import polars as pl
 
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, from_latency, outcome, reduce
+from analysis.readers.requests.rows import NO_RESPONSE
 from analysis.readers.requests.table import headings
 from analysis.readers.source import Source
 
@@ -34,5 +35,4 @@ def log(source: Source) -> Log:
                 source, rows, "request-start", "request-duration", 1.0, ok, bytes="bytes"
             )
 
-    if_empty = "there is only a header: no request got a response; check the URL and the server"
-    return Log(source, "oha", batches, (_UNANSWERED,), if_empty=if_empty)
+    return Log(source, "oha", batches, (_UNANSWERED,), if_empty=NO_RESPONSE)
