@@ -41,11 +41,11 @@ def conditions(results: Mapping[str, Anova]) -> Figure:
             )
         step = -(-len(ticks) // _MOST_TICKS)
         tilt = {"rotation": 35, "ha": "right"} if sum(map(len, ticks)) > 70 else {}
-        ax.set_xticks(range(0, len(ticks), step), ticks[::step], **tilt)  # type: ignore[arg-type]
+        ax.set_xticks(range(0, len(ticks), step), ticks[::step], **tilt)
         ax.set(xlabel=", ".join(map(style.label, along)), ylabel=style.label(y))
         ax.set(xlim=(-0.5, len(ticks) - 0.5), yscale="log" if result.log else "linear")
         style.plain_numbers(ax.yaxis)
-        style.title(ax, name, width=96)
+        style.row_title(ax, name)
     style.legend(figure, looks, *run_keys(tables))
     return figure
 
@@ -81,6 +81,6 @@ def residuals(results: Mapping[str, Anova]) -> Figure:
         row[0].set(xscale="log" if result.log else "linear")
         row[0].set_ylabel(f"residual ({unit})" if unit else "residual")
         style.plain_numbers(row[0].xaxis)
-        style.title(row[0], name, width=32)
+        style.row_title(row[0], name)
     style.legend(figure, looks)
     return figure

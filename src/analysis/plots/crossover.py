@@ -13,33 +13,32 @@ from analysis.plots import style
 from analysis.plots.sweep import draw_runs, draw_sweep, run_keys, series_looks
 from analysis.stats.cost import Cost
 from analysis.stats.crossover import Crossover
+from analysis.stats.shift import repetition_ratios
 
 
-def _repetition_ratios(runs: pd.DataFrame, found: Crossover, by: str) -> pd.Series:
-    if "repetition" not in runs:
-        return pd.Series(dtype=float)
-    wide = runs[runs[found.y] > 0].pivot_table(found.y, [found.x, "repetition"], by)
-    return (wide[found.between[1]] / wide[found.between[0]]).dropna().droplevel("repetition")
+def ratio_axes(ax: Axes, found: Crossover) -> None:
+    """Log axes for the ratio of two curves, with a line at 1."""
+    first, second = map(wording.level, found.between)
+    ax.axhline(1, color=style.INK, linewidth=0.7, linestyle="--")
+    ax.set(xscale="log", yscale="log", xlabel=style.label(found.x))
+    ax.set_ylabel(f"{wording.name(found.y)},\n{second} ÷ {first}")
+    style.plain_numbers(ax.xaxis)
 
 
 def _draw_ratio(ax: Axes, runs: pd.DataFrame, found: Crossover, by: str) -> None:
     table, looks = found.table, style.looks(found.between)
     ax.fill_between(table.index, table["low"], table["high"], color=style.INK, alpha=0.15, lw=0)
-    ax.plot(_repetition_ratios(runs, found, by), ".", color=style.INK, alpha=0.4, markersize=3)
+    single = repetition_ratios(runs, found, by)
+    ax.plot(single[found.x], single["ratio"], ".", color=style.INK, alpha=0.4, markersize=3)
     ax.plot(table["ratio"], "o-", color=style.INK, linewidth=1, markerfacecolor="white", ms=4)
     for leader, rows in table.groupby("lead"):
         look = looks[leader]
         ax.plot(rows["ratio"], look.marker, color=look.color, markersize=5)
-    ax.axhline(1, color=style.INK, linewidth=0.7, linestyle="--")
     for crossing in found.crossings:
         ax.axvline(crossing.estimate, color=style.INK, linewidth=0.8)
         if crossing.low is not None and crossing.high is not None:
             ax.axvspan(crossing.low, crossing.high, color="#F0E442", alpha=0.45, lw=0, zorder=0)
-    first, second = map(wording.level, found.between)
-    ax.set(xscale="log", yscale="log", xlabel=style.label(found.x))
-    ax.set_ylabel(f"{wording.name(found.y)},\n{second} ÷ {first}")
-    style.plain_numbers(ax.xaxis)
-    style.plain_numbers(ax.yaxis)
+    ratio_axes(ax, found)
 
 
 def _in_short(found: Crossover) -> str:

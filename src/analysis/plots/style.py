@@ -66,7 +66,7 @@ def looks(series: Sequence[Any]) -> dict[Any, Look]:
 @contextmanager
 def theme() -> Iterator[None]:
     """The project's settings, leaving the user's own untouched. Works as a decorator too."""
-    with mpl.rc_context(_RC):  # type: ignore[arg-type]
+    with mpl.rc_context(_RC):
         yield
 
 
@@ -88,6 +88,11 @@ def wrapped_panels(n: int, height: float = 2.7, **sharing: Any) -> tuple[Figure,
 def title(ax: Axes, *lines: str, width: int = 48) -> None:
     """Name a panel."""
     ax.set_title("\n".join(textwrap.fill(line, width) for line in lines), loc="left")
+
+
+def row_title(first: Axes, text: str) -> None:
+    """Name a row of panels, running on over the first one's neighbours."""
+    first.set_title(textwrap.shorten(text, 100, placeholder="…"), loc="left")
 
 
 def same_heights(axes: Sequence[Axes], headroom: float = 1.0) -> None:
@@ -133,7 +138,8 @@ def legend(figure: Figure, series: dict[Any, Look], *more: Line2D) -> None:
 
 def key(text: str, **style: Any) -> Line2D:
     """A legend entry that explains a mark rather than a series."""
-    return Line2D([], [], **({"color": INK, "linestyle": "", "label": text} | style))
+    style = {"color": INK, "linestyle": "", **style}
+    return Line2D([], [], label=text, **style)
 
 
 @theme()

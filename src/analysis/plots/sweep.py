@@ -47,7 +47,7 @@ def draw_sweep(
     joined: bool = True,
 ) -> None:
     """One series per value of `by`. An axis stays linear if a value is not above zero."""
-    runs = runs.dropna(subset=[x, y])
+    runs = runs.dropna(subset=[x, y]) if y in runs else runs.iloc[:0].assign(**{y: 0.0})
     log_x, log_y = log_x and (runs[x] > 0).all(), log_y and (runs[y] > 0).all()
     across, up = style.shown_unit(x)[0], style.shown_unit(y)[0]
     for name, rows in runs.groupby(by):
@@ -80,6 +80,6 @@ def sweeps(groups: Mapping[str, pd.DataFrame], x: str, metrics: Sequence[str], b
         for ax, metric in zip(row, metrics, strict=True):
             linear = metric in ("cpu_cores", "memory_delta_kib", "udp_drops")
             draw_sweep(ax, runs, x, metric, by, looks, log_y=not linear)
-        style.title(row[0], name, width=96 // len(metrics))
+        style.row_title(row[0], name)
     style.legend(figure, looks, *run_keys(groups.values()))
     return figure

@@ -4,12 +4,27 @@ import pandas as pd
 
 from analysis.questions.anova import Anova
 from analysis.questions.crossover import Crossover
+from analysis.questions.descriptors import Descriptors
+from analysis.questions.handshake import Handshake
 from analysis.questions.memory import Memory
+from analysis.questions.saturation import Saturation
 from analysis.questions.study import Study, open_study
 
-__all__ = ["Anova", "Crossover", "Memory", "Study", "open_study"]
+__all__ = [
+    "Anova",
+    "Crossover",
+    "Descriptors",
+    "Handshake",
+    "Memory",
+    "Saturation",
+    "Study",
+    "open_study",
+]
 
-QUESTIONS = {question.name: question for question in (Memory, Crossover, Anova)}
+QUESTIONS = {
+    question.name: question
+    for question in (Memory, Crossover, Anova, Descriptors, Saturation, Handshake)
+}
 
 
 def answerable(runs: pd.DataFrame) -> dict[str, str | None]:

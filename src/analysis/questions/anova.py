@@ -122,7 +122,7 @@ class Anova(Question):
         paragraphs = []
         for group, result in self.results.items():
             if "repetition" not in result.terms or "repetition" in result.factors:
-                paragraphs.append(f"{group.title}: there are no repetitions to compare as blocks.")
+                paragraphs.append(f"{group.title}: there are no repetitions to compare.")
                 continue
             runs = result.runs
             values = runs["fitted"] + runs["residual"]
@@ -134,11 +134,11 @@ class Anova(Question):
                 else [f"{wording.number(o, 2)} {wording.unit(self.y)}".strip() for o in offsets]
             )
             verdict = {
-                "effect": "That is more than chance, and the block takes it out of the comparisons.",
+                "effect": "That is more than chance; blocking takes it out of the comparisons.",
                 "not shown": "Chance alone could do that.",
             }.get(result.verdicts["repetition"], "That cannot be tested here.")
             paragraphs.append(
-                f"{group.title}: the repetitions lie {wording.listing(shown)} from the average of "
+                f"{group.title}: the repetitions lie {wording.listing(shown)} from the mean of "
                 f"their conditions. {verdict}"
             )
         return Text(*paragraphs) if paragraphs else None

@@ -34,7 +34,8 @@ def execute(name: str, folder: Path, parameters: Mapping[str, Any]) -> NotebookN
 
 def answer_cell(notebook: NotebookNode) -> NotebookNode:
     """The cell that is tagged as the notebook's answer."""
-    return next(cell for cell in notebook.cells if "answer" in cell.metadata.get("tags", ()))
+    cells: list[NotebookNode] = notebook.cells
+    return next(cell for cell in cells if "answer" in cell.metadata.get("tags", ()))
 
 
 def answer_text(notebook: NotebookNode) -> str:

@@ -1,5 +1,6 @@
 """The readings of one run become its metrics. docs/study-format.md defines each."""
 
+import statistics
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +14,6 @@ _SAME_AS_READ = {
     "latency_mean_s": "mean_latency_s",
     "latency_p50_s": "p50_latency_s",
     "latency_p99_s": "p99_latency_s",
-    "page_load_s": "page_load_s",
     "connections_held": "connections_held",
 }
 
@@ -92,6 +92,8 @@ def _program(tool: str) -> str:
 
 def _cpu(values: dict[str, Any], run: Measured) -> None:
     cores = _ratio(values.get("task_clock_s"), values.get("elapsed_s"))
+    if cores is None:
+        cores = values.get("cpus_utilized")
     if cores is not None:
         run.metrics["cpu_cores"] = cores
     elif run.metrics.get("cpu_cores") is None:
@@ -116,6 +118,8 @@ def _requests(reading: Reading, duration_s: float | None, run: Measured) -> None
     run.tool = _program(reading.tool)
     run.protocol = protocol_name(values["protocol"]) if values.get("protocol") else None
     run.metrics |= {metric: values.get(key) for metric, key in _SAME_AS_READ.items()}
+    loads = [seconds for seconds in values.get("page_load_s") or () if seconds is not None]
+    run.metrics["page_load_s"] = statistics.median(loads) if loads else None
     if values.get("connections_held") and not values.get("requests_ok"):
         return
     run.window_s = values.get("duration_s") or duration_s

@@ -59,7 +59,9 @@ class Anova(Result):
         def verdict(name: str) -> str:
             if any(set(self.terms[name]) < other for other in large):
                 return "see interaction"
-            if math.isnan(p[name]):
+            # An interaction that stands in for the noise can hide any effect of its factors.
+            masked = self.factors not in self.terms.values() and not p[name] < ALPHA
+            if math.isnan(p[name]) or masked:
                 return "not tested"
             return "effect" if p[name] < ALPHA else "not shown"
 

@@ -22,7 +22,7 @@ class Cost:
 
     def predict(self, size_kb: np.ndarray) -> np.ndarray:
         """Seconds per request at each size."""
-        return self.fixed_s[0] + self.per_kb_s[0] * size_kb
+        return np.asarray(self.fixed_s[0] + self.per_kb_s[0] * size_kb)
 
     def meets(self, other: "Cost") -> float | None:
         """The size at which both cost the same, if there is one."""

@@ -23,11 +23,12 @@ def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str
 
 
 def _looks_set(column: pd.Series) -> bool:
-    """Tell a user's factor from an id or a ready-made metric: what is set comes up repeatedly."""
-    if is_numeric_dtype(column) and not is_bool_dtype(column):
-        counts = column.value_counts(dropna=False)
-        return bool(counts.min() >= max(2, counts.mean() / 4))
-    return bool(column.nunique(dropna=False) <= 2 * len(column) / 3)
+    """Tell a user's factor from an id, a remark or a metric: what is set comes up repeatedly."""
+    counts = column.value_counts(dropna=False)
+    evenly = counts.min() >= max(2, counts.mean() / 4)
+    if column.hasnans or (is_numeric_dtype(column) and not is_bool_dtype(column)):
+        return bool(evenly)
+    return bool(len(counts) <= 2 * len(column) / 3)
 
 
 def differs_within(runs: pd.DataFrame, factor: str, keys: Sequence[str]) -> bool:

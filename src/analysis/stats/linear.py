@@ -41,7 +41,7 @@ def _dummies(column: pd.Series) -> np.ndarray:
 
 
 def _crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a[:, :, None] * b[:, None, :]).reshape(len(a), -1)
+    return np.asarray(linalg.khatri_rao(a.T, b.T).T)
 
 
 def _basis(matrix: np.ndarray) -> np.ndarray:

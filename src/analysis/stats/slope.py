@@ -59,12 +59,14 @@ def fit_slope(runs: pd.DataFrame, x: str, y: str) -> Slope:
         method = "least squares, HC3"
     low, high = t_bounds(estimate, se, df)
     thinned = rows.sample(min(len(rows), _THEIL_SEN_RUNS), random_state=0)
-    robust = float(stats.theilslopes(thinned[y], thinned[x]).slope)
-    sample.warnings += _curvature(rows, x, y) + _outliers(rows, x, y)
+    with np.errstate(invalid="ignore"):  # its own interval, unused here, fails on ties
+        robust = float(stats.theilslopes(thinned[y], thinned[x]).slope)
+    outliers = _outliers(rows, x, y)
+    sample.warnings += _curvature(rows, x, y) + outliers
     outside = low is not None and high is not None and not low <= robust <= high
-    if outside and abs(robust - estimate) > _MATERIAL * abs(estimate):
+    if (outside or outliers) and abs(robust - estimate) > _MATERIAL * abs(estimate):
         sample.warnings.append(
-            f"The robust (Theil-Sen) slope is {wording.number(robust)}, outside the interval of "
+            f"The robust (Theil-Sen) slope is {wording.number(robust)}, against "
             f"the fitted {wording.number(estimate)}; look at the residuals."
         )
     return Slope(

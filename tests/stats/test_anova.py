@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import stats
+from statsmodels.stats.anova import anova_lm
+from statsmodels.stats.multitest import multipletests
+
+import simulated
+from analysis import DataError, anova, variance_components
+
+Y, FACTORS = "requests_per_s", ["protocol", "file_size_kb"]
+FORMULA = f"np.log({Y}) ~ C(protocol) * C(file_size_kb) + C(repetition)"
+TERMS = {
+    "protocol": "C(protocol)",
+    "file_size_kb": "C(file_size_kb)",
+    "protocol:file_size_kb": "C(protocol):C(file_size_kb)",
+    "repetition": "C(repetition)",
+}
+
+
+def test_an_unbalanced_design_matches_statsmodels(rng):
+    runs = simulated.sweep(rng, drift=0.05, noise=0.3).iloc[7:]
+    table = anova(runs, Y, FACTORS, log=True).table
+    model = smf.ols(FORMULA, runs).fit()
+    peer, robust = anova_lm(model, typ=2), anova_lm(model, typ=2, robust="hc3")
+    for ours, theirs in TERMS.items():
+        found = table.loc[ours, ["sum_sq", "df", "F", "p_value"]]
+        assert list(found) == pytest.approx(list(peer.loc[theirs]))
+    for ours in ("protocol:file_size_kb", "repetition"):
+        assert table.loc[ours, "p_robust"] == pytest.approx(robust.loc[TERMS[ours], "PR(>F)"])
+
+
+def test_one_factor_by_hand_and_by_welch():
+    groups = [[1, 2, 3], [4, 6, 8]]
+    runs = pd.DataFrame({"my group": list("aaabbb"), "y (ms)": np.concatenate(groups)})
+    row = anova(runs, "y (ms)", ["my group"]).table.loc["my group"]
+    # Between 24 on 1 df, within 10 on 4: F = 9.6, and omega² = (24 - 2.5) / (34 + 2.5).
+    assert (row["sum_sq"], row["F"], row["omega_sq"]) == pytest.approx((24, 9.6, 21.5 / 36.5))
+    assert row["p_robust"] == pytest.approx(stats.ttest_ind(*groups, equal_var=False).pvalue)
+    shifted = runs.assign(**{"y (ms)": runs["y (ms)"] + 1e12})
+    assert anova(shifted, "y (ms)", "my group").table.loc["my group", "F"] == pytest.approx(9.6)
+
+
+def test_crossing_curves_are_never_called_no_effect(rng):
+    runs = simulated.design(rng, 5, protocol=["h2", "h3"], file_size_kb=[10, 1000])
+    ahead = (runs["protocol"] == "h3") == (runs["file_size_kb"] == 10)
+    result = anova(runs.assign(**{Y: (1 + ahead) * simulated.scatter(rng, runs, 0.03)}), Y, FACTORS)
+    assert result.table.loc["protocol", "p_value"] > 0.05
+    assert result.verdicts["protocol"] == "see interaction"
+    assert result.sentence.index("depends on file size") < result.sentence.index("main effect")
+    assert "No effect" not in result.sentence
+
+
+def test_no_effect_comes_with_the_difference_still_allowed(rng):
+    same = dict.fromkeys(["h2", "h3"], (1, 0.001))
+    result = anova(simulated.sweep(rng, costs=same, file_size_kb=[16]), Y, ["protocol"])
+    assert "still allow its levels to differ by a factor of 1." in result.sentence
+
+
+def test_an_empty_cell_costs_a_degree_of_freedom(rng):
+    runs = simulated.sweep(rng).query("not (protocol == 'h3' and file_size_kb == 16)")
+    result = anova(runs, Y, FACTORS, log=True)
+    assert list(result.table["df"]) == [1, 7, 6, 4, 56]
+    assert "1 of 16 combinations" in result.warnings[0]
+
+
+def test_one_repetition_cannot_test_the_interaction(rng):
+    result = anova(simulated.sweep(rng, repetitions=1), Y, FACTORS)
+    assert list(result.table.index) == [*FACTORS, "Residual"]
+    assert "hides real effects" in result.warnings[0]
+    assert result.verdicts["protocol"] == "not tested"
+
+
+def test_repetitions_that_hold_one_protocol_each_are_no_blocks(rng):
+    runs = simulated.sweep(rng, file_size_kb=[16, 32])
+    runs["repetition"] += 5 * (runs["protocol"] == "h3")
+    result = anova(runs, Y, FACTORS, log=True)
+    assert "repetition" not in result.table.index
+    assert result.table.loc["protocol", "p_value"] < 1e-6
+
+
+def test_pairwise_ratios_are_paired_t_tests_with_holms_correction(rng):
+    runs = simulated.sweep(rng, noise=0.4).sort_values("repetition")
+    ratios = anova(runs, Y, FACTORS, log=True).pairwise
+    peer = [
+        stats.ttest_rel(*(np.log(cell[cell["protocol"] == p][Y].to_numpy()) for p in ("h3", "h2")))
+        for _, cell in runs.groupby("file_size_kb")
+    ]
+    assert list(ratios["low"]) == pytest.approx([np.exp(t.confidence_interval()[0]) for t in peer])
+    holm = multipletests([t.pvalue for t in peer], method="holm")[1]
+    assert list(ratios["p_holm"]) == pytest.approx(list(holm))
+
+
+def test_broken_assumptions_are_found(rng):
+    runs = simulated.sweep(rng, repetitions=8)
+    assert set(anova(runs, Y, FACTORS, log=True).checks["verdict"]) == {"passes"}
+    assert anova(runs, Y, FACTORS).checks.loc["equal spreads", "verdict"] == "fails"
+    runs[Y] *= np.exp(0.2 * np.sin(runs.index / 2))
+    assert anova(runs, Y, FACTORS, log=True).checks.loc["independent runs", "verdict"] == "fails"
+
+
+def test_a_continuous_factor_is_refused(rng):
+    runs = pd.DataFrame({"x": np.arange(2000), "y": rng.normal(size=2000)})
+    with pytest.raises(DataError, match="limit is 1,000"):
+        anova(runs, "y", ["x"])
+
+
+def test_variance_components_by_hand():
+    runs = pd.DataFrame({"batch": list("aaabbb"), "y": [1, 2, 3, 4, 6, 8]})
+    parts = variance_components(runs, "y", "batch")
+    # Mean squares 24 and 2.5, three runs a batch: (24 - 2.5) / 3.
+    assert (parts.between, parts.within) == pytest.approx((21.5 / 3, 2.5))
+    # Groups of 3 and 2: mean squares 10.8 and 4 / 3, and an effective size of 5 - 13 / 5.
+    assert variance_components(runs[:5], "y", "batch").between == pytest.approx(
+        (10.8 - 4 / 3) / 2.4
+    )
+
+
+def test_a_negative_variance_is_given_as_zero():
+    runs = pd.DataFrame({"batch": list("aabb"), "y": [1, 5, 2, 4.1]})
+    parts = variance_components(runs, "y", "batch")
+    assert parts.between == 0
+    assert "less than chance" in parts.warnings[0]

@@ -1,0 +1,122 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import simulated
+from analysis import DataError, find_crossover
+from analysis.stats.cost import fit_cost, interpolations
+from analysis.stats.ratios import log_ratio
+from analysis.stats.shift import crossover_change
+
+X, Y = "file_size_kb", "requests_per_s"
+PRINTED = pd.DataFrame(
+    {"protocol": ["h2", "h2", "h3", "h3"], X: [100, 1000] * 2, Y: [643, 485, 1403, 254]}
+)
+
+
+def with_ratios(rng, *ratios):
+    runs = simulated.design(rng, 5, protocol=["h2", "h3"], **{X: simulated.SIZES[: len(ratios)]})
+    wanted = runs[X].map(dict(zip(simulated.SIZES, ratios, strict=False)))
+    rate = wanted.where(runs["protocol"] == "h3", 1) * simulated.scatter(rng, runs, 0.02)
+    return runs.assign(**{Y: rate})
+
+
+def test_it_finds_the_crossing_and_who_wins_on_each_side(rng):
+    runs = simulated.sweep(rng)
+    for metric in (Y, "latency_mean_s"):
+        found = find_crossover(runs, X, metric)
+        assert (found.verdict, found.below, found.above) == ("crossover", "h3", "h2")
+        assert found.low < simulated.CROSSOVER_KB < found.high
+        assert "HTTP/3 is ahead below it and HTTP/2 above" in repr(found)
+
+
+def test_the_order_and_spelling_of_the_protocols_do_not_matter(rng):
+    runs = simulated.sweep(rng)
+    plain = find_crossover(runs, X, Y)
+    spelt = runs.replace({"protocol": {"h2": "HTTP/2", "h3": "http3"}})
+    other = find_crossover(spelt, X, Y, between=("H3", "h2"))
+    assert (other.estimate, other.low, other.high) == pytest.approx(
+        (plain.estimate, plain.low, plain.high)
+    )
+    assert other.below == "h3"
+
+
+def test_an_unknown_metric_names_no_winner_unless_told(rng):
+    runs = simulated.sweep(rng).rename(columns={Y: "score"})
+    assert "HTTP/3 is higher below it" in repr(find_crossover(runs, X, "score"))
+    assert "HTTP/2 is ahead below it" in repr(find_crossover(runs, X, "score", better="lower"))
+
+
+def test_one_value_per_cell_gives_an_estimate_but_no_verdict():
+    found = find_crossover(PRINTED, X, Y)
+    # ln(1403/643) = 0.7802 and ln(254/485) = -0.6468, so 100 * 10 ** (0.7802 / 1.4270) = 352.2.
+    assert found.estimate == pytest.approx(352.2, abs=0.1)
+    assert (found.low, found.high, found.verdict) == (None, None, "inconclusive")
+    assert "no interval" in found.warnings[0]
+
+
+def test_the_interpolation_moves_the_printed_crossover():
+    found = interpolations(PRINTED.pivot_table(Y, X, "protocol"))
+    assert [round(size) for size in found.values()] == [352, 379, 585, 790]
+
+
+@pytest.mark.parametrize(
+    ("ratios", "verdict"),
+    [((0.9, 0.7, 0.5), "none"), ((1.02, 0.7, 0.5), "inconclusive"), ((1, 1, 1), "inconclusive")],
+)
+def test_it_never_extrapolates(rng, ratios, verdict):
+    found = find_crossover(with_ratios(rng, *ratios), X, Y)
+    assert (found.verdict, found.estimate, found.low, found.high) == (verdict, None, None, None)
+
+
+def test_several_crossings_are_reported_as_several(rng):
+    found = find_crossover(with_ratios(rng, 2, 0.5, 0.5, 2), X, Y)
+    assert [c.below for c in found.crossings] == ["h3", "h2"]
+    assert [c.estimate for c in found.crossings] == pytest.approx([22.6, 90.5], rel=0.03)
+    assert "cross 2 times" in found.warnings[0]
+
+
+def test_pairing_cancels_drift(rng):
+    runs = simulated.sweep(rng, noise=0.02, drift=0.15)
+    paired, unpaired = (find_crossover(r, X, Y) for r in (runs, runs.drop(columns="repetition")))
+    assert paired.high - paired.low < (unpaired.high - unpaired.low) / 3
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_a_log_ratio_matches_scipys_t_tests(rng, paired):
+    a, b = rng.lognormal(0, 0.1, 6), rng.lognormal(0.1, 0.3, 6)
+    blocks = {"repetition": range(6)} if paired else {}
+    ratio = log_ratio(pd.DataFrame({Y: a} | blocks), pd.DataFrame({Y: b} | blocks), Y)
+    logs = np.log(a), np.log(b)
+    peer = stats.ttest_rel(*logs) if paired else stats.ttest_ind(*logs, equal_var=False)
+    t = ratio.mean / np.sqrt(ratio.variance / ratio.n)
+    assert (t, ratio.df) == pytest.approx((peer.statistic, peer.df))
+
+
+def test_what_cannot_be_compared_is_named(rng):
+    runs = simulated.sweep(rng)
+    lone = runs[(runs["protocol"] == "h2") | (runs[X] != 16)]
+    assert "Left out: file_size_kb 16" in find_crossover(lone, X, Y).warnings[0]
+    with pytest.raises(DataError, match=r"no run has protocol 'h1\.1'"):
+        find_crossover(runs, X, Y, between=("h1.1", "h3"))
+    with pytest.raises(DataError, match="two or more values of file_size_kb"):
+        find_crossover(runs[runs[X] == 16], X, Y)
+
+
+def test_the_cost_model_recovers_its_terms_and_knows_another_shape(rng):
+    runs = simulated.sweep(rng, protocol=["h3"], noise=0.01)
+    cost = fit_cost(runs[X], 1 / runs[Y], runs["repetition"])
+    assert (cost.fixed_s[0], cost.per_kb_s[0]) == pytest.approx((0.4e-3, 3.6e-6), rel=0.02)
+    assert cost.lack_of_fit_p > 0.01
+    assert fit_cost(runs[X], runs[Y] ** -0.5, runs["repetition"]).lack_of_fit_p < 1e-4
+
+
+def test_the_shift_of_a_crossover_has_the_true_factor_in_its_interval(rng):
+    dearer = simulated.COSTS | {"h2": (2.6, 0.0006)}  # twice the gap in fixed costs
+    before, after = (
+        find_crossover(simulated.sweep(rng, costs=costs), X, Y)
+        for costs in (simulated.COSTS, dearer)
+    )
+    _, low, high = crossover_change(after, before)
+    assert 1.5 < low < 2 < high < 2.6
