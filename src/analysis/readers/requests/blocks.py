@@ -5,15 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 
 from analysis.readers.source import MAX_LINE_LENGTH, MIB, Source
 
 FIRST_BYTES = MIB // 2  # holds the header, and spares a small file a large buffer
-BLOCK_BYTES = 8 * MIB
-PARSERS = 2
+BLOCK_BYTES = 10 * MIB
+PARSERS = 3
 _CACHED_BYTES = MIB // 4
 
 T = TypeVar("T")
@@ -52,8 +52,8 @@ def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
     with source.open() as stream:
         while True:
             size = FIRST_BYTES if old_mac is None else BLOCK_BYTES
-            fresh = stream.read(size)
-            data, ended = b"".join((rest, fresh, stream.readline(size))), len(fresh) < size
+            fresh = _read_lines(stream, size)
+            data, ended = rest + fresh, len(fresh) < size
             if old_mac is None:
                 old_mac = b"\n" not in data
                 data = data.removeprefix(BOM_UTF8)
@@ -74,6 +74,17 @@ def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
                 return
 
 
+def _read_lines(stream: BinaryIO, size: int) -> bytes:
+    """`size` bytes, and at most as many again to finish their last line."""
+    if not stream.seekable():
+        return stream.read(size) + stream.readline(size)
+    start = stream.tell()  # looking ahead saves copying the block
+    stream.seek(start + size)
+    size += len(stream.readline(size))
+    stream.seek(start)
+    return stream.read(size)
+
+
 def _last_row_end(data: bytes) -> int:
     """The offset after the last line end that is outside quotes, or 0."""
     end = data.rfind(b"\n") + 1
@@ -91,9 +102,6 @@ def parsed(blocks: Iterator[Block], parse: Callable[[Block], T]) -> Iterator[T]:
     if len(first) < 3:
         yield from map(parse, first)
         return
-    # Once it has freed a buffer this large, glibc reuses those of our blocks instead of handing
-    # them back to the kernel, which costs page faults. The buffer is never touched.
-    np.empty(31 * MIB, np.uint8)
     with ThreadPoolExecutor(PARSERS) as pool:
         ahead = deque(pool.submit(parse, block) for block in first)
         first.clear()
