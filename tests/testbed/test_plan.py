@@ -30,7 +30,7 @@ def load(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "runs"), [("quick", 54), ("thesis", 630), ("thesis-full", 830), ("handshake", 400)]
+    ("name", "runs"), [("quick", 54), ("thesis", 670), ("thesis-full", 830), ("handshake", 400)]
 )
 def test_shipped_plans_are_found_by_name(name, runs, capsys):
     assert main(["measure", name, "--dry-run"]) == 0
