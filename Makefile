@@ -28,6 +28,7 @@ tools: $(READY)
 
 bench: $(READY)
 	"$(BIN)/python" benchmarks/run.py
+	"$(BIN)/python" benchmarks/notebooks.py
 
 # What is committed but computed: each study's reduced table, and the notebooks' outputs.
 outputs: $(READY)

@@ -12,6 +12,7 @@ from nbclient import NotebookClient
 
 from analysis import load_runs
 from analysis.files import replacing
+from analysis.questions import Crossover, open_study
 from analysis.report.execute import KERNEL
 from analysis.runs.export import write_table
 
@@ -35,6 +36,10 @@ def main(names: list[str]) -> None:
     for path in sorted(ROOT.glob("notebooks/*.ipynb")):
         if path.stem in names or not names:
             refresh_notebook(path)
+    figure = Crossover(open_study()).figure()
+    assert figure is not None
+    with replacing(ROOT / "docs/crossover.png") as scratch:
+        scratch.write_bytes(figure.png)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def open_study(
     *,
     columns: Any = "",
     skip_bad: Any = False,
-    example: str = "sample",
+    example: str = "thesis",
 ) -> Study:
     """Load a study from a notebook's parameters. With no `data`, load the bundled `example`."""
     place = as_path("data", data) or bundled.PREFIX + example

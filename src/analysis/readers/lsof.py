@@ -14,7 +14,9 @@ from analysis.readers.source import Source
 
 _COUNT = re.compile(r"(?:(.{1,80}?)[\s,;]++)?(\d{1,8})")
 _ENDS_WITH_TIME = re.compile(
-    r"\d:\d\d:\d\d\S*(?: [A-Z]{2,5}| [+-]\d{2,4})*(?: \d{4})?:?$|^1\d{9}[\d.]*$"
+    r"\d:\d\d:\d\d\S*(?: [A-Z]{2,5}| [+-]\d{2,4})*(?: \d{4})?:?$"
+    # Seconds, ms or ns since 1970. Microseconds and a number would be a cut row of h2load's log.
+    r"|^1\d{9}(?:\d{3}|\d{9})?(?:\.\d+)?$"
 )
 
 

@@ -1,0 +1,28 @@
+"""The `httpstudy` command. Each module adds its subcommands and imports its work when run."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from analysis.cli import measure, report, study
+from analysis.errors import DataError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand. Unusable input is one message and exit status 2."""
+    parser = argparse.ArgumentParser(
+        prog="httpstudy", description="From raw HTTP benchmark output to answers with intervals."
+    )
+    parser.add_argument("--version", action="version", version=f"httpstudy {version('httpstudy')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (report, study, measure):
+        module.register(commands.add_parser)
+    args = parser.parse_args(argv)
+    try:
+        return int(args.run(args) or 0)
+    except (DataError, OSError) as error:
+        print(f"httpstudy: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
