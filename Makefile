@@ -29,6 +29,7 @@ tools: $(READY)
 bench: $(READY)
 	"$(BIN)/python" benchmarks/run.py
 	"$(BIN)/python" benchmarks/notebooks.py
+	"$(BIN)/python" benchmarks/redraw.py
 
 # What is committed but computed: each study's reduced table, and the notebooks' outputs.
 outputs: $(READY)

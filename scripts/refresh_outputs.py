@@ -25,6 +25,9 @@ def refresh_notebook(path: Path) -> None:
     metadata = dict(notebook.metadata)
     NotebookClient(notebook, record_timing=False, config=KERNEL).execute()
     notebook.metadata = metadata
+    for cell in notebook.cells:
+        for output in cell.get("outputs", ()):  # a widget is gone with its kernel
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
     with replacing(path) as scratch:
         nbformat.write(notebook, scratch)
 

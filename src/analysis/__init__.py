@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from analysis.readers import summarize
     from analysis.runs import load_runs
     from analysis.stats.anova import anova
+    from analysis.stats.compare import compare
     from analysis.stats.crossover import find_crossover
     from analysis.stats.saturation import fit_saturation
     from analysis.stats.slope import fit_slope
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "DataError",
     "anova",
+    "compare",
     "find_crossover",
     "fit_saturation",
     "fit_slope",
@@ -28,6 +30,7 @@ __all__ = [
 # Imported on first use, so that the command and the load generator start without pandas and SciPy.
 _HOMES = {
     "anova": "stats.anova",
+    "compare": "stats.compare",
     "find_crossover": "stats.crossover",
     "fit_saturation": "stats.saturation",
     "fit_slope": "stats.slope",

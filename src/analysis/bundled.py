@@ -12,13 +12,15 @@ ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.par
 NOTEBOOKS = ROOT / "notebooks"
 
 
-def study(name: str) -> Path:
-    """The folder of a bundled study, such as `thesis` or `published/kutter-2022`."""
+def studies() -> list[str]:
+    """The names of the bundled studies, such as `thesis` and `published/kutter-2022`."""
     data = ROOT / "data"
     tables = [*data.glob("*/runs.csv"), *data.glob("published/*/runs.csv")]
-    folders = {table.parent.relative_to(data).as_posix(): table.parent for table in tables}
-    if name not in folders:
-        raise DataError(
-            f"no bundled study is called {name!r}; there are {', '.join(sorted(folders))}"
-        )
-    return folders[name]
+    return sorted(table.parent.relative_to(data).as_posix() for table in tables)
+
+
+def study(name: str) -> Path:
+    """The folder of a bundled study."""
+    if name not in studies():
+        raise DataError(f"no bundled study is called {name!r}; there are {', '.join(studies())}")
+    return ROOT / "data" / name

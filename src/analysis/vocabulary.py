@@ -30,6 +30,9 @@ METRICS = {
     "connections_held": Metric("connections held idle", "", None),
     "client_cpu_cores": Metric("client CPU", "cores", None),
     "udp_drops": Metric("dropped datagrams", "", "lower"),
+    "start_rate_ratio": Metric("first quarter's rate ÷ the rest's", "", None),
+    "start_latency_ratio": Metric("first quarter's latency ÷ the rest's", "", None),
+    "memory_late_share": Metric("share of memory gained in the last third", "", None),
 }
 
 # What an experimenter sets. Users add their own.
@@ -44,6 +47,9 @@ FACTORS = (
     "protocol",
     "connections",
     "file_size_kb",
+    "new_connections_per_s",
+    "requests_per_connection",
+    "sizes_kb",
 )
 
 # What is known about a run without being set or analysed. Runs are never split by these.
@@ -61,6 +67,7 @@ FACTS = (
     "client_cores",
     "client_limited",  # True where the rate measures the client rather than the server
     "tool",  # the load generator whose file was read
+    "protocol_seen",  # what that file says was spoken
     "warnings",  # doubts about the run's files, one a line
     "failure",  # why the run has no metrics
     "reduced_by",  # marks an exported table, whose `run` folders are not read again

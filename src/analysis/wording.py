@@ -30,12 +30,17 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
 
 
+def digits_for(estimate: Any, low: Any, high: Any) -> int:
+    """Three, or four where three would hardly part the bounds."""
+    return 4 if 0 < high - low < 0.02 * abs(estimate) else 3
+
+
 def interval(estimate: float, low: float | None, high: float | None, unit: str = "") -> str:
-    """An estimate and its bounds, with a fourth digit where three would not part them."""
+    """An estimate and its bounds."""
     unit = f" {unit}" if unit else ""
     if low is None or high is None or math.isnan(low):
         return f"{number(estimate)}{unit} (no interval)"
-    digits = 4 if 0 < high - low < 0.02 * abs(estimate) else 3
+    digits = digits_for(estimate, low, high)
     middle, start, end = (number(value, digits) for value in (estimate, low, high))
     return f"{middle}{unit} (95% interval {start} to {end})"
 
@@ -81,6 +86,8 @@ def condition(levels: Mapping[str, Any]) -> str:
     for factor, value in levels.items():
         if factor in _SPEAK_FOR_THEMSELVES:
             parts.append(level(value))
+        elif (factor, value) == ("connections", 1):
+            parts.append("1 connection")
         elif unit(factor) and level(value) != "unset":
             parts.append(f"{level(value)} {unit(factor)}")
         else:

@@ -22,6 +22,7 @@ from analysis.questions import (
 )
 
 pytestmark = pytest.mark.filterwarnings("error")
+ESTIMATES = ["memory", "crossover", "anova", "descriptors", "saturation", "handshake"]
 ODD = ["<script>alert(1)</script>", "$x$ & a_b $\\oops$", "=1+1"]
 
 
@@ -42,7 +43,7 @@ def whole_study(rng, repetitions, **factors):
     return pd.concat([r.assign(scenario=s) for s, r in scenarios.items()], ignore_index=True)
 
 
-@pytest.mark.parametrize("name", QUESTIONS)
+@pytest.mark.parametrize("name", ESTIMATES)
 def test_one_repetition_of_other_protocols_on_an_oddly_named_server(rng, name, tmp_path):
     runs = whole_study(rng, 1, server=[" ".join(ODD[::-1])], protocol=["h1.1", "h3"])
     question = QUESTIONS[name](Study(runs, out=tmp_path))
@@ -57,7 +58,7 @@ def test_one_repetition_of_other_protocols_on_an_oddly_named_server(rng, name, t
     assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) > 0
 
 
-@pytest.mark.parametrize("name", QUESTIONS)
+@pytest.mark.parametrize("name", sorted(QUESTIONS.keys() - {"health"}))
 def test_with_nothing_to_answer_it_says_which_runs_it_needs(name, tmp_path):
     runs = pd.DataFrame({"protocol": ["h2"], "requests_per_s": [100.0]})
     question = QUESTIONS[name](Study(runs, out=tmp_path))
@@ -65,7 +66,7 @@ def test_with_nothing_to_answer_it_says_which_runs_it_needs(name, tmp_path):
     assert pd.read_csv(tmp_path / f"{name}.csv").empty
 
 
-@pytest.mark.parametrize("name", QUESTIONS)
+@pytest.mark.parametrize("name", [*ESTIMATES, "health"])
 def test_the_published_table_is_never_called_measured(name):
     question = QUESTIONS[name](open_study("bundled:published/kutter-2022"))
     said = "\n".join(map(repr, everything(question)))

@@ -53,6 +53,8 @@ def test_failures_stay_out_of_latency_and_goodput(read):
         "connections_held": None,
         "protocol": "h2",
         "page_load_s": None,
+        "start_rate_ratio": None,
+        "start_latency_ratio": None,
     }
 
 

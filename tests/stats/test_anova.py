@@ -62,7 +62,7 @@ def test_an_empty_cell_costs_a_degree_of_freedom(rng):
     runs = simulated.sweep(rng).query("not (protocol == 'h3' and file_size_kb == 16)")
     result = anova(runs, Y, FACTORS, log=True)
     assert list(result.table["df"]) == [1, 7, 6, 4, 56]
-    assert "1 of 16 combinations" in result.warnings[0]
+    assert "1 cell with no run (HTTP/3, 16 kB)" in result.warnings[0]
 
 
 def test_one_repetition_cannot_test_the_interaction(rng):

@@ -97,7 +97,7 @@ def test_a_log_ratio_matches_scipys_t_tests(rng, paired):
 def test_what_cannot_be_compared_is_named(rng):
     runs = simulated.sweep(rng)
     lone = runs[(runs["protocol"] == "h2") | (runs[X] != 16)]
-    assert "Left out: file_size_kb 16" in find_crossover(lone, X, Y).warnings[0]
+    assert "Left out: file_size_kb 16" in find_crossover(lone, X, Y).warnings[-1]
     with pytest.raises(DataError, match=r"no run has protocol 'h1\.1'"):
         find_crossover(runs, X, Y, between=("h1.1", "h3"))
     with pytest.raises(DataError, match="two or more values of file_size_kb"):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.stats import ttest_1samp
 
 import simulated
 from analysis import DataError, fit_slope
@@ -65,14 +66,20 @@ def test_curvature_and_outliers_are_reported(rng):
     far = runs.index[runs[X] == 500][0]
     runs.loc[far, Y] *= 2
     fit = fit_slope(runs, X, Y)
-    assert any(f"kept in the fit: row {far}." in warning for warning in fit.warnings)
+    assert any(f"kept: row {far}." in warning for warning in fit.warnings)
     assert fit.robust == pytest.approx(105, rel=0.01)
     assert any("Theil-Sen" in warning for warning in fit.warnings)
 
 
+def test_without_repeats_an_outlier_shows_against_the_line(rng):
+    runs = simulated.idle(rng, 1, noise=0.005, protocol=["h3"], connections=range(50, 501, 50))
+    runs.loc[3, Y] *= 1.5
+    assert any("kept in the fit: row 3." in text for text in fit_slope(runs, X, Y).warnings)
+
+
 def test_a_result_is_frozen_and_reads_as_a_sentence():
     fit = fit_slope(lines(1, 2, 3), X, Y)
-    assert repr(fit) == (
+    assert repr(fit).splitlines()[0] == (
         "Each further connection adds 2.00 KiB (95% interval -0.484 to 4.48) to memory above "
         "baseline, from 9 measured runs."
     )
@@ -82,8 +89,6 @@ def test_a_result_is_frozen_and_reads_as_a_sentence():
 
 
 def test_the_ratios_bounds_are_where_a_paired_t_test_turns():
-    from scipy.stats import ttest_1samp
-
     top, bottom = np.array([10, 11, 13, 12]), np.array([2.0, 2.3, 2.4, 2.5])
     ratio = slope_ratio(fit_slope(lines(*top), X, Y), fit_slope(lines(*bottom), X, Y))
     assert ratio.estimate == pytest.approx(5)

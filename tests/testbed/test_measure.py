@@ -186,3 +186,24 @@ def test_several_server_and_client_processes_make_one_log(bench, need):
         assert analysis.summarize(folder / "client.csv.gz")["connections"] == 5
         assert (folder / "proc.txt").read_text().count("\nserver ") == 2 * 3  # with the master
         assert len(analysis.summarize(folder / "pmap.txt")["rss_kib"]) == 2
+
+
+def test_a_mix_keeps_its_pace_its_sizes_and_its_idle_connections(bench, need):
+    need("caddy")
+    bench.measure("""
+        repetitions = 1
+        [scenarios.mix]
+        mode = "mix"
+        server = "caddy"
+        protocol = ["h2", "h3"]
+        connections = 30
+        new_connections_per_s = 20
+        requests_per_connection = 5
+        sizes_kb = "10:3 90:1"
+        duration_s = 2
+    """)
+    for run in analysis.load_runs(bench.study).to_dict("records"):
+        assert (run["requests_failed"], run["sizes_kb"]) == (0, "10:3 90:1")
+        rates = run["connections_per_s"], run["requests_per_s"], run["goodput_mb_per_s"]
+        assert rates == pytest.approx((20, 100, 3), rel=0.2)
+        assert (run["fds"] > 30) == (run["protocol"] == "h2")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from analysis.cli import measure, report, study
+from analysis.cli import compare, measure, report, study
 from analysis.errors import DataError
 
 
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"httpstudy {version('httpstudy')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (report, study, measure):
+    for module in (report, compare, study, measure):
         module.register(commands.add_parser)
     args = parser.parse_args(argv)
     try:

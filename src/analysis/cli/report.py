@@ -41,7 +41,12 @@ def _report(args: Namespace) -> None:
 def _announce(name: str, answer: str) -> None:
     print(name)
     width = min(shutil.get_terminal_size().columns, 100)
-    for paragraph in answer.splitlines():
+    paragraphs = answer.splitlines()
+    findings = [text for text in paragraphs if not text.startswith(wording.WARNING)]
+    # `health` sums up the runs' faults; the page has each one beside the answers that it touches.
+    if name != "health" and (warnings := len(paragraphs) - len(findings)):
+        paragraphs = [*findings, f"({wording.count(warnings, 'warning')}: see the page)"]
+    for paragraph in paragraphs:
         indent = "      " if paragraph.startswith(wording.WARNING) else "  "
         print(textwrap.fill(paragraph, width, initial_indent=indent, subsequent_indent=indent))
     print(flush=True)

@@ -16,14 +16,15 @@ from analysis.stats.shift import repetition_ratios
 def ratios(panels: Mapping[str, Mapping[Any, tuple[pd.DataFrame, Crossover]]]) -> Figure:
     """In each panel a curve per series, and beneath the curves each crossover's interval."""
     figure, axes = style.wrapped_panels(len(panels), height=3.2)
-    looks = style.looks(list(dict.fromkeys(name for panel in panels.values() for name in panel)))
+    names = dict.fromkeys(name for panel in panels.values() for name in panel)
+    looks = style.looks(sorted(names, key=lambda name: name != "thesis"))  # which gets black
     for ax, (name, panel) in zip(axes, panels.items(), strict=True):
         for i, (series, (runs, found)) in enumerate(panel.items()):
             look, table = looks[series], found.table
             nudge = 1.06 ** (i - (len(panel) - 1) / 2)  # so that the bars do not hide each other
             single = repetition_ratios(runs, found, "protocol")
-            ax.plot(single[found.x] * nudge, single["ratio"], ".", color=look.color, ms=3, mew=0)
-            ax.vlines(table.index * nudge, table["low"], table["high"], color=look.color, lw=1)
+            ax.plot(single[found.x] * nudge, single["ratio"], ".", color=look.color, ms=4, mew=0)
+            ax.vlines(table.index * nudge, table["low"], table["high"], color=look.color, lw=0.6)
             ax.plot(table["ratio"], color=look.color, linewidth=1.1)
             ax.plot(
                 table.index * nudge, table["ratio"], look.marker, color=look.color, **style.MEAN

@@ -17,6 +17,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from analysis import wording
+from analysis.vocabulary import METRICS
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
 INK = "#333333"
@@ -103,16 +104,23 @@ def same_heights(axes: Sequence[Axes], headroom: float = 1.0) -> None:
         plain_numbers(ax.yaxis)
 
 
+def not_recorded(ax: Axes) -> None:
+    """Fill a panel for which the runs have nothing."""
+    ax.text(0.5, 0.5, "not recorded", ha="center", transform=ax.transAxes)
+    ax.set(xticks=[], yticks=[])
+
+
 def shown_unit(column: str) -> tuple[float, str]:
     """The factor by which a column is scaled for display, and the unit that it then has."""
     unit = wording.unit(column)
-    return {"s": (1e3, "ms"), "KiB": (1 / 1024, "MiB")}.get(unit, (1.0, unit))
+    scales = {"s": (1e3, "ms"), "KiB": (1 / 1024, "MiB")} if column in METRICS else {}
+    return scales.get(unit, (1.0, unit))
 
 
 def label(column: str) -> str:
     """An axis label with its unit."""
     name, unit = wording.name(column), shown_unit(column)[1]
-    return textwrap.fill(f"{name} ({unit})" if unit and unit != name else name, 30)
+    return textwrap.fill(f"{name} ({unit})" if unit and unit != name else name, 28)
 
 
 def plain_numbers(axis: Axis) -> None:
@@ -126,14 +134,14 @@ def plain_numbers(axis: Axis) -> None:
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def legend(figure: Figure, series: dict[Any, Look], *more: Line2D) -> None:
+def legend(figure: Figure, series: dict[Any, Look], *more: Line2D, columns: int = 5) -> None:
     """One legend above all panels."""
     handles = [
         Line2D([], [], color=look.color, marker=look.marker, label=wording.level(name), **MEAN)
         for name, look in series.items()
     ] + list(more)
     labels = [str(handle.get_label()) for handle in handles]
-    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(handles), 5))
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(handles), columns))
 
 
 def key(text: str, **style: Any) -> Line2D:

@@ -30,7 +30,7 @@ def run_keys(groups: Iterable[pd.DataFrame]) -> list[Line2D]:
 def draw_runs(ax: Axes, x: Any, y: Any, runs: pd.DataFrame, color: str) -> None:
     """A dot for each run, or a cross if it was flagged."""
     flagged = flags(runs).any(axis=1).to_numpy()
-    ax.plot(x[~flagged], y[~flagged], ".", color=color, alpha=0.55, markersize=4, mew=0)
+    ax.plot(x[~flagged], y[~flagged], ".", color=color, alpha=0.55, markersize=5.5, mew=0)
     ax.plot(x[flagged], y[flagged], "x", color=color, markersize=3.5, markeredgewidth=0.6)
 
 
@@ -54,20 +54,21 @@ def draw_sweep(
         look, means = looks[name], cell_means(rows, [x], y, log=log_y)
         draw_runs(ax, rows[x] * across, rows[y] * up, rows, look.color)
         at = means[x] * across
-        ax.vlines(at, means["low"] * up, means["high"] * up, color=look.color, linewidth=1)
+        ax.vlines(at, means["low"] * up, means["high"] * up, color=look.color, linewidth=0.6)
         ax.plot(
             at, means["mean"] * up, color=look.color, marker=look.marker, **style.MEAN,
             linewidth=1.1, linestyle="-" if joined else "",
         )  # fmt: skip
     ax.set(xlabel=style.label(x), ylabel=style.label(y))
     if runs.empty:
-        ax.text(0.5, 0.5, "not recorded", ha="center", transform=ax.transAxes)
-        ax.set(xticks=[], yticks=[])
+        style.not_recorded(ax)
         return
     ax.set(xscale="log" if log_x else "linear", yscale="log" if log_y else "linear")
     if not log_y and (runs[y] >= 0).all():
         ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     style.plain_numbers(ax.xaxis)
+    if log_x and runs[x].nunique() == 2:
+        ax.set_xticks(runs[x].unique() * across)
     style.plain_numbers(ax.yaxis)
 
 

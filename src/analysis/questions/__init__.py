@@ -3,27 +3,42 @@
 import pandas as pd
 
 from analysis.questions.anova import Anova
+from analysis.questions.capacity import Capacity
+from analysis.questions.compare import Compare
 from analysis.questions.crossover import Crossover
 from analysis.questions.descriptors import Descriptors
+from analysis.questions.explore import Explore
 from analysis.questions.handshake import Handshake
+from analysis.questions.health import Health
 from analysis.questions.memory import Memory
+from analysis.questions.planning import Planning
+from analysis.questions.question import Question
 from analysis.questions.saturation import Saturation
 from analysis.questions.study import Study, open_study
 
 __all__ = [
     "Anova",
+    "Capacity",
+    "Compare",
     "Crossover",
     "Descriptors",
+    "Explore",
     "Handshake",
+    "Health",
     "Memory",
+    "Planning",
     "Saturation",
     "Study",
     "open_study",
 ]
 
-QUESTIONS = {
+# In the order of a report. `explore` is left out, since it needs someone at its controls.
+QUESTIONS: dict[str, type[Question]] = {
     question.name: question
-    for question in (Memory, Crossover, Anova, Descriptors, Saturation, Handshake)
+    for question in (
+        *(Memory, Crossover, Anova, Descriptors, Saturation, Handshake),
+        *(Health, Planning, Capacity, Compare),
+    )
 }
 
 

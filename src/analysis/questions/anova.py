@@ -165,7 +165,7 @@ class Anova(Question):
             for group, result in self.results.items()
             if self.y in RATES and result.factors == ("protocol", size)
         ]
-        return thesis.beside(
+        table = thesis.beside(
             thesis.row(
                 f"HTTP/3 ÷ HTTP/2 in rate at {wording.level(row[size])} kB",
                 origin,
@@ -176,3 +176,4 @@ class Anova(Question):
             for row in ratios.to_dict("records")
             if (row["protocol"], row["against"]) == ("h3", "h2") and row[size] in set(printed[size])
         )
+        return self._kept(table)

@@ -105,14 +105,16 @@ class Crossover(Question):
         rows = [
             group.levels | row
             for group in self.groups
-            for row in cell_means(group.runs, [self.by, self.x], self.y)
+            for row in cell_means(
+                group.runs[group.runs[self.y] > 0], [self.by, self.x], self.y, log=True
+            )
             .join(
                 group.runs.groupby([self.by, self.x])[self._metrics[1:]].mean(), [self.by, self.x]
             )
             .rename(columns={"mean": self.y, "n": "runs"})
             .to_dict("records")
         ]
-        return self._table(f"Means, with the 95% interval of {self.y}", rows)
+        return self._table(f"Means; that of {self.y} is geometric, with its 95% interval", rows)
 
     def figure(self) -> Picture | None:
         """The ratio of the two curves, with the crossover."""
@@ -178,9 +180,7 @@ class Crossover(Question):
         rows = thesis.stated(self.name)
         quantity = rows[0]["quantity"]
         rows += [
-            thesis.row(
-                quantity, "published", f"its four rates, straight in {axes}", {"estimate": at}
-            )
+            thesis.row(quantity, "published", f"its four rates, {axes}", {"estimate": at})
             for axes, at in _thesis_interpolations().items()
         ]
         for group, found in self.results.items():
@@ -189,12 +189,12 @@ class Crossover(Question):
             name = quantity if alike else f"crossover of {self.y} over {self.x}, {pair}"
             values = bounds(found) | {"verdict": found.verdict}
             rows.append(thesis.row(name, found.origin, group.name, values))
-        return thesis.beside(rows)
+        return self._kept(thesis.beside(rows))
 
     def thesis_figure(self) -> Picture:
         """The thesis's four printed rates, joined in two ways."""
         found = _thesis_interpolations()
-        sizes = found["log size, log rate"], found["size, rate"]
+        sizes = found["on log axes"], found["on linear axes"]
         figure = plots.interpolations(
             thesis.printed("file_size"), SIZE, "connections_per_s", *sizes
         )

@@ -60,7 +60,8 @@ class Descriptors(PerConnection):
             f"{wording.level(protocol)} takes {slope} {self._noun} per connection, on top of "
             f"{fit.intercept:,.0f}"
         )
-        if self.y == "fds" and fit.estimate > _NEGLIGIBLE and fit.intercept < _USUAL_LIMIT:
+        grows = (fit.estimate if fit.low is None else fit.low) > _NEGLIGIBLE
+        if self.y == "fds" and grows and fit.intercept < _USUAL_LIMIT:
             room = (_USUAL_LIMIT - fit.intercept) / fit.estimate
             text += (
                 f"; that line meets the usual limit of {_USUAL_LIMIT:,} at {room:,.0f} connections"
@@ -114,4 +115,4 @@ class Descriptors(PerConnection):
                     lines = fit.intercept + (runs["lsof_lines"] - runs[self.y]).median()
                     source = f"{group.name}, intercept of {name}"
                     rows.append(thesis.row(at_rest, fit.origin, source, {"estimate": lines}))
-        return thesis.beside(rows)
+        return self._kept(thesis.beside(rows))

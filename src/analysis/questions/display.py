@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
-from analysis import wording
+from analysis import markup, wording
 from analysis.wording import WARNING
 
 _MOST_ROWS = 200
@@ -41,30 +42,78 @@ class Table:
 
     def __init__(self, caption: str, frame: pd.DataFrame) -> None:
         self.caption, self.frame = caption, frame
-        if len(frame) > _MOST_ROWS:
-            self.caption += f" The first {_MOST_ROWS} of {len(frame):,} rows."
 
-    def _shown(self) -> pd.DataFrame:
-        head = self.frame.head(_MOST_ROWS)
-        return pd.DataFrame({name: [_cell(name, v) for v in head[name]] for name in head})
+    def _parts(self, most: int | None = None) -> tuple[str, list[str], list[list[str]], list[bool]]:
+        """The caption, the header, the rounded rows, and which columns hold numbers."""
+        frame, caption = self.frame[:most], self.caption
+        if len(frame) < len(self.frame):
+            caption += f" The first {len(frame)} of {len(self.frame):,} rows."
+        header = [str(name) for name in frame]
+        rows = [_cells(dict(zip(header, row, strict=True))) for row in frame.itertuples(False)]
+        return caption, header, rows, [is_numeric_dtype(kind) for kind in frame.dtypes]
+
+    def to_markdown(self) -> str:
+        """The whole table as Markdown."""
+        return markup.markdown_table(*self._parts())
+
+    def to_latex(self) -> str:
+        """The whole table as LaTeX, for the packages booktabs and longtable."""
+        return markup.latex_table(*self._parts())
+
+    def to_text(self, most: int | None = None) -> str:
+        """The table in aligned columns."""
+        caption, header, rows, _ = self._parts(most)
+        return f"{caption}\n{pd.DataFrame(rows, columns=header).to_string(index=False)}"
 
     def __repr__(self) -> str:
-        return f"{self.caption}\n{self._shown().to_string(index=False)}"
+        return self.to_text(_MOST_ROWS)
 
     def _repr_html_(self) -> str:
-        with pd.option_context("display.max_colwidth", None):
-            table = self._shown().to_html(index=False, border=0)
-        return _markup(f"<p><em>{html.escape(self.caption)}</em></p>\n{table}")
+        caption, header, rows, numeric = self._parts(_MOST_ROWS)
+
+        def line(tag: str, cells: list[str]) -> str:
+            return "<tr>{}</tr>\n".format(
+                "".join(
+                    f'<{tag} style="text-align:{"right" if right else "left"}">'
+                    f"{html.escape(text)}</{tag}>"
+                    for text, right in zip(cells, numeric, strict=True)
+                )
+            )
+
+        body = "".join(line("td", row) for row in rows)
+        table = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+        return _markup(f"<p><em>{html.escape(caption)}</em></p>\n{table}")
 
 
-def _cell(column: str, value: Any) -> str:
+class Code(str):
+    """Python to copy."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        style = "line-height:1.4;white-space:pre-wrap;padding:.5em;background:#8882"
+        return _markup(f'<pre style="{style}">{html.escape(self)}</pre>')
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    bounds = [row.get(name) for name in ("estimate", "low", "high")]
+    digits = wording.digits_for(*bounds) if all(isinstance(b, float) for b in bounds) else 3
+    return [
+        _cell(name, value, digits if name in ("estimate", "low", "high") else 3)
+        for name, value in row.items()
+    ]
+
+
+def _cell(column: str, value: Any, digits: int) -> str:
     if pd.isna(value):
         return "–"
     if not isinstance(value, float):
         return wording.level(value)
     if column.startswith("p_"):
         return wording.p_value(value).removeprefix("p ").removeprefix("= ")
-    return wording.level(value) if value.is_integer() else wording.number(value)
+    value = round(value, 9) + 0  # rounding error differs between machines
+    return wording.level(value) if value.is_integer() else wording.number(value, digits)
 
 
 @dataclass(frozen=True, repr=False)

@@ -14,8 +14,9 @@ from analysis.questions.display import Picture, Table
 from analysis.questions.groups import Group, has, sweeping
 from analysis.questions.question import Question, bounds
 from analysis.questions.study import Study
-from analysis.stats.flags import flag_warnings
+from analysis.stats.factors import design_factors
 from analysis.stats.means import cell_means
+from analysis.stats.sample import take_sample
 from analysis.stats.shift import crossover_change, ratio_change, repetition_ratios
 from analysis.wording import WARNING
 
@@ -94,13 +95,17 @@ class Handshake(Question):
             change = wording.condition({factor: after.levels[factor]})
             effect = f" It multiplies {ratio} by {ends}." if ends else ""
             yield f"Changing to {change} gives {self._outcome(after)}{times}.{effect}"
-        runs = pd.concat(group.runs for group in self.groups)
-        cell = [factor for factor in (*_AS_IN_THESIS, "protocol") if factor in runs]
-        yield from (WARNING + text for text in flag_warnings(runs, cell))
+        yield from self._shared_doubts()
+
+    def _shared_doubts(self) -> Iterator[str]:
+        """The health of all set-ups' runs once, then what is doubtful in a single crossover."""
+        runs = pd.concat(group.runs for group in self.groups).sort_index()
+        health = take_sample(runs, self.y, design_factors(runs, self.y), unset_is_level=True)
+        yield from (WARNING + text for text in health.warnings if text not in self._study_warnings)
         for group in self.groups:
-            flagged = flag_warnings(group.runs, ["protocol", SIZE])
+            said = tuple(take_sample(group.runs, self.y, ["protocol", SIZE]).warnings)
             doubts = self._doubts(self.results[group], group.name)
-            yield from (text for text in doubts if not text.endswith(tuple(flagged)))
+            yield from (text for text in doubts if not text.endswith(said))
 
     def _rows(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         return ((group.factors, self.results[group].to_row()) for group in self.groups)
@@ -180,4 +185,4 @@ class Handshake(Question):
                 )
                 for c in cell_means(runs[runs[SIZE] == size], ["protocol"], _CPU).itertuples()
             ]
-        return thesis.beside(rows)
+        return self._kept(thesis.beside(rows))

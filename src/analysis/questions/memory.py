@@ -17,10 +17,10 @@ from analysis.stats.sample import origin_of
 from analysis.stats.slope import SlopeRatio, slope_ratio
 
 _X, _Y = "connections", "memory_delta_kib"
-_BUSY = ("descriptors", "concurrency", "requests", "udp_buffer", "file_size", "handshake")
+_BUSY = ("descriptors", "concurrency", "requests", "udp_buffer", "file_size", "handshake", "mix")
 
 
-def _idle_runs(runs: pd.DataFrame) -> pd.DataFrame:
+def idle_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """The `keep_alive` scenario, or else the runs that show no sign of traffic."""
     if len(named := of_scenario(runs, "keep_alive")):
         return named
@@ -39,7 +39,7 @@ class Memory(PerConnection):
 
     def __init__(self, study: Study) -> None:
         super().__init__(study)
-        runs, self._noun = _idle_runs(study.runs), "idle connection"
+        runs, self._noun = idle_runs(study.runs), "idle connection"
         if not has(runs, _X, _Y) and has(study.runs, _X, _Y) and "scenario" not in study.runs:
             # Nothing says that these connections were idle, so neither does the answer.
             runs, self._noun = study.runs, "connection"
@@ -110,4 +110,4 @@ class Memory(PerConnection):
                     thesis.row(quantity, origin, source or group.name, bounds(result))
                     for quantity, result in (found | ratios).items()
                 ]
-        return thesis.beside(rows)
+        return self._kept(thesis.beside(rows))

@@ -1,5 +1,6 @@
 """Notebook parameters as papermill delivers them: `-p` leaves lists and `false` as text."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
@@ -32,6 +33,17 @@ def as_switch(name: str, value: Any) -> bool:
     if word not in (*_YES, *_NO):
         raise DataError(f"{name} must be true or false, not {value!r}")
     return word in _YES
+
+
+def as_number(name: str, value: Any, least: float, below: float = math.inf) -> float:
+    """A number within its range. `5%` is 0.05."""
+    text = str(value).strip()
+    number = float(pd.to_numeric(text.removesuffix("%").strip(), errors="coerce"))
+    number /= 100 if text.endswith("%") else 1
+    if not least <= number < below:
+        limit = "" if below == math.inf else f" and below {below:g}, as 0.05 or 5%"
+        raise DataError(f"{name} must be a number from {least:g}{limit}, not {value!r}")
+    return number
 
 
 def as_list(value: Any) -> list[Any]:

@@ -38,6 +38,7 @@ class Question:
         self.study = study
         self.groups: list[Group] = []
         self._refusals: list[str] = []
+        self._tables: dict[str, Table] = {}
 
     @property
     def needs(self) -> str:
@@ -123,7 +124,19 @@ class Question:
 
     def _table(self, caption: str, rows: Any) -> Table | None:
         frame = pd.DataFrame(rows)
-        return Table(f"{caption} ({origin_of(self.study.runs)}).", frame) if len(frame) else None
+        if frame.empty:
+            return None
+        return self._kept(Table(f"{caption} ({origin_of(self.study.runs)}).", frame))
+
+    def _kept(self, table: Table) -> Table:
+        """The table for the notebook. Adds it to `NAME.md` and `NAME.tex` in `out`."""
+        self._tables[table.caption] = table
+        for suffix, convert in (("md", Table.to_markdown), ("tex", Table.to_latex)):
+            if path := self.study.output(f"{self.name}.{suffix}"):
+                with replacing(path) as scratch:
+                    text = "\n\n".join(map(convert, self._tables.values()))
+                    scratch.write_text(f"{text}\n", encoding="utf-8")
+        return table
 
     def _picture(
         self,

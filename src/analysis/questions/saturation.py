@@ -121,7 +121,7 @@ class Saturation(Question):
                 for r in pairwise_ratios(runs, _CPU, "protocol", []).itertuples()
             )
             at = wording.condition({_X: runs[_X].max()})
-            paragraphs.append(f"{group.title}: at {at} a request takes {costs} of CPU.{ratios}")
+            paragraphs.append(f"{group.title}: at {at} the CPU per request is {costs}.{ratios}")
         return Text(*paragraphs) if paragraphs else None
 
     def littles_law(self) -> Text | None:
@@ -167,7 +167,7 @@ class Saturation(Question):
                 next(iter(fits.values())).origin,
             )
             rows += _top_rows(scenario, self.y, origin, group.name, tops)
-        return thesis.beside(rows)
+        return self._kept(thesis.beside(rows))
 
 
 def _top_rows(

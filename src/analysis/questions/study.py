@@ -1,6 +1,7 @@
 """A study as a notebook holds it: the chosen runs, where they came from, where output goes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from analysis.errors import DataError
 from analysis.questions.display import Text
 from analysis.questions.parameters import as_path, as_selection, as_switch, selected
 from analysis.runs import load_runs
+from analysis.runs.detail import RawRuns
 from analysis.stats.factors import levels, varying_factors
 from analysis.stats.flags import failed
 from analysis.stats.sample import origin_of
@@ -25,6 +27,14 @@ class Study:
     name: str = "The study"
     path: Path | None = None
     out: Path | None = None
+    data: str = ""  # with `options`, what `open_study` takes to load it again
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def raw(self) -> RawRuns | None:
+        """The runs' raw files, if the study was opened from disk."""
+        pattern, columns = (self.options.get(name) or None for name in ("pattern", "columns"))
+        return RawRuns(self.path, pattern, columns) if self.path else None
 
     def output(self, name: str) -> Path | None:
         """Where the file `name` is to be written, if anywhere."""
@@ -84,12 +94,12 @@ def open_study(
     if isinstance(pattern, dict):
         raise DataError("pattern arrived as a mapping; quote it, since YAML reads {name} as one")
     folder, selection = as_path("out", out), as_selection(select)
-    runs = load_runs(
-        path, pattern or None, columns=columns or None, skip_bad=as_switch("skip_bad", skip_bad)
-    )
+    skip = as_switch("skip_bad", skip_bad)
+    options = {"pattern": pattern, "select": selection, "columns": columns, "skip_bad": skip}
+    runs = load_runs(path, pattern or None, columns=columns or None, skip_bad=skip)
     if selection:
         kept = "; ".join(f"{k} = {wording.listing(values)}" for k, values in selection.items())
         name += f", cut down to {kept},"
     runs = selected(runs, selection)
     origin_of(runs)
-    return Study(runs, name, path, Path(folder).expanduser() if folder else None)
+    return Study(runs, name, path, Path(folder).expanduser() if folder else None, place, options)

@@ -19,7 +19,7 @@ class Reading:
     - client, for every load generator: `requests_ok`, `requests_failed`, `duration_s`,
       `mean_latency_s`, `p50_latency_s`, `p99_latency_s`, `bytes`, `bytes_ok` (what goodput counts),
       `connections` (those with a successful request), `connections_held` (idle ones), `protocol`,
-      `page_load_s`
+      `page_load_s`, and from a log `start_rate_ratio` and `start_latency_ratio`
     """
 
     kind: Kind

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import DataError
+from analysis import bundled
 from analysis.questions import QUESTIONS, Study, answerable, open_study
 from analysis.report.execute import answer_text, execute
 from analysis.report.page import page
@@ -16,14 +16,15 @@ def build_report(
 ) -> Path:
     """Write `index.html` and each notebook's files to `out`, announcing each answer as it comes.
 
-    Without `data` among the parameters, each notebook answers its own bundled example.
+    With no parameters, each notebook answers its own bundled example.
     """
-    study = open_study(**parameters, out=out)
-    needs = answerable(study.runs) if any(parameters.values()) else {}
-    unanswered = {name: text for name, text in needs.items() if text}
-    if len(unanswered) == len(QUESTIONS):
-        lacking = "".join(f"\n  {name} needs {text}" for name, text in unanswered.items())
-        raise DataError(f"no notebook can answer from these runs:{lacking}", study.path)
+    if parameters:
+        studies = [open_study(**parameters, out=out)]
+        parameters = {**parameters, "data": studies[0].data}
+        unanswered = {name: text for name, text in answerable(studies[0].runs).items() if text}
+    else:
+        measured = [name for name in bundled.studies() if not name.startswith("published/")]
+        studies, unanswered = [open_study(example=name, out=out) for name in measured], {}
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".report-", dir=out) as scratch:
         folder, notebooks = Path(scratch), {}
@@ -33,8 +34,8 @@ def build_report(
             else:
                 notebooks[name] = execute(name, folder, parameters)
                 announce(name, answer_text(notebooks[name]))
-        (folder / "index.html").write_text(page(notebooks, unanswered), encoding="utf-8")
-        _put_in_place(folder, study, out)
+        (folder / "index.html").write_text(page(notebooks, unanswered, studies), encoding="utf-8")
+        _put_in_place(folder, studies[0], out)
     return out / "index.html"
 
 

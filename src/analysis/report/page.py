@@ -1,43 +1,47 @@
 """One self-contained HTML page from executed notebooks: the answers first, code folded away."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 from importlib import resources
 from importlib.metadata import version
+from string import Template
 
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 from nbformat import NotebookNode
 
+from analysis.questions import Study
 from analysis.report.execute import answer_cell
+from analysis.report.provenance import provenance
 
 _LIBRARIES = ("httpstudy", "pandas", "scipy", "statsmodels")
+_SILENT = {"parameters", "injected-parameters"}
 
 
-def page(notebooks: Mapping[str, NotebookNode], unanswered: Mapping[str, str]) -> str:
+def page(
+    notebooks: Mapping[str, NotebookNode], unanswered: Mapping[str, str], studies: Sequence[Study]
+) -> str:
     """The report on `notebooks`. `unanswered` has the runs that each of the others would need."""
     answers = "".join(
-        f'<h3><a href="#{name}">{escape(_title(notebook))}</a></h3>'
-        + _outputs(answer_cell(notebook))
+        f'<h3 id="answer-{name}">{escape(_title(notebook))}</h3>{_outputs(answer_cell(notebook))}'
+        f'<p class="more"><a href="#{name}">Figures and tables</a></p>'
         for name, notebook in notebooks.items()
     )
     if unanswered:
-        needs = "".join(
-            f"<li><b>{n}</b> needs {escape(text)}.</li>" for n, text in unanswered.items()
+        needs = (
+            f"<li><b>{name}</b> needs {escape(text)}.</li>" for name, text in unanswered.items()
         )
-        answers += f"<h3>What this study cannot answer</h3><ul>{needs}</ul>"
-    sections = "".join(
-        f'<section id="{name}">{"".join(map(_cell, notebook.cells))}</section>'
-        for name, notebook in notebooks.items()
-    )
-    style = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
-    made = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
-    return (
-        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>httpstudy report</title><style>{style}</style></head><body>"
-        f"<h1>httpstudy report</h1><section><h2>Answers</h2>{answers}</section>{sections}"
-        f"<footer>Made with {made}.</footer></body></html>\n"
+        answers += f"<h3>What this study cannot answer</h3><ul>{''.join(needs)}</ul>"
+    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return Template(template).substitute(
+        links=" ".join(f'<a href="#answer-{name}">{name}</a>' for name in notebooks),
+        answers=answers,
+        sections="".join(
+            f'<section id="{name}">{"".join(_cell(name, c) for c in notebook.cells)}</section>'
+            for name, notebook in notebooks.items()
+        ),
+        provenance="".join(map(provenance, studies)),
+        versions=", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
     )
 
 
@@ -45,14 +49,17 @@ def _title(notebook: NotebookNode) -> str:
     return str(notebook.cells[0].source.splitlines()[0].lstrip("# "))
 
 
-def _cell(cell: NotebookNode) -> str:
+def _cell(name: str, cell: NotebookNode) -> str:
     if cell.cell_type == "markdown":
         one_level_down = re.sub(r"(?m)^#", "##", cell.source)
         return str(markdown2html_mistune(one_level_down))
-    if {"parameters", "injected-parameters"} & set(cell.metadata.get("tags", ())):
+    tags = set(cell.metadata.get("tags", ()))
+    if tags & _SILENT or not cell.outputs:
         return ""
     code = f"<details><summary>code</summary><pre>{escape(cell.source)}</pre></details>"
-    return _outputs(cell) + code if cell.outputs else ""
+    if "answer" in tags:
+        return f'<p class="more"><a href="#answer-{name}">The answer is above</a></p>{code}'
+    return _outputs(cell) + code
 
 
 def _outputs(cell: NotebookNode) -> str:

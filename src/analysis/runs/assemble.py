@@ -16,7 +16,7 @@ BUSY = 0.9
 AGREEMENT = 0.01  # between a ready-made metric and the files
 WINDOW_AGREEMENT = 0.1
 
-_LAST = ["tool", "client_limited", "warnings", "failure"]
+_LAST = ["tool", "protocol_seen", "client_limited", "warnings", "failure"]
 
 
 def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
@@ -34,6 +34,9 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
         table["protocol"] = text_column([run.protocol for run in good])
     health = {
         "tool": stated["tool"].astype("str").fillna(text_column([run.tool for run in good])),
+        "protocol_seen": stated["protocol_seen"]
+        .astype("str")
+        .fillna(text_column([run.protocol for run in good])),
         "client_limited": stated["client_limited"]
         .astype("boolean")
         .fillna(_client_limited(table, metrics)),

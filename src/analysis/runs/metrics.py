@@ -110,7 +110,10 @@ def _memory(rss_kib: list[float | None] | None, run: Measured) -> None:
             "take a sample before any connection, and more under load"
         )
     else:
-        run.metrics["memory_delta_kib"] = peak - rss_kib[0]
+        delta = run.metrics["memory_delta_kib"] = peak - rss_kib[0]
+        if (loaded := len(rss_kib) - 1) >= 3:
+            earlier_peak = _peak(rss_kib[: -round(loaded / 3)]) or 0
+            run.metrics["memory_late_share"] = _ratio(peak - earlier_peak, delta)
 
 
 def _requests(reading: Reading, duration_s: float | None, run: Measured) -> None:
@@ -120,6 +123,8 @@ def _requests(reading: Reading, duration_s: float | None, run: Measured) -> None
     run.metrics |= {metric: values.get(key) for metric, key in _SAME_AS_READ.items()}
     loads = [seconds for seconds in values.get("page_load_s") or () if seconds is not None]
     run.metrics["page_load_s"] = statistics.median(loads) if loads else None
+    if not loads:  # a page's requests keep no even pace
+        run.metrics |= {key: values.get(key) for key in ("start_rate_ratio", "start_latency_ratio")}
     if values.get("connections_held") and not values.get("requests_ok"):
         return
     run.window_s = values.get("duration_s") or duration_s

@@ -13,6 +13,7 @@ from statsmodels.stats.oneway import anova_oneway
 
 from analysis import wording
 from analysis.errors import DataError
+from analysis.stats.factors import cell_numbers
 from analysis.stats.linear import Design, Term, term_table
 from analysis.stats.ratios import pairwise_ratios
 from analysis.stats.residuals import residual_checks
@@ -130,7 +131,7 @@ def anova(runs: pd.DataFrame, y: str, factors: Sequence[str], *, log: bool = Fal
     values = np.log(rows[y].to_numpy()) if log else rows[y].to_numpy()
     design = _design(sample, factors)
     table, residuals = term_table(design, values)
-    cells = rows.groupby(factors, observed=True).ngroup().to_numpy()
+    cells = cell_numbers(rows, factors)
     if len(design.columns) == 1:
         table.loc[factors[0], "p_robust"] = _welch(values, cells)
     checks = residual_checks(residuals, cells)
@@ -152,11 +153,6 @@ def _design(sample: Sample, factors: Sequence[str]) -> Design:
         raise DataError(
             f"{wording.listing(factors)} make {possible:,} cells, and the limit is {MAX_CELLS:,}; "
             "factors are taken as categories, so leave out any that is continuous"
-        )
-    if present < possible:
-        sample.warnings.append(
-            f"{possible - present} of {possible} combinations of {wording.listing(factors)} have "
-            "no run, so the tests cover only the others; measure the missing ones."
         )
     order = len(factors)
     if present == len(rows) and order > 1:
@@ -197,6 +193,7 @@ def _doubts(table: pd.DataFrame, checks: pd.DataFrame, y: str) -> list[str]:
         f"The assumption of {name} fails ({check.observed}, {wording.p_value(check.p_value)}); "
         f"{check.next_step}."
         for name, check in checks[checks["verdict"] == "fails"].iterrows()
+        if name != "independent runs"  # every result is checked for that
     ]
     if table.loc[table["p_value"].notna(), "p_robust"].isna().any():
         doubts.append("p_robust needs two differing runs in every cell; repeat the lone ones.")

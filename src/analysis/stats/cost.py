@@ -64,10 +64,10 @@ def lack_of_fit(misses: pd.Series, scatter: pd.Series, cells: int, parameters: i
 
 _Scale = Callable[[np.ndarray], np.ndarray]
 _AXES: dict[str, tuple[_Scale, _Scale, _Scale]] = {
-    "log size, log rate": (np.log, np.exp, np.log),
-    "cost model: size, 1 / rate": (np.asarray, np.asarray, np.reciprocal),
-    "log size, rate": (np.log, np.exp, np.asarray),
-    "size, rate": (np.asarray, np.asarray, np.asarray),
+    "on log axes": (np.log, np.exp, np.log),
+    "by the cost model": (np.asarray, np.asarray, np.reciprocal),
+    "on a log axis of size": (np.log, np.exp, np.asarray),
+    "on linear axes": (np.asarray, np.asarray, np.asarray),
 }
 
 

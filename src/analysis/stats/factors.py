@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
@@ -25,9 +26,9 @@ def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str
 def _looks_set(column: pd.Series) -> bool:
     """Tell a user's factor from an id, a remark or a metric: what is set comes up repeatedly."""
     counts = column.value_counts(dropna=False)
-    evenly = counts.min() >= max(2, counts.mean() / 4)
     if column.hasnans or (is_numeric_dtype(column) and not is_bool_dtype(column)):
-        return bool(evenly)
+        common = counts[counts >= max(2, counts.max() / 4)]
+        return len(common) > 1 and bool(common.sum() >= 0.9 * len(column))
     return bool(len(counts) <= 2 * len(column) / 3)
 
 
@@ -50,6 +51,21 @@ def pooled_factors(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[str]
         for factor in varying_factors(runs, besides=[*cell, y])
         if differs_within(runs, factor, cell if factor in FACTORS else block)
     ]
+
+
+def design_factors(runs: pd.DataFrame, y: str) -> list[str]:
+    """The factors that together name a run's condition, a user's own only as far as needed."""
+    cell = [factor for factor in varying_factors(runs, besides=[y]) if factor in FACTORS]
+    while pooled := pooled_factors(runs, cell, y):
+        cell.append(min(pooled, key=lambda factor: is_numeric_dtype(runs[factor])))
+    return cell
+
+
+def cell_numbers(runs: pd.DataFrame, cell: Sequence[str]) -> np.ndarray:
+    """A number for each run, the same for runs that agree in all of `cell`."""
+    if not cell:
+        return np.zeros(len(runs), int)
+    return np.asarray(runs.groupby(list(cell), dropna=False, observed=True).ngroup())
 
 
 def split(

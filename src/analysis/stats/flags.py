@@ -1,18 +1,25 @@
-"""What was recorded against single runs: a limiting client, dropped datagrams, failures."""
+"""What a single run's own record says against it."""
 
-from collections.abc import Sequence
+import math
 
+import numpy as np
 import pandas as pd
 
 from analysis import wording
+from analysis.vocabulary import PROTOCOLS
+
+_SLOW_START = 4 / 3  # the first quarter of a run against the rest
+_LATE_GROWTH, _LATE_KIB = 0.1, 256
 
 
-def _column(runs: pd.DataFrame, name: str) -> pd.Series:
+def numbers(runs: pd.DataFrame, name: str) -> pd.Series:
+    """A column as floats; all NaN if the table lacks it."""
     values = runs[name] if name in runs else pd.Series(index=runs.index, dtype=float)
     return pd.to_numeric(values, errors="coerce").astype(float)
 
 
-def _has_text(runs: pd.DataFrame, name: str) -> pd.Series:
+def has_text(runs: pd.DataFrame, name: str) -> pd.Series:
+    """The runs with something written in a column."""
     if name not in runs:
         return pd.Series(False, index=runs.index)
     return runs[name].notna() & (runs[name].astype(str) != "")
@@ -20,16 +27,44 @@ def _has_text(runs: pd.DataFrame, name: str) -> pd.Series:
 
 def failed(runs: pd.DataFrame) -> pd.Series:
     """The runs that broke off or could not be read."""
-    return _has_text(runs, "failure")
+    return has_text(runs, "failure")
+
+
+def fell_back(runs: pd.DataFrame) -> pd.Series:
+    """The runs whose client spoke another protocol than the label says."""
+    known = has_text(runs, "protocol_seen")
+    if "protocol" not in runs or not known.any():
+        return known & False
+    label, seen = runs["protocol"].astype(str), runs["protocol_seen"].astype(str)
+    return known & label.isin(PROTOCOLS) & (seen != label)
+
+
+def start_slowdowns(runs: pd.DataFrame) -> pd.DataFrame:
+    """How much slower each run's first quarter was, in rate and in latency, as logs."""
+    rate, latency = (numbers(runs, f"start_{name}_ratio") for name in ("rate", "latency"))
+    return np.log(pd.DataFrame({"rate": 1 / rate.clip(lower=0.01), "latency": latency.clip(0.01)}))
+
+
+def started_slowly(runs: pd.DataFrame) -> pd.Series:
+    """The runs whose start was slow by a third, and by more than their few requests explain."""
+    chance = 4 * np.sqrt(16 / 3 / numbers(runs, "requests_ok").clip(lower=1)).fillna(0)
+    return start_slowdowns(runs).max(axis=1) > chance.clip(lower=math.log(_SLOW_START))
+
+
+def still_growing(runs: pd.DataFrame) -> pd.Series:
+    """The runs that gained a tenth of their memory in their last third."""
+    share = numbers(runs, "memory_late_share")
+    return (share > _LATE_GROWTH) & ~(share * numbers(runs, "memory_delta_kib") < _LATE_KIB)
 
 
 def flags(runs: pd.DataFrame) -> pd.DataFrame:
-    """One true-or-false column per flag."""
+    """The faults that spoil any metric of a run, as true-or-false columns. Figures mark these."""
     return pd.DataFrame(
         {
-            "client was the limit": _column(runs, "client_limited") > 0,
-            "datagrams dropped": _column(runs, "udp_drops") > 0,
-            "requests failed": _column(runs, "requests_failed") > 0,
+            "client was the limit": numbers(runs, "client_limited") > 0,
+            "datagrams dropped": numbers(runs, "udp_drops") > 0,
+            "requests failed": numbers(runs, "requests_failed") > 0,
+            "fell back": fell_back(runs),
         }
     )
 
@@ -40,55 +75,9 @@ def name_runs(rows: pd.DataFrame) -> str:
     return wording.listing(names, most=3)
 
 
-def flag_warnings(runs: pd.DataFrame, cell: Sequence[str]) -> list[str]:
-    """One warning for each kind of flag raised, with where, how much, and what to do."""
-
-    def where(rows: pd.DataFrame) -> str:
-        cells = rows[list(cell)].drop_duplicates().astype(object)
-        places = sorted(cells.to_dict("records"), key=lambda row: [*map(_sortable, row.values())])
-        shown = "; ".join(wording.condition(place) for place in places[:4])
-        more = f"; {len(places) - 4} more" if len(places) > 4 else ""
-        return f"{len(rows):,} of {wording.count(len(runs), 'run')} ({shown}{more})"
-
-    limited, dropping, failing = (runs[raised] for _, raised in flags(runs).items())
-    warnings = []
-    if len(limited):
-        busy = (_column(limited, "cpu_cores") / _column(limited, "server_cores")).min()
-        observed = f", with the server as little as {busy:.0%} busy" if pd.notna(busy) else ""
-        warnings.append(
-            f"The client was the limit in {where(limited)}{observed}. Those rates measure the "
-            "client: give it more cores, or compare cpu_s_per_request."
-        )
-    if len(dropping):
-        warnings.append(
-            f"Datagrams were dropped in {where(dropping)}, up to "
-            f"{_column(dropping, 'udp_drops').max():,.0f} in a run. Raise the UDP receive buffer."
-        )
-    if len(failing):
-        lost = _column(failing, "requests_failed")
-        share = (lost / (lost + _column(failing, "requests_ok"))).max()
-        worst = f"{wording.number(100 * share, 2)}%" if pd.notna(share) else f"{lost.max():,.0f}"
-        warnings.append(
-            f"Requests failed in {where(failing)}, up to {worst} in a run. Look up their errors "
-            "in the client's file."
-        )
-    return warnings + _file_warnings(runs)
-
-
-def _sortable(value: object) -> tuple[bool, object]:
-    return isinstance(value, str), value
-
-
-def _file_warnings(runs: pd.DataFrame, most: int = 5) -> list[str]:
-    """The readers' doubts, each once however many runs share it."""
-    if not (doubted := _has_text(runs, "warnings")).any():
-        return []
-    lines = runs.loc[doubted, "warnings"].str.split("\n").explode()
-    shared = lines.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    warnings = [
-        f"{name_runs(runs.loc[lines.index[lines == text].unique()])}: {text}"
-        for text in shared.index[:most]
-    ]
-    if len(shared) > most:
-        warnings.append(f"{len(shared) - most:,} more doubts stand in the runs' warnings column.")
-    return warnings
+def start_times(runs: pd.DataFrame) -> pd.Series | None:
+    """When each run began, if every run says so in ISO 8601."""
+    if "started_at" not in runs:
+        return None
+    times = pd.to_datetime(runs["started_at"], errors="coerce", utc=True, format="ISO8601")
+    return None if times.hasnans else times

@@ -10,7 +10,8 @@ import pandas as pd
 from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.factors import pooled_factors, varying_factors
-from analysis.stats.flags import failed, flag_warnings, name_runs
+from analysis.stats.flags import failed, name_runs
+from analysis.stats.health import checks_for
 from analysis.vocabulary import protocol_name
 
 
@@ -21,6 +22,7 @@ class Sample:
     rows: pd.DataFrame
     origin: str
     warnings: list[str]
+    failed_checks: list[str]
 
     def shared_fields(self) -> dict[str, Any]:
         """The fields that every result has."""
@@ -51,6 +53,7 @@ def take_sample(
     *,
     numeric: Sequence[str] = (),
     positive: Sequence[str] = (),
+    unset_is_level: bool = False,
 ) -> Sample:
     """Check a table for an estimate of `y` whose conditions differ only in the `cell` columns."""
     require_columns(runs, [*cell, y])
@@ -63,13 +66,15 @@ def take_sample(
         rows["protocol"] = rows["protocol"].map(lambda p: protocol_name(str(p)), "ignore")
     for column in [*numeric, y]:
         rows[column] = _numbers(rows[column])
-    rows = _leave_out(rows, [*cell, y], positive, warnings)
+    rows = _leave_out(rows, [y] if unset_is_level else [*cell, y], positive, warnings)
     if rows.empty:
         needed = wording.listing([*cell, y])
         raise DataError(" ".join([f"no run has usable values of {needed}.", *warnings]))
     origin = origin_of(rows)
-    warnings += _check_factors(rows, cell, y) + flag_warnings(rows, cell)
-    return Sample(rows, origin, warnings)
+    warnings += _check_factors(rows, cell, y)
+    doubts = [check for check in checks_for(rows, cell, y) if check.verdict == "warning"]
+    warnings += [check.warning for check in doubts]
+    return Sample(rows, origin, warnings, [check.name for check in doubts])
 
 
 def _numbers(column: pd.Series) -> pd.Series:

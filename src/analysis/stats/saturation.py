@@ -78,7 +78,9 @@ def fit_saturation(runs: pd.DataFrame, x: str, y: str) -> Saturation:
     at, estimate = _highest(fitted, load.min(), load.max())
     last, doubled = _usl(load.max() * np.array([1, 2]), *fitted)
     verdict: Literal["peak", "ceiling", "rising"] = "ceiling"
-    if last < (1 - _FLAT) * estimate:
+    (top_se, fall_se), df = _jackknife(sample, x, y)
+    least_fall = t_bounds(estimate - last, fall_se, df)[0]
+    if last < (1 - _FLAT) * estimate and (least_fall is None or least_fall > 0):
         verdict = "peak"
     elif doubled > (1 + _FLAT) * last:
         verdict = "rising"
@@ -86,7 +88,7 @@ def fit_saturation(runs: pd.DataFrame, x: str, y: str) -> Saturation:
             f"The rate still rises at {x} {wording.level(load.max())}, so the ceiling lies higher "
             "than this; measure heavier loads."
         )
-    low, high = t_bounds(estimate, *_jackknife(sample, x, y))
+    low, high = t_bounds(estimate, top_se, df)
     means = rate.groupby(load).transform("mean")
     misses = _usl(load.to_numpy(), *fitted) - means
     p = lack_of_fit(misses, rate - means, load.nunique(), parameters=3)
@@ -133,8 +135,8 @@ def _highest(fitted: tuple[float, float, float], start: float, end: float) -> tu
     return at, float(_usl(np.array(at), *fitted))
 
 
-def _jackknife(sample: Sample, x: str, y: str) -> tuple[float, int]:
-    """The error of the top, from leaving out each repetition (or, with none, each run) in turn."""
+def _jackknife(sample: Sample, x: str, y: str) -> tuple[list[float], int]:
+    """The errors of the top and of the fall from it, leaving out each repetition (or run)."""
     rows = sample.rows
     load, rate = rows[x].to_numpy(), rows[y].to_numpy()
     blocked = "repetition" in rows and rows["repetition"].nunique() > 1
@@ -145,7 +147,9 @@ def _jackknife(sample: Sample, x: str, y: str) -> tuple[float, int]:
         sample.warnings.append(
             f"No interval: there are too few runs. Repeat each value of {x} three or more times."
         )
-        return math.nan, 0
-    tops = [_highest(_fit(load[r], rate[r]), load.min(), load.max())[1] for r in rests]
+        return [math.nan, math.nan], 0
+    fits = [_fit(load[rest], rate[rest]) for rest in rests]
+    tops = np.array([_highest(fit, load.min(), load.max())[1] for fit in fits])
+    falls = tops - [_usl(load.max(), *fit) for fit in fits]
     df = len(rests) - 1 if blocked else min(len(rests) - 1, len(rows) - 3)
-    return float(np.std(tops) * math.sqrt(len(rests) - 1)), df
+    return [float(np.std(each) * math.sqrt(len(rests) - 1)) for each in (tops, falls)], df

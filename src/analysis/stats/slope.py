@@ -61,10 +61,13 @@ def fit_slope(runs: pd.DataFrame, x: str, y: str) -> Slope:
     thinned = rows.sample(min(len(rows), _THEIL_SEN_RUNS), random_state=0)
     with np.errstate(invalid="ignore"):  # its own interval, unused here, fails on ties
         robust = float(stats.theilslopes(thinned[y], thinned[x]).slope)
-    outliers = _outliers(rows, x, y)
+    among_repeats = "outlying runs" in sample.failed_checks
+    outliers = [] if among_repeats else _outliers(rows, x, y)
     sample.warnings += _curvature(rows, x, y) + outliers
     outside = low is not None and high is not None and not low <= robust <= high
-    if (outside or outliers) and abs(robust - estimate) > _MATERIAL * abs(estimate):
+    if (outside or outliers or among_repeats) and abs(robust - estimate) > _MATERIAL * abs(
+        estimate
+    ):
         sample.warnings.append(
             f"The robust (Theil-Sen) slope is {wording.number(robust)}, against "
             f"the fitted {wording.number(estimate)}; look at the residuals."

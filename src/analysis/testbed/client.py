@@ -125,15 +125,15 @@ class Pump:
         self._watched: set[int] = set()
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_PIPELINING, pycurl.PIPE_NOTHING)  # N transfers, N connections
-        self._multi.setopt(pycurl.M_MAXCONNECTS, 2 * connections + 16)
+        self._multi.setopt(pycurl.M_MAXCONNECTS, 2 * connections + 2048)
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
         self.add = self._multi.add_handle
         self.remove = self._multi.remove_handle
 
-    def finished(self) -> Iterator[tuple[Transfer, str]]:
+    def finished(self, until: float = math.inf) -> Iterator[tuple[Transfer, str]]:
         """Wait once for the network, and yield each transfer as it ends, with its error or ''."""
-        wait = self._due - monotonic()
+        wait = min(self._due, until) - monotonic()
         for descriptor, events in self._epoll.poll(min(max(wait, 0), 1)):
             if descriptor == self.stop_descriptor:
                 self.stopped = True

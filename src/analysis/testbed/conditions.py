@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from analysis.traffic import parse_sizes
+
 Level = str | int | float
 
 CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis")
@@ -39,6 +41,12 @@ class Condition:
     @property
     def file_bytes(self) -> int:
         return round(float(self.factors.get("file_size_kb", 0)) * 1000)
+
+    @property
+    def mix_bytes(self) -> dict[int, float]:
+        """Each response size's share of the requests of a mix; empty for other modes."""
+        sizes = parse_sizes(str(self.factors["sizes_kb"])) if "sizes_kb" in self.factors else {}
+        return {round(size * 1000): share for size, share in sizes.items()}
 
     @property
     def key_type(self) -> str:

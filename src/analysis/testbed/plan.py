@@ -167,13 +167,13 @@ def _cross(
     scenario: str, keys: dict[str, Any], levels: dict[str, list[Level]], servers: dict[str, Server]
 ) -> Iterator[Condition]:
     """Every combination of levels. A factor is left out where it would change nothing."""
-    for key in _REQUIRED:
+    for key in (*_REQUIRED, *(MODES[keys["mode"]].factors if "mode" in keys else ())):
         if key not in keys:
             raise values.Fault(f"needs {key}, here or at the top", "scenarios", scenario)
     requests = MODES[keys["mode"]].sends_requests
     for server in levels["server"]:
         controls = servers[str(server)].controls
-        applying = {*_ALWAYS_APPLY, *controls, *(["file_size_kb"] if requests else [])}
+        applying = {*_ALWAYS_APPLY, *controls, *MODES[keys["mode"]].factors}
         if isinstance(servers[str(server)], Command) and (unset := sorted(controls - set(keys))):
             cause = f"gives no value for {{{unset[0]}}} in the command of {server}"
             raise values.Fault(cause, "scenarios", scenario)

@@ -7,6 +7,7 @@ from typing import Any
 from analysis.testbed.conditions import CERTIFICATES, PROBES, Level
 from analysis.testbed.modes import MODES
 from analysis.testbed.servers import placeholders_in
+from analysis.traffic import parse_sizes
 from analysis.vocabulary import protocol_name
 
 Check = Callable[[Any], Any]
@@ -101,6 +102,12 @@ def probes(value: Any) -> tuple[str, ...]:
     return () if value == [] else tuple(levels(one_of(*PROBES))(value))
 
 
+def sizes(value: Any) -> str:
+    if not isinstance(value, str) or max(parse_sizes(value)) > 1_000_000:
+        raise _expected('sizes up to 1,000,000 kB with weights, as in "5:70 100:30"', value)
+    return value
+
+
 def _template(value: Any) -> str:
     if not isinstance(value, str) or "\0" in value:
         raise _expected("text in quotes", value)
@@ -148,4 +155,7 @@ FACTORS = {
     "protocol": one_of("h1.1", "h2", "h3", respell=protocol_name),
     "connections": number(1, 50_000, whole=True),
     "file_size_kb": number(0, 1_000_000),
+    "new_connections_per_s": number(0.1, 100_000),
+    "requests_per_connection": number(1, 100_000, whole=True),
+    "sizes_kb": sizes,
 }

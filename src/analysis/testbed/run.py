@@ -29,6 +29,7 @@ from analysis.testbed.servers import (
     Site,
     find_program,
     largest_udp_buffer_kib,
+    mix_file_name,
 )
 
 START_TIMEOUT_S = 30
@@ -118,10 +119,12 @@ class _Run:
         (self.scratch / "cert.pem").write_bytes(pem)
         (self.scratch / "key.pem").write_bytes(key_pem)
         (self.scratch / "www").mkdir()
-        noise, size = random.Random(0), self.condition.file_bytes  # which nothing can compress
-        with (self.scratch / "www" / FILE_NAME).open("wb") as served:
-            for offset in range(0, size, 2**20):
-                served.write(noise.randbytes(min(2**20, size - offset)))
+        sizes = {mix_file_name(size): size for size in self.condition.mix_bytes}
+        noise = random.Random(0)  # which nothing can compress
+        for name, size in {FILE_NAME: self.condition.file_bytes, **sizes}.items():
+            with (self.scratch / "www" / name).open("wb") as served:
+                for offset in range(0, size, 2**20):
+                    served.write(noise.randbytes(min(2**20, size - offset)))
         for name, text in self.launch.files.items():
             (self.scratch / name).write_text(text)
 

@@ -21,6 +21,11 @@ PLACEHOLDERS = ("host", "port", "root", "file", "cert", "key", "cores", "plan_di
 DEFAULT_UDP_BUFFER_KIB = 4096
 
 
+def mix_file_name(size: int) -> str:
+    """The file of `size` bytes that the mode `mix` asks for, beside FILE_NAME."""
+    return f"file-{size}.bin"
+
+
 @dataclass(frozen=True)
 class Site:
     """Where one run's server lives."""

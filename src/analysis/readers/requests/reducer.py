@@ -10,7 +10,7 @@ import polars as pl
 
 from analysis.readers.reading import Reading
 from analysis.readers.requests.rows import reject
-from analysis.readers.requests.tallies import Distinct, Latencies
+from analysis.readers.requests.tallies import Distinct, Latencies, Pace
 from analysis.readers.source import Source
 from analysis.vocabulary import protocol_name
 
@@ -85,7 +85,7 @@ class _Tally:
         self.spellings: set[str] = set()
         self.busy_seconds: set[int] = set()
         self.longest_s = 0.0
-        self.latencies, self.connections = Latencies(), Distinct()
+        self.latencies, self.connections, self.pace = Latencies(), Distinct(), Pace()
         for rows in log:
             self.columns.update(rows.columns)
             self._add(rows)
@@ -100,11 +100,14 @@ class _Tally:
         self._add_protocols(rows)
         ok = rows["ok"].to_numpy()
         good = slice(None) if ok.all() else ok
-        weights = rows["requests"].to_numpy()[good] if "requests" in rows.columns else None
+        counts = rows["requests"].to_numpy() if "requests" in rows.columns else None
+        weights, latency_s = None if counts is None else counts[good], rows["latency_s"].to_numpy()
         successes = int(np.count_nonzero(ok) if weights is None else weights.sum())
         self.ok += successes
         self.failed += _requests(rows) - successes
-        self.latencies.add(rows["latency_s"].to_numpy()[good], weights)
+        self.latencies.add(latency_s[good], weights)
+        if "end_s" in rows.columns:
+            self.pace.add(rows["end_s"].to_numpy(), latency_s, ok, counts)
         if "bytes" in rows.columns:
             sizes = rows["bytes"]
             if sizes.has_nulls():
@@ -161,6 +164,9 @@ class _Tally:
         sized = "bytes" in self.columns and not self.unsized
         connections = len(self.connections) + self.opened
         protocols = self.protocols()
+        start_rate, start_latency = self.pace.start_ratios(
+            self.first_s, min(self.last_s, self.closes_s)
+        )
         return {
             "requests_ok": self.ok,
             "requests_failed": self.failed,
@@ -174,6 +180,8 @@ class _Tally:
             "connections_held": self.idle or None,
             "protocol": "mixed" if len(protocols) > 1 else next(iter(protocols), None),
             "page_load_s": None,
+            "start_rate_ratio": start_rate,
+            "start_latency_ratio": start_latency,
         }
 
     def doubts(self, duration_s: float | None) -> Iterator[str]:

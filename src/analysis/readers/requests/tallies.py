@@ -1,4 +1,4 @@
-"""Percentiles and distinct counts over more values than fit in memory."""
+"""Percentiles, pace and distinct counts over more values than fit in memory."""
 
 import weakref
 from os import SEEK_END
@@ -16,6 +16,7 @@ _DROPPED_BITS = 15
 _BINS = 1 << (31 - _DROPPED_BITS)
 _SMALL_IDS = 1 << 26
 _HASH_BYTES_IN_MEMORY = 64 << 20
+_PACE_PER_BATCH, _PACE_LEAST = 2000, 40
 _SLICES = 32
 _SLICE_STARTS = np.arange(_SLICES, dtype=np.uint64) * np.uint64(2**64 // _SLICES)
 
@@ -65,6 +66,37 @@ class Latencies:
         ranks = np.array(shares) * (reached[-1] - 1)
         low, high = (values[reached.searchsorted(f(ranks), "right")] for f in (np.floor, np.ceil))
         return [float(value) for value in low + (high - low) * (ranks % 1)]
+
+
+class Pace:
+    """When successes end and how long they took, from an even sample of each batch."""
+
+    def __init__(self) -> None:
+        self._kept: list[Floats] = []
+
+    def add(
+        self, end_s: Floats, latency_s: Floats, ok: NDArray[np.bool_], requests: Ints | None
+    ) -> None:
+        """Take in rows, each of one request or of as many as `requests` says."""
+        step = len(ok) // _PACE_PER_BATCH + 1 if requests is None else 1
+        weights = ok[::step] * (step if requests is None else requests)
+        rows = np.stack([end_s[::step], latency_s[::step], weights])
+        self._kept.append(rows[:, (weights > 0) & ~np.isnan(rows[0])])
+
+    def start_ratios(self, start_s: float, end_s: float) -> tuple[float | None, float | None]:
+        """The first quarter's rate and geometric mean latency, each over the rest's."""
+        ends, latencies, weights = np.hstack([np.empty((3, 0)), *self._kept])
+        if weights.sum() < _PACE_LEAST or not end_s > start_s:
+            return None, None
+        times, at = np.unique(ends, return_inverse=True)
+        sums = (weights, weights * np.log(np.maximum(latencies, 1e-9)))
+        done, logs = (np.append(0, np.bincount(at, each).cumsum()) for each in sums)
+        quarter, times = start_s + (end_s - start_s) / 4, np.append(start_s, times)
+        early, early_logs = (np.interp(quarter, times, curve) for curve in (done, logs))
+        if not 0 < early < done[-1]:
+            return None, None
+        late, late_logs = done[-1] - early, logs[-1] - early_logs
+        return float(3 * early / late), float(np.exp(early_logs / early - late_logs / late))
 
 
 class Distinct:

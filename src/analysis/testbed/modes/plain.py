@@ -1,4 +1,4 @@
-"""What the client does with its connections. To add a mode, subclass `Mode` and list it in `MODES`.
+"""The modes in which every connection does the same: stay idle, reconnect, or ask again.
 
 A mode runs in each client process: `prepare` opens what must be open before the warm-up, and
 `run` keeps up the load until the pump is stopped, and calls `loaded` once it is at full strength.
@@ -47,6 +47,7 @@ class Window:
 class Mode(ABC):
     sends_requests: ClassVar[bool] = True
     opens_beforehand: ClassVar[bool] = True
+    factors: ClassVar[tuple[str, ...]] = ("file_size_kb",)  # those that say what it asks for
 
     def __init__(
         self, condition: Condition, target: Target, connections: int, pump: Pump, window: Window
@@ -55,6 +56,7 @@ class Mode(ABC):
         self.transfers = [target.transfer() for _ in range(connections)]
         self.started: dict[Transfer, float] = {}
         self.log = ClientLog(condition.request_rows)
+        self._counted: set[int] = set()
 
     @abstractmethod
     def prepare(self) -> None: ...
@@ -69,6 +71,23 @@ class Mode(ABC):
     def start(self, transfer: Transfer) -> None:
         self.started[transfer] = monotonic()
         self.pump.add(transfer)
+
+    def record(self, transfer: Transfer, error: str, target: Target) -> None:
+        """Log a finished request, if it ended inside the window."""
+        now, zero = monotonic(), self.window.start
+        start_s, end_s = self.started[transfer] - zero, now - zero
+        if not 0 <= end_s < self.window.duration_s:
+            return
+        reply = target.check(transfer, error)
+        connection = transfer.getinfo(pycurl.CONN_ID)
+        first_success = not reply[3] and connection not in self._counted
+        if first_success:
+            self._counted.add(connection)
+        self.log.count(start_s, end_s, reply, first_success)
+        if self.log.wants_rows:
+            connected_s = _moment(transfer, pycurl.APPCONNECT_TIME_T, start_s)
+            first_byte_s = _moment(transfer, pycurl.STARTTRANSFER_TIME_T, start_s)
+            self.log.rows.append((connection, start_s, connected_s, first_byte_s, end_s, reply))
 
     def ramp(self) -> Iterator[Transfer]:
         """Open every connection, a few at a time, and yield each as it is ready."""
@@ -92,7 +111,6 @@ class ClosedLoop(Mode):
     def run(self, loaded: Callable[[], None]) -> None:
         # Slots that start together stay in step and finish in batches, which makes a short
         # window's count coarse. So each reply lets one more slot join, at the server's own pace.
-        self._counted: set[int] = set()
         waiting = list(self.transfers)
 
         def join() -> None:
@@ -103,27 +121,11 @@ class ClosedLoop(Mode):
         join()
         while not self.pump.stopped:
             for transfer, error in self.pump.finished():
-                self._record(transfer, error)
+                self.record(transfer, error, self.target)
                 self.pump.remove(transfer)
                 self.start(transfer)
                 if waiting:
                     join()
-
-    def _record(self, transfer: Transfer, error: str) -> None:
-        now, zero = monotonic(), self.window.start
-        start_s, end_s = self.started[transfer] - zero, now - zero
-        if not 0 <= end_s < self.window.duration_s:
-            return
-        reply = self.target.check(transfer, error)
-        connection = transfer.getinfo(pycurl.CONN_ID)
-        first_success = not reply[3] and connection not in self._counted
-        if first_success:
-            self._counted.add(connection)
-        self.log.count(start_s, end_s, reply, first_success)
-        if self.log.wants_rows:
-            connected_s = _moment(transfer, pycurl.APPCONNECT_TIME_T, start_s)
-            first_byte_s = _moment(transfer, pycurl.STARTTRANSFER_TIME_T, start_s)
-            self.log.rows.append((connection, start_s, connected_s, first_byte_s, end_s, reply))
 
 
 def _moment(transfer: Transfer, timer: int, start_s: float) -> float | None:
@@ -155,6 +157,7 @@ class Idle(Mode):
     """Connections that finish their handshake and then carry nothing."""
 
     sends_requests = False
+    factors: ClassVar[tuple[str, ...]] = ()
 
     def prepare(self) -> None:
         self.set_option(pycurl.CONNECT_ONLY, 1)
@@ -242,6 +245,3 @@ class Idle(Mode):
             "the server dropped idle connections before their memory was sampled; "
             "shorten duration_s or raise its idle timeout"
         )
-
-
-MODES: dict[str, type[Mode]] = {"idle": Idle, "reconnect": Reconnect, "reuse": Reuse}

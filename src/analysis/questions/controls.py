@@ -1,0 +1,142 @@
+"""The widgets of the notebook `explore`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets as widgets
+import pandas as pd
+
+from analysis import bundled, wording
+from analysis.errors import DataError
+from analysis.questions.display import Picture, Text
+from analysis.questions.parameters import as_selection, selected
+from analysis.questions.study import Study, open_study
+from analysis.stats.factors import design_factors, levels
+from analysis.vocabulary import FACTORS, FACTS
+
+if TYPE_CHECKING:
+    from analysis.questions.explore import Explore
+
+_AXES = {"y": "metric", "x": "against", "by": "series"}
+_WRAPPING = {"flex_flow": "row wrap"}
+
+
+class Controls:
+    """A study, a metric, axes and filters to choose; the view; one run of it; and its code."""
+
+    def __init__(self, view: "Explore") -> None:
+        self._view, self._busy = view, False
+        self.study = widgets.Combobox(
+            view.study.data,
+            options=[bundled.PREFIX + name for name in bundled.studies()],
+            description="study",
+            placeholder="a path, then Enter",
+            continuous_update=False,
+        )
+        self.axes = {name: widgets.Dropdown(description=label) for name, label in _AXES.items()}
+        self.logs = {
+            name: widgets.Checkbox(getattr(view, name), description=name.replace("_", " "))
+            for name in ("log_x", "log_y")
+        }
+        self.filters: dict[str, Any] = {}
+        self.run = widgets.Dropdown(description="run", layout={"width": "90%"})
+        self.says, self.run_says, self.code = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        self.picture, self.run_picture = (widgets.Image(width=770) for _ in range(2))
+        self._filter_box = widgets.HBox(layout=_WRAPPING)
+        choices = widgets.HBox(
+            [self.study, *self.axes.values(), *self.logs.values()], layout=_WRAPPING
+        )
+        below = [self.says, self.picture, self.run, self.run_says, self.run_picture, self.code]
+        self.box = widgets.VBox([choices, self._filter_box, *below])
+        self._watch(self.study, self._open)
+        self._watch(self.run, self._drill_down)
+        for control in (*self.axes.values(), *self.logs.values()):
+            self._watch(control, self._redraw)
+        self._guarded(lambda: self._offer(view))
+
+    def _watch(self, control: Any, action: Callable[[], None]) -> None:
+        control.observe(lambda _: self._guarded(action), "value")
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        """Act once, however many controls the action sets, and show a fault in place."""
+        if self._busy:
+            return
+        self._busy = True
+        try:
+            action()
+        except (DataError, OSError) as error:
+            self.says.value = Text(wording.WARNING + str(error))._repr_html_()
+            self.code.value = self.run_says.value = ""
+            self.run.options = []
+            _show(self.picture, None)
+            _show(self.run_picture, None)
+        finally:
+            self._busy = False
+
+    def _open(self) -> None:
+        # The notebook's pattern, columns and selection belong to the notebook's own study.
+        first = self._view.study
+        study = first if self.study.value == first.data else open_study(self.study.value)
+        self._offer(type(self._view)(study))
+
+    def _offer(self, view: "Explore") -> None:
+        """Fill the controls from a study, and draw its first view."""
+        self._whole: Study = replace(view.study, out=None)
+        runs = view.study.runs
+        factors = design_factors(runs, view.y)
+        numbers = runs.select_dtypes("number").dropna(axis=1, how="all")
+        metrics = [name for name in numbers if name not in (*factors, *FACTORS, *FACTS)]
+        for name, control in self.axes.items():
+            value = getattr(view, name)
+            control.options = list(dict.fromkeys([*(metrics if name == "y" else factors), value]))
+            control.value = value
+        self.filters = {factor: _filter(runs[factor]) for factor in factors}
+        for control in self.filters.values():
+            self._watch(control, self._redraw)
+        self._filter_box.children = list(self.filters.values())
+        self._redraw()
+
+    def _redraw(self) -> None:
+        whole = self._whole
+        chosen = {
+            name: list(control.value) for name, control in self.filters.items() if control.value
+        }
+        options = whole.options | {"select": as_selection(whole.options.get("select")) | chosen}
+        study = replace(whole, runs=selected(whole.runs, chosen), options=options)
+        settings = {name: control.value for name, control in (self.axes | self.logs).items()}
+        self._shown = type(self._view)(study, **settings)
+        _show(self.picture, self._shown.figure())
+        self.says.value = self._shown.answer()._repr_html_()
+        self.run.options = [("choose a run to look into", None), *self._shown.runs.items()]
+        self.run.value = None
+        self._drill_down()
+
+    def _drill_down(self) -> None:
+        row = self.run.value
+        found = None if row is None else self._shown.run(self._shown._name(row))
+        _show(self.run_picture, found if isinstance(found, Picture) else None)
+        self.run_says.value = found._repr_html_() if isinstance(found, Text) else ""
+        self.code.value = self._shown.code(row)._repr_html_()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        text = "Run this cell in JupyterLab to get the controls."
+        return {**self.box._repr_mimebundle_(**options), "text/plain": text}
+
+
+def _filter(column: pd.Series) -> Any:
+    """A list to pick from. With nothing picked, every value stays."""
+    values = pd.Series(levels(column)).tolist()
+    options = [(wording.level(value), value) for value in values]
+    return widgets.SelectMultiple(
+        options=options,
+        description=str(column.name),
+        rows=min(len(options), 4),
+        style={"description_width": "initial"},
+        layout={"width": "auto"},
+    )
+
+
+def _show(image: Any, picture: Picture | None) -> None:
+    image.value = picture.png if picture else b""
+    image.layout.display = None if picture else "none"

@@ -1,0 +1,142 @@
+"""Checks of what each run recorded about itself."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from analysis import wording
+from analysis.stats import flags
+from analysis.stats.flags import numbers
+from analysis.stats.health.check import Check, where
+from analysis.stats.result import mean_and_error
+
+_MILD_SLOWDOWN, _UNLIKELY = 0.05, 0.005
+
+
+def _per_run(
+    name: str,
+    runs: pd.DataFrame,
+    column: str,
+    raised: Callable[[pd.DataFrame], pd.Series],
+    observed: Callable[[pd.DataFrame], str],
+    next_step: str,
+) -> Check:
+    """A check that some runs fail, among those that record `column`."""
+    known = int(runs[column].notna().sum()) if column in runs else 0
+    if not known:
+        return Check(name, "not checked", f"No run records {column}.")
+    rows = runs[raised(runs)]
+    if rows.empty:
+        return Check(name, "passed", f"None in the {wording.count(known, 'run')} that record it.")
+    return Check(name, "warning", observed(rows), next_step, tuple(rows.index))
+
+
+def _above_zero(column: str) -> Callable[[pd.DataFrame], pd.Series]:
+    return lambda runs: numbers(runs, column) > 0
+
+
+def client_limit(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether a rate measures the client."""
+
+    def observed(rows: pd.DataFrame) -> str:
+        busy = (numbers(rows, "cpu_cores") / numbers(rows, "server_cores")).min()
+        idle = f", with the server as little as {busy:.0%} busy" if pd.notna(busy) else ""
+        return f"The client was the limit in {where(rows, runs, cell)}{idle}."
+
+    step = "Those rates measure the client: give it more cores, or compare cpu_s_per_request."
+    column = "client_limited"
+    return _per_run("client as the limit", runs, column, _above_zero(column), observed, step)
+
+
+def drops(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether a UDP buffer overflowed."""
+
+    def observed(rows: pd.DataFrame) -> str:
+        most = numbers(rows, "udp_drops").max()
+        return f"Datagrams were dropped in {where(rows, runs, cell)}, up to {most:,.0f} in a run."
+
+    step = "Raise the UDP receive buffer."
+    return _per_run(
+        "dropped datagrams", runs, "udp_drops", _above_zero("udp_drops"), observed, step
+    )
+
+
+def failed_requests(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether any request failed."""
+    column = "requests_failed"
+
+    def observed(rows: pd.DataFrame) -> str:
+        lost = numbers(rows, column)
+        share = (lost / (lost + numbers(rows, "requests_ok"))).max()
+        worst = f"{wording.number(100 * share, 2)}%" if pd.notna(share) else f"{lost.max():,.0f}"
+        return f"Requests failed in {where(rows, runs, cell)}, up to {worst} in a run."
+
+    step = "Look up their errors in the client's file."
+    return _per_run("failed requests", runs, column, _above_zero(column), observed, step)
+
+
+def fallback(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether the client spoke the protocol on the label."""
+
+    def observed(rows: pd.DataFrame) -> str:
+        seen = wording.listing(map(wording.level, rows["protocol_seen"].unique()))
+        return f"The protocol was {seen}, not the one labelled, in {where(rows, runs, cell)}."
+
+    step = "Forbid the client to fall back, and measure those again."
+    return _per_run("fallback protocol", runs, "protocol_seen", flags.fell_back, observed, step)
+
+
+def warm_up(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether single runs start far slower than they go on, or all of them a little."""
+    slowdowns = flags.start_slowdowns(runs)
+
+    def observed(rows: pd.DataFrame) -> str:
+        worst = np.exp(slowdowns.loc[rows.index].max(axis=None))
+        return (
+            f"The warm-up had not ended in {where(rows, runs, cell)}: the first quarter was up to "
+            f"{worst:.1f} times as slow as the rest."
+        )
+
+    step = "Warm up for longer before measuring."
+    check = _per_run("warm-up", runs, "start_rate_ratio", flags.started_slowly, observed, step)
+    for kind, column in slowdowns.items():
+        if check.verdict == "passed" and column.count() >= 3:
+            mean, se, df = mean_and_error(column.dropna())
+            if mean > max(_MILD_SLOWDOWN, se * stats.t.isf(_UNLIKELY, df)):
+                text = (
+                    f"The warm-up had not ended: over {df + 1:,} runs, the first quarter's {kind} "
+                    f"was {np.expm1(mean):.0%} worse than the rest's."
+                )
+                return Check(check.name, "warning", text, step)
+    return check
+
+
+def memory_growth(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether memory had settled when the run ended."""
+
+    def observed(rows: pd.DataFrame) -> str:
+        return (
+            f"Memory was still growing in {where(rows, runs, cell)}: up to "
+            f"{numbers(rows, 'memory_late_share').max():.0%} of it came in the last third."
+        )
+
+    step = "The peak is too low; run for longer, and suspect a leak if it never levels off."
+    return _per_run("memory growth", runs, "memory_late_share", flags.still_growing, observed, step)
+
+
+def file_doubts(runs: pd.DataFrame, most: int = 5) -> Check:
+    """What the readers doubted, each doubt once however many runs share it."""
+    doubted = flags.has_text(runs, "warnings")
+    if not doubted.any():
+        return Check("raw files", "passed", "No reader had a doubt.")
+    lines = runs.loc[doubted, "warnings"].str.split("\n").explode()
+    shared = lines.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    doubts = [
+        f"{flags.name_runs(runs.loc[lines.index[lines == text].unique()])}: {text.rstrip('.')}."
+        for text in shared.index[:most]
+    ]
+    if len(shared) > most:
+        doubts.append(f"There are {len(shared) - most:,} more.")
+    return Check("raw files", "warning", " ".join(doubts), "See the runs' warnings column.")

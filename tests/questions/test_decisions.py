@@ -1,0 +1,150 @@
+"""Capacity, exploring and exporting."""
+
+import html
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from nbconvert.filters.markdown_mistune import markdown2html_mistune
+
+import simulated
+from analysis import DataError
+from analysis.questions import Capacity, Compare, Explore, Memory, Study, open_study
+from analysis.questions.display import Table
+from analysis.traffic import parse_sizes
+
+HAR = Path(__file__).parents[1] / "samples/har/minus_one_and_ssl.har"
+TRAFFIC = {"open_connections": 400, "new_connections_per_s": 100, "sizes_kb": "10:3 170:1"}
+
+
+@pytest.fixture
+def costs(rng):
+    """A request costs 0.1 ms, a handshake 2 ms and a kB 4 µs; working takes 5 MiB."""
+    sized = {"protocol": ["h2", "h3"], "connections": [8]}
+    fresh = simulated.design(rng, 4, **sized, file_size_kb=[5, 100, 1000]).assign(new=1)
+    reused = simulated.design(rng, 4, **sized, file_size_kb=[5]).assign(new=0)
+    busy = pd.concat([fresh.assign(scenario="file_size"), reused.assign(scenario="requests")])
+    new = busy.pop("new")
+    seconds = (1e-4 + 2e-3 * new + 4e-6 * busy["file_size_kb"]) * simulated.scatter(rng, busy, 0.01)
+    busy = busy.assign(cpu_s_per_request=seconds, cpu_cores=1.0, memory_delta_kib=5 * 1024.0)
+    idle = simulated.idle(rng, 4, noise=0.005).assign(scenario="keep_alive")
+    return pd.concat([busy, idle], ignore_index=True)
+
+
+def test_capacity_by_hand(costs):
+    table = Capacity(Study(costs), **TRAFFIC, memory_mib=50, descriptor_limit=500).table()
+    table = table.set_index(["protocol", "resource"])
+    # 1,000 requests of 50 kB and 100 handshakes a second: 0.1 + 0.2 + 0.2 cores.
+    assert table.loc[("h2", "cores"), "estimate"] == pytest.approx(0.5, rel=0.02)
+    memory = (800 + 400 * 105) / 1024 + 5
+    assert table.loc[("h3", "memory"), "estimate"] == pytest.approx(memory, rel=0.02)
+    assert list(table["estimate"][:, "descriptors"]) == pytest.approx([408, 8])
+    assert list(table["first_limit"][:, "cores"]) == ["descriptors", "memory"]
+    assert set(table["outside_measured_range"]) == {""}
+
+
+def test_capacity_marks_what_was_not_measured(costs):
+    beyond = {"open_connections": 9000, "new_connections_per_s": 5000, "sizes_kb": [10, 8000]}
+    said = repr(Capacity(Study(costs.query("scenario != 'requests'")), **beyond).answer())
+    for phrase in (
+        "each request is charged a handshake",
+        "50% of the responses are not of the 5 to 1,000 kB measured",
+        "no run used more than 1.00 cores",
+        "no run held more than 500 connections",
+    ):
+        assert phrase in said
+
+
+def test_capacity_takes_sizes_from_a_har(costs):
+    assert Capacity(Study(costs), har=HAR).traffic.mean_size_kb == pytest.approx(34.3 / 2)
+
+
+def test_capacity_is_checked_against_a_mix_that_it_is_not_fitted_on(costs):
+    mix = {"scenario": "mix", "protocol": "h2", "connections": 400, "cpu_cores": 0.4}
+    played = pd.DataFrame([mix | TRAFFIC | {"requests_per_connection": 10}])
+    runs = pd.concat([costs, played.drop(columns="open_connections")], ignore_index=True)
+    assert list(Capacity(Study(runs)).errors().frame["error, %"]) == [pytest.approx(25, abs=2)]
+    assert "not checked" in repr(Capacity(Study(costs)).check())
+
+
+@settings(derandomize=True, max_examples=50)
+@given(
+    st.dictionaries(st.integers(0, 99), st.integers(1, 99), min_size=1),
+    st.sampled_from([" ", ", ", "; "]),
+)
+def test_sizes_read_back_as_shares(weights, separator):
+    text = separator.join(f"{size}:{weight}" for size, weight in weights.items())
+    shares = {size: weight / sum(weights.values()) for size, weight in weights.items()}
+    assert parse_sizes(text) == parse_sizes(str(weights)) == pytest.approx(shares)
+
+
+@pytest.mark.parametrize("text", ["", "5:0", "big", "-5", "1,000", "0,5:1 2:1", "5:1:1", "nan"])
+def test_unclear_sizes_are_refused(text):
+    with pytest.raises(DataError, match="as in 5:70"):
+        parse_sizes(text)
+
+
+def test_compare_takes_selections_or_another_study(rng, tmp_path):
+    runs = simulated.sweep(rng, noise=0.01, setup=["old", "new"])
+    runs.loc[runs["setup"] == "new", "requests_per_s"] *= 0.8
+    runs.query("setup == 'new'").to_csv(tmp_path / "new.csv", index=False)
+    for candidate in ("setup=new", {"setup": "new"}, tmp_path / "new.csv"):
+        question = Compare(Study(runs), "setup=old", candidate)
+        assert list(question.table()["estimate"]) == pytest.approx([0.8] * 16, rel=0.03)
+    assert question.figure().png.startswith(b"\x89PNG")
+
+
+def test_the_code_that_explore_prints_draws_the_same_view():
+    controls = Explore(open_study()).controls()
+    controls.axes["y"].value = "latency_p99_s"
+    controls.filters["server"].value = ["nginx"]
+    controls.filters["scenario"].value = ["file_size"]
+    controls.run.index = 1
+    shown = []
+    code = controls._shown.code(controls.run.value).replace("display(", "shown.append(")
+    exec(code, {"shown": shown})
+    assert [p.png for p in shown] == [controls.picture.value, controls.run_picture.value]
+    assert "latency_p99_s" in controls.code.value
+
+
+def test_explore_shows_a_fault_in_place_and_recovers():
+    controls = Explore(open_study()).controls()
+    controls.study.value = "no-such-study"
+    assert "no such file" in controls.says.value
+    assert not controls.picture.value
+    controls.study.value = "bundled:published/kutter-2022"
+    controls.axes["x"].value = "protocol"
+    controls.run.index = 1
+    assert controls.picture.value
+    assert "no pmap samples" in controls.run_says.value
+
+
+ODD = ["<script>", "$x$", "a_b & c", "=1+1", "a|b", "[x](y) `z` *w*", "\\input{x} 5% #1 ~^"]
+
+
+def test_markdown_keeps_text_as_text():
+    page = markdown2html_mistune(Table("Odd.", pd.DataFrame({"name": ODD, "n": 1.5})).to_markdown())
+    for text in ODD:
+        assert f">{html.escape(text)}</td>" in page
+
+
+def test_latex_keeps_text_as_text():
+    rows = Table("Odd.", pd.DataFrame({"name": ODD})).to_latex().splitlines()[6:-1]
+    assert [row.removesuffix(r" \\") for row in rows] == [
+        r"\textless{}script\textgreater{}",
+        r"\$x\$",
+        r"a\_b \& c",
+        "=1+1",
+        r"a\textbar{}b",
+        "{[}x{]}(y) `z` {*}w{*}",
+        r"\textbackslash{}input\{x\} 5\% \#1 \textasciitilde{}\textasciicircum{}",
+    ]
+
+
+def test_a_notebooks_tables_are_written_to_out(rng, tmp_path):
+    question = Memory(Study(simulated.idle(rng), out=tmp_path))
+    tables = [question.lines(), question.beside_thesis(), question.lines()][:2]
+    for name, convert in (("memory.md", Table.to_markdown), ("memory.tex", Table.to_latex)):
+        assert (tmp_path / name).read_text("utf-8") == "\n\n".join(map(convert, tables)) + "\n"

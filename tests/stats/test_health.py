@@ -1,0 +1,150 @@
+"""Healthy simulated studies draw few warnings, and each planted fault is found."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal
+
+import simulated
+from analysis import find_crossover, load_runs
+from analysis.questions import Health, Study
+
+Y = "requests_per_s"
+TRIALS = 100
+
+
+def warned(runs):
+    return {check.name for _, check in Health(Study(runs)).checks if check.verdict == "warning"}
+
+
+def uneven(rng):
+    runs = simulated.sweep(rng, noise=0.025)
+    h3 = runs["protocol"] == "h3"
+    runs.loc[h3, Y] *= rng.lognormal(0, 0.07, h3.sum())
+    return runs
+
+
+def additive(rng):
+    runs = simulated.idle(rng, noise=0)
+    return runs.assign(memory_delta_kib=runs["memory_delta_kib"] + rng.normal(0, 200, len(runs)))
+
+
+HEALTHY = {
+    "even noise": simulated.sweep,
+    "three repetitions": lambda rng: simulated.sweep(rng, 3),
+    "one protocol noisier": uneven,
+    "noise that does not grow with memory": additive,
+}
+
+
+@pytest.mark.parametrize("kind", HEALTHY)
+def test_healthy_studies_rarely_get_a_warning(rng, kind):
+    assert np.mean([bool(warned(HEALTHY[kind](rng))) for _ in range(TRIALS)]) <= 0.1
+
+
+def outlier(rng, runs):
+    return np.where(runs.index == rng.integers(len(runs)), 0.6, 1)
+
+
+PLANTED = {
+    "drift": lambda rng, runs: np.linspace(1, 0.88, len(runs)),
+    "dependence": lambda rng, runs: np.exp(signal.lfilter([0.07], [1, -0.8], rng.normal(size=80))),
+    "outlying runs": outlier,
+}
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_a_planted_fault_in_the_noise_is_found(rng, fault):
+    found = []
+    for _ in range(TRIALS // 2):
+        runs = simulated.sweep(rng)
+        runs[Y] *= PLANTED[fault](rng, runs)
+        found.append(fault in warned(runs))
+    assert np.mean(found) >= 0.9
+
+
+def test_drift_goes_by_the_clock_when_the_table_is_sorted_otherwise(rng):
+    runs = simulated.sweep(rng, noise=0.01).drop(columns="repetition")
+    runs[Y] *= np.linspace(1, 0.9, len(runs))
+    runs["started_at"] = pd.date_range("2026-01-01", periods=len(runs), freq="min").astype(str)
+    found = find_crossover(runs.sample(frac=1, random_state=0), "file_size_kb", Y)
+    drift = re.search(r"drifts by (\S+)%", " ".join(found.warnings))
+    assert float(drift[1]) == pytest.approx(100 * np.log(0.9), abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("check", "change", "observed"),
+    [
+        (
+            "missing cells",
+            lambda r: r.query("protocol == 'h2' or file_size_kb > 16"),
+            "HTTP/3, 16 kB",
+        ),
+        ("missing cells", lambda r: r[1:], "1 cell with fewer runs"),
+        ("mixed machines or versions", lambda r: r.assign(machine=list("ab") * 40), "a and b"),
+        (
+            "mixed machines or versions",
+            lambda r: r.assign(server_version=["1", "2"] * 40),
+            "1 and 2",
+        ),
+        ("fallback protocol", lambda r: r.assign(protocol_seen="h2"), "40 of 80 runs"),
+        ("warm-up", lambda r: r.assign(start_rate_ratio=[0.85, 0.95] * 40), "11% worse"),
+    ],
+)
+def test_a_fault_on_record_reaches_the_notebook_and_every_result(rng, check, change, observed):
+    runs = change(simulated.sweep(rng))
+    row = Health(Study(runs)).table().set_index("check").loc[check]
+    assert (row["verdict"], observed in row["observed"]) == ("warning", True)
+    assert (
+        f"{row['observed']} {row['next_step']}" in find_crossover(runs, "file_size_kb", Y).warnings
+    )
+
+
+def test_servers_may_have_versions_of_their_own(rng):
+    runs = simulated.sweep(rng, server=["a", "b"])
+    assert "mixed machines or versions" not in warned(runs.assign(server_version=runs["server"]))
+
+
+def raw_study(folder, rng, slow_start=False, leak=False):
+    """Three runs of Poisson traffic. Returns their table."""
+    for run in "abc":
+        (folder / run).mkdir(parents=True)
+        ends = np.sort(rng.uniform(0, 8, 800))
+        ends = ends[(ends > 2) | (rng.random(800) < 0.3)] if slow_start else ends
+        rows = (f"0,{e - rng.lognormal(-5, 0.5)},,,{e},200,10,h2,\n" for e in ends)
+        header = "connection,start_s,connected_s,first_byte_s,end_s,status,bytes,protocol,error\n"
+        (folder / run / "client.csv").write_text(header + "".join(rows))
+        rss = [5000, *(20000 + 3000 * leak * np.arange(8) + rng.integers(0, 300, 8))]
+        (folder / run / "pmap.txt").write_text("".join(f"total kB 90000 {n} 100\n" for n in rss))
+    (folder / "runs.csv").write_text("run,protocol,duration_s\na,h2,8\nb,h2,8\nc,h2,8\n")
+    return load_runs(folder, cache=False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [({}, set()), ({"slow_start": True}, {"warm-up"}), ({"leak": True}, {"memory growth"})],
+)
+def test_faults_inside_a_run_are_found_from_its_raw_files(rng, tmp_path, fault, expected):
+    studies = (raw_study(tmp_path / str(trial), rng, **fault) for trial in range(20))
+    assert np.mean([warned(runs) == expected for runs in studies]) >= 0.9
+
+
+def test_the_start_ratios_by_hand(tmp_path):
+    # 20 requests of 4 ms in the first second, then 40 of 2 ms in each of three more.
+    header = "interval_start_s,interval_end_s,latency_s,requests,status\n"
+    rows = "0,1,0.004,20,200\n1,2,0.002,40,200\n2,3,0.002,40,200\n3,4,0.002,40,200\n"
+    (tmp_path / "client.csv").write_text(header + rows)
+    run = load_runs(tmp_path / "client.csv").iloc[0]
+    assert (run["start_rate_ratio"], run["start_latency_ratio"]) == pytest.approx((0.5, 2))
+
+
+def test_a_conclusion_that_rests_on_flagged_runs_does_not_survive(rng):
+    runs = simulated.sweep(rng)
+    one_run = Health(Study(runs.assign(udp_drops=runs.index == 0)))
+    assert set(one_run.retests().frame.query("notebook == 'crossover'")["outcome"]) == {"holds"}
+    small_files = Health(Study(runs.assign(client_limited=runs["file_size_kb"] < 500)))
+    assert "In crossover, the answer for all runs changes its verdict" in repr(
+        small_files.survival()
+    )
