@@ -88,7 +88,9 @@ def test_explore_in_jupyterlab(page, lab, tmp_path):
     page.goto(lab)
     for _ in range(5):  # JupyterLab may swap the kernel while it starts, which cancels the run
         expect(page.get_by_role("button", name="| Idle")).to_be_visible()
-        if page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').catch(() => false)"):
+        if page.evaluate(
+            "jupyterapp.commands.execute('notebook:run-all-cells').catch(() => false)"
+        ):
             break
     controls = page.locator(".jp-OutputArea-output > .widget-vbox")
     view, run = controls.locator("img").first, controls.locator("img").last

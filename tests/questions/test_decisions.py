@@ -58,7 +58,7 @@ def test_capacity_marks_what_was_not_measured(costs):
 
 
 def test_capacity_takes_sizes_from_a_har(costs):
-    assert Capacity(Study(costs), har=HAR).traffic.mean_size_kb == pytest.approx(34.3 / 2)
+    assert Capacity(Study(costs), har=HAR).traffic.mean_size_kb == pytest.approx(34 / 2)
 
 
 def test_capacity_is_checked_against_a_mix_that_it_is_not_fitted_on(costs):

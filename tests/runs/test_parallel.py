@@ -97,6 +97,11 @@ def test_bar_in_a_kernel_only_with_someone_at_it(study, monkeypatch):
             reply = kernel.execute_interactive(
                 code, allow_stdin=attended, output_hook=messages.append, timeout=120
             )
-            text = "".join(message["content"].get("text", "") for message in messages)
+            shown = [m["content"]["data"] for m in messages if "data" in m["content"]]
+            assert not any(message["msg_type"] == "stream" for message in messages)
             assert reply["content"]["status"] == "ok"
-            assert "Reading" in text if attended else text == ""
+            if attended:
+                assert "Reading" in shown[0]["text/plain"]
+                assert not any(shown[-1].values())
+            else:
+                assert shown == []

@@ -33,8 +33,13 @@ def view(
             draw_sweep(ax, placed, "_place", y, by, looks, log_x=False, log_y=log_y, joined=False)
             ax.set_xticks(range(len(names)), map(wording.level, names))
             ax.set(xlabel=style.label(x), xlim=(-0.5, len(names) - 0.5))
+        ax.minorticks_off()  # they take a third of the time to draw
         style.title(ax, name)
     style.legend(figure, looks, *run_keys(groups.values()))
+    # Fixed margins, since working them out would double the time of a redraw.
+    figure.set_layout_engine(None)
+    inches = figure.get_figheight()
+    figure.subplots_adjust(0.125, 0.48 / inches, 0.975, 1 - 0.68 / inches, wspace=0.36, hspace=0.6)
     return figure
 
 
@@ -51,7 +56,7 @@ def one_run(
     if rss_kib:
         memory.plot(np.array(rss_kib, dtype=float) / 1024, "o-", color=color, markersize=3.5)
         memory.xaxis.set_major_locator(MaxNLocator(integer=True))
-        memory.set_ylim(bottom=0)
+        memory.set_ylim(0, 1.1 * memory.get_ylim()[1])
     if latencies:
         seconds, requests = latencies
         shares = 100 * np.cumsum(requests) / requests.sum()

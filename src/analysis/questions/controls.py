@@ -133,7 +133,7 @@ def _filter(column: pd.Series) -> Any:
         description=str(column.name),
         rows=min(len(options), 4),
         style={"description_width": "initial"},
-        layout={"width": "auto"},
+        layout={"width": "auto", "margin": "2px 20px 2px 2px"},
     )
 
 

@@ -8,7 +8,7 @@ from analysis import wording
 from analysis.errors import DataError
 from analysis.plots import explore as plots
 from analysis.questions.display import Code, Picture, Text
-from analysis.questions.groups import first_recorded, groups, has
+from analysis.questions.groups import first_recorded, groups, has, sweeping
 from analysis.questions.parameters import as_selection, as_switch
 from analysis.questions.question import RATES, TIMES, Question
 from analysis.questions.study import Study
@@ -51,10 +51,12 @@ class Explore(Question):
         self.by = by or ("protocol" if has(runs, "protocol") else self.x)
         if self.x:
             self._cell = list(dict.fromkeys([self.by, self.x]))
-            found = groups(runs.dropna(subset=self._cell), self._cell, self.y, self.by)
+            runs = runs.dropna(subset=self._cell)
+            varied = sweeping(runs, [self.x], self.y)
+            found = groups(varied if len(varied) else runs, self._cell, self.y, self.by)
             swept = [group for group in found if group.runs[self.x].nunique() > 1]
             self.groups = swept or found
-            self._unswept = len(found) - len(self.groups)
+            self._unswept = len(runs) - sum(len(group.runs) for group in self.groups)
 
     def _findings(self) -> Iterator[str]:
         shown = self.groups[:MOST_PANELS]

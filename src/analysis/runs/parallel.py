@@ -105,16 +105,39 @@ def _bar(total: int, progress: bool | None) -> Iterator[Any]:
     if not progress:
         yield None
         return
-    from tqdm import tqdm  # its text bar needs no widgets, and JupyterLab redraws it in place
+    from tqdm import tqdm
 
-    with tqdm(total=total, desc="Reading", unit=" runs", delay=BAR_DELAY_S, leave=False) as bar:
+    screen = _CellLine() if _kernel_shell() else sys.stderr
+    with tqdm(
+        total=total, desc="Reading", unit=" runs", delay=BAR_DELAY_S, leave=False, file=screen
+    ) as bar:
         yield bar
+
+
+class _CellLine:
+    """A line of a cell's output that is redrawn in place. On stderr, a red block would stay."""
+
+    def __init__(self) -> None:
+        self._line: Any = None
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        content = {"text/plain": text.strip()} if text.strip() else {}
+        if self._line:
+            self._line.update(content or {"text/html": ""}, raw=True)
+        elif content:
+            self._line = display(content, raw=True, display_id=True)
+
+
+def _kernel_shell() -> Any:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell if hasattr(shell, "kernel") else None
 
 
 def _is_watched() -> bool:
     """A terminal, or a notebook with someone at it: papermill and nbval take no input."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if hasattr(shell, "kernel"):
+    if shell := _kernel_shell():
         request = getattr(shell, "parent_header", None) or {}
         return bool(request.get("content", {}).get("allow_stdin"))
     return sys.stderr is not None and sys.stderr.isatty()
