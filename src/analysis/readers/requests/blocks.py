@@ -102,6 +102,9 @@ def parsed(blocks: Iterator[Block], parse: Callable[[Block], T]) -> Iterator[T]:
     if len(first) < 3:
         yield from map(parse, first)
         return
+    # glibc hands freed memory back to the system until it has once freed a buffer this large.
+    # Without that, every block is paged in afresh, which takes a tenth of the time.
+    bytes(31 * MIB)
     with ThreadPoolExecutor(PARSERS) as pool:
         ahead = deque(pool.submit(parse, block) for block in first)
         first.clear()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -43,13 +43,15 @@ class Log:
         if latency.has_nulls():
             untimed = latency.is_null() & rows["ok"]
             reject(self.source, rows, untimed, "a successful request lacks its start or its end")
-        seconds = latency.to_numpy()
-        reject(self.source, rows, seconds < 0, "the request ends before it starts")
-        cause = "the request lasts for months; check the unit of its times"
-        reject(self.source, rows, seconds > _LONGEST_S, cause)
+        # The extremes come first, since they cost no copy of a column.
+        if _least(latency) < 0:
+            reject(self.source, rows, latency < 0, "the request ends before it starts")
+        if _most(latency) > _LONGEST_S:
+            cause = "the request lasts for months; check the unit of its times"
+            reject(self.source, rows, latency > _LONGEST_S, cause)
         for name in {"bytes", "requests", "connections"}.intersection(rows.columns):
-            negative = rows[name].to_numpy() < 0
-            reject(self.source, rows, negative, f"{name} should be 0 or more", show=name)
+            if _least(rows[name]) < 0:
+                reject(self.source, rows, rows[name] < 0, f"{name} should be 0 or more", show=name)
         return rows
 
 
@@ -107,14 +109,15 @@ class _Tally:
         self.failed += _requests(rows) - successes
         self.latencies.add(latency_s[good], weights)
         if "end_s" in rows.columns:
-            self.pace.add(rows["end_s"].to_numpy(), latency_s, ok, counts)
+            self.pace.add(rows["end_s"], latency_s, ok, counts)
         if "bytes" in rows.columns:
             sizes = rows["bytes"]
             if sizes.has_nulls():
                 self.unsized += int((sizes.is_null() & rows["ok"]).sum())
                 sizes = sizes.fill_null(0)
-            self.bytes += round(sizes.sum())
-            self.bytes_ok += round(sizes.filter(rows["ok"]).sum())
+            total = round(sizes.sum())
+            self.bytes += total
+            self.bytes_ok += total - round(sizes.gather(np.flatnonzero(~ok)).sum())
         if "connection" in rows.columns:
             self.connections.add(rows["connection"].filter(rows["ok"]))
         if "connections" in rows.columns:
@@ -135,16 +138,15 @@ class _Tally:
         if start.has_nulls() or end.has_nulls():  # a failure may have only one of them
             start, end = start.fill_null(end), end.fill_null(start)
             reject(self.log.source, rows, end.is_null(), "the request has no start and no end")
-        starts, ends = start.to_numpy(), end.to_numpy()
-        last_s = float(ends.max())
-        self.first_s = min(self.first_s, max(float(starts.min()), self.opens_s))
+        last_s = _most(end)
+        self.first_s = min(self.first_s, max(_least(start), self.opens_s))
         self.last_s = max(self.last_s, last_s)
         if not self.log.from_zero:
             self.busy_seconds.update(start.cast(pl.Int64, strict=False).drop_nulls().unique())
-            self.longest_s = max(self.longest_s, float((ends - starts).max()))
-        if ends.min() >= self.opens_s and last_s <= self.closes_s:
+            self.longest_s = max(self.longest_s, _most(end - start))
+        if _least(end) >= self.opens_s and last_s <= self.closes_s:
             return rows
-        inside = rows.filter((ends >= self.opens_s) & (ends <= self.closes_s))
+        inside = rows.filter((end >= self.opens_s) & (end <= self.closes_s))
         self.outside += _requests(rows) - _requests(inside)
         return inside
 
@@ -201,6 +203,14 @@ class _Tally:
                 f"no request starts for {pause_s:,} s, which lowers the rates; "
                 "if the file holds several runs, keep one in each file"
             )
+
+
+def _least(column: pl.Series) -> float:
+    return cast(float, column.min() or 0)
+
+
+def _most(column: pl.Series) -> float:
+    return cast(float, column.max() or 0)
 
 
 def _requests(rows: pl.DataFrame) -> int:

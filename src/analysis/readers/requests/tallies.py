@@ -75,12 +75,14 @@ class Pace:
         self._kept: list[Floats] = []
 
     def add(
-        self, end_s: Floats, latency_s: Floats, ok: NDArray[np.bool_], requests: Ints | None
+        self, end_s: pl.Series, latency_s: Floats, ok: NDArray[np.bool_], requests: Ints | None
     ) -> None:
         """Take in rows, each of one request or of as many as `requests` says."""
         step = len(ok) // _PACE_PER_BATCH + 1 if requests is None else 1
         weights = ok[::step] * (step if requests is None else requests)
-        rows = np.stack([end_s[::step], latency_s[::step], weights])
+        rows = np.stack(
+            [end_s.gather(np.arange(0, len(ok), step)).to_numpy(), latency_s[::step], weights]
+        )
         self._kept.append(rows[:, (weights > 0) & ~np.isnan(rows[0])])
 
     def start_ratios(self, start_s: float, end_s: float) -> tuple[float | None, float | None]:
