@@ -52,6 +52,15 @@ def test_crossing_curves_are_never_called_no_effect(rng):
     assert "No effect" not in result.sentence
 
 
+def test_a_crossing_is_seen_beside_a_factor_that_takes_nearly_all_the_variance(rng):
+    runs = simulated.design(rng, 5, protocol=["h2", "h3"], file_size_kb=[1, 10000])
+    ahead = (runs["protocol"] == "h3") == (runs["file_size_kb"] == 1)
+    runs[Y] = (1 + 0.2 * ahead) / runs["file_size_kb"] * simulated.scatter(rng, runs, 0.01)
+    result = anova(runs, Y, FACTORS, log=True)
+    assert result.table.loc["protocol:file_size_kb", "omega_sq"] < 0.01
+    assert list(result.verdicts[FACTORS]) == ["see interaction", "effect"]
+
+
 def test_no_effect_comes_with_the_difference_still_allowed(rng):
     same = dict.fromkeys(["h2", "h3"], (1, 0.001))
     result = anova(simulated.sweep(rng, costs=same, file_size_kb=[16]), Y, ["protocol"])

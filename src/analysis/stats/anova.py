@@ -51,14 +51,15 @@ class Anova(Result):
     def verdicts(self) -> pd.Series:
         """Per term: `effect`, `not shown`, `see interaction` or `not tested`."""
         p = self._cautious_p()
-        large = [
-            set(term)
-            for name, term in self.terms.items()
-            if p[name] < ALPHA and self.table.loc[name, "omega_sq"] >= _LARGE
-        ]
+        shares = self.table["omega_sq"]
 
         def verdict(name: str) -> str:
-            if any(set(self.terms[name]) < other for other in large):
+            if any(
+                set(self.terms[name]) < set(term)
+                and p[other] < ALPHA
+                and shares[other] >= min(_LARGE, shares[name])
+                for other, term in self.terms.items()
+            ):
                 return "see interaction"
             # An interaction that stands in for the noise can hide any effect of its factors.
             masked = self.factors not in self.terms.values() and not p[name] < ALPHA
