@@ -16,11 +16,14 @@ report: $(READY)
 lab: $(READY)
 	"$(BIN)/jupyter" lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root)
 
+# The testbed's tests load real servers, so they run alone.
 test: $(READY)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" --nbval --nbval-current-env tests notebooks
+	"$(BIN)/pytest" -n auto --maxprocesses 4 --dist loadfile --nbval --nbval-current-env \
+		tests notebooks --ignore tests/testbed
+	"$(BIN)/pytest" tests/testbed
 
 # The servers and probes that `httpstudy measure` uses.
 tools: $(READY)

@@ -1,7 +1,9 @@
 """The report as files: run what the study can answer, then put everything in place together."""
 
+import os
 import tempfile
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ from analysis import bundled
 from analysis.questions import QUESTIONS, Study, answerable, open_study
 from analysis.report.execute import answer_text, execute
 from analysis.report.page import page
+
+_MOST_KERNELS = 4
 
 
 def build_report(
@@ -28,12 +32,14 @@ def build_report(
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".report-", dir=out) as scratch:
         folder, notebooks = Path(scratch), {}
-        for name in QUESTIONS:
-            if name in unanswered:
-                announce(name, f"No answer. It needs {unanswered[name]}.")
-            else:
-                notebooks[name] = execute(name, folder, parameters)
-                announce(name, answer_text(notebooks[name]))
+        names = [name for name in QUESTIONS if name not in unanswered]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS)) as pool:
+            executed = pool.map(lambda name: execute(name, folder, parameters), names)
+            for name, notebook in zip(names, executed, strict=True):
+                notebooks[name] = notebook
+                announce(name, answer_text(notebook))
+        for name, needs in unanswered.items():
+            announce(name, f"No answer. It needs {needs}.")
         (folder / "index.html").write_text(page(notebooks, unanswered, studies), encoding="utf-8")
         _put_in_place(folder, studies[0], out)
     return out / "index.html"

@@ -24,6 +24,7 @@ def execute(name: str, folder: Path, parameters: Mapping[str, Any]) -> NotebookN
             progress_bar=False,
             request_save_on_cell_execute=False,
             config=KERNEL,
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it logs its own shutdown
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == DataError.__name__:

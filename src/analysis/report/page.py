@@ -15,7 +15,6 @@ from analysis.report.execute import answer_cell
 from analysis.report.provenance import provenance
 
 _LIBRARIES = ("httpstudy", "pandas", "scipy", "statsmodels")
-_SILENT = {"parameters", "injected-parameters"}
 
 
 def page(
@@ -37,7 +36,7 @@ def page(
         links=" ".join(f'<a href="#answer-{name}">{name}</a>' for name in notebooks),
         answers=answers,
         sections="".join(
-            f'<section id="{name}">{"".join(_cell(name, c) for c in notebook.cells)}</section>'
+            f'<section id="{name}">{"".join(map(_cell, notebook.cells))}</section>'
             for name, notebook in notebooks.items()
         ),
         provenance="".join(map(provenance, studies)),
@@ -49,16 +48,13 @@ def _title(notebook: NotebookNode) -> str:
     return str(notebook.cells[0].source.splitlines()[0].lstrip("# "))
 
 
-def _cell(name: str, cell: NotebookNode) -> str:
+def _cell(cell: NotebookNode) -> str:
     if cell.cell_type == "markdown":
         one_level_down = re.sub(r"(?m)^#", "##", cell.source)
         return str(markdown2html_mistune(one_level_down))
-    tags = set(cell.metadata.get("tags", ()))
-    if tags & _SILENT or not cell.outputs:
+    if not cell.outputs:
         return ""
     code = f"<details><summary>code</summary><pre>{escape(cell.source)}</pre></details>"
-    if "answer" in tags:
-        return f'<p class="more"><a href="#answer-{name}">The answer is above</a></p>{code}'
     return _outputs(cell) + code
 
 
