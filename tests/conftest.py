@@ -13,3 +13,8 @@ def private_cache(tmp_path_factory):
 @pytest.fixture
 def rng():
     return np.random.default_rng(20221015)
+
+
+def pytest_make_parametrize_id(val):
+    """Gzipped bytes hold the time, and parallel workers must agree on every test's name."""
+    return "bytes" if isinstance(val, bytes) else None
