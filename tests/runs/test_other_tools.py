@@ -1,10 +1,11 @@
 """Readings that need more than copying to become a run's metrics."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from analysis import DataError, load_runs, summarize
+from analysis import DataError, fit_slope, load_runs, summarize
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -37,3 +38,12 @@ def test_an_h2load_log_without_durations_is_not_taken_for_lsof(tmp_path):
     (tmp_path / "log").write_text("1798194906000000\t200\t\n" * 3)
     with pytest.raises(DataError):
         summarize(tmp_path / "log")
+
+
+def test_a_doubt_that_many_files_share_is_said_once(tmp_path):
+    for number in range(1, 7):
+        shutil.copy(SAMPLES / "h2load/log_half_404.tsv", tmp_path / f"c{number}.tsv")
+    runs = load_runs(tmp_path, "c{connections}.tsv")
+    said = " ".join(fit_slope(runs, "connections", "requests_per_s").warnings)
+    assert said.count("c1.tsv, c2.tsv, c3.tsv and 3 more: h2load logs no row") == 1
+    assert said.count("h2load logs no row") == 1

@@ -56,7 +56,9 @@ def _one_of_each_kind(files: list[File], run: Measured) -> dict[str, Reading]:
             run.warnings.append(f"{file.base} was not used: {file.cause}")
         if (reading := file.reading) is None:
             continue
-        run.warnings += [f"{file.base}: {warning}" for warning in reading.warnings]
+        # Under the tool's name, not the file's, so that runs with the same doubt say it alike.
+        tool = _program(reading.tool)
+        run.warnings += [text if tool in text else f"{tool}: {text}" for text in reading.warnings]
         kind = reading.kind
         if kind not in found:
             found[kind], names[kind] = reading, file.base

@@ -51,7 +51,7 @@ def survey(
     yield from _account(loaded, runs)
     needs = answerable(runs)
     verdicts = [
-        f"{name}: {'cannot answer. ' + need if need else 'can answer'}"
+        f"{name}: {'cannot answer. It needs ' + need if need else 'can answer'}"
         for name, need in needs.items()
     ]
     yield from _section("Notebooks", verdicts)
