@@ -12,13 +12,12 @@ from analysis.questions import thesis
 from analysis.questions.display import Picture, Table, Text
 from analysis.questions.groups import Group, first_recorded, groups, has, of_scenario, sweeping
 from analysis.questions.parameters import as_list, as_switch
-from analysis.questions.question import RATES, TIMES, Question
+from analysis.questions.question import RATES, USUAL_METRICS, Question
 from analysis.questions.study import Study
 from analysis.stats import anova as method
 from analysis.stats.factors import split, varying_factors
 from analysis.stats.ratios import pairwise_ratios
 from analysis.stats.sample import require_columns
-from analysis.vocabulary import METRICS
 
 _SWEPT = ("file_size_kb", "connections")
 
@@ -38,7 +37,7 @@ class Anova(Question):
             factors
         )
         require_columns(study.runs, [*filter(None, [y]), *self.factors])
-        self.y = y or first_recorded(study.runs, [*RATES, *TIMES, "memory_delta_kib", *METRICS])
+        self.y = y or first_recorded(study.runs, USUAL_METRICS)
         self.results: dict[Group, method.Anova] = {}
         self._others: list[str] = []  # the scenarios that were passed over
         if not has(study.runs, self.y):

@@ -15,7 +15,7 @@ from analysis.questions.descriptors import Descriptors
 from analysis.questions.display import Picture, Table, Text
 from analysis.questions.groups import Group, first_recorded, has
 from analysis.questions.memory import Memory
-from analysis.questions.question import RATES, TIMES, Question
+from analysis.questions.question import USUAL_METRICS, Question
 from analysis.questions.saturation import Saturation
 from analysis.questions.study import Study
 from analysis.stats.factors import design_factors
@@ -23,7 +23,6 @@ from analysis.stats.flags import failed, numbers
 from analysis.stats.health import Check, study_checks
 from analysis.stats.health.noise import deviations, noise_checks
 from analysis.stats.sample import origin_of, require_columns
-from analysis.vocabulary import METRICS
 from analysis.wording import WARNING
 
 _MEMORY = "memory_delta_kib"
@@ -49,7 +48,7 @@ class Health(Question):
         runs = study.runs
         require_columns(runs, [y] if y else [])
         usable = runs[~failed(runs)]
-        main = y or first_recorded(usable, [*RATES, *TIMES, _MEMORY, *METRICS])
+        main = y or first_recorded(usable, USUAL_METRICS)
         self._cell = design_factors(runs, main)
         # Runs with no traffic are judged by their memory.
         measured = numbers(usable, main).notna()

@@ -11,13 +11,12 @@ from analysis.questions.display import Picture, Table, Text
 from analysis.questions.groups import Group, first_recorded, groups, has
 from analysis.questions.memory import Memory
 from analysis.questions.parameters import as_number
-from analysis.questions.question import RATES, TIMES, Question
+from analysis.questions.question import USUAL_METRICS, Question
 from analysis.questions.study import Study
 from analysis.stats import planning
 from analysis.stats.crossover import Crossover as Found
 from analysis.stats.planning import Noise
 from analysis.stats.sample import require_columns
-from analysis.vocabulary import METRICS
 
 _SWEPT = ("connections", "file_size_kb")
 
@@ -33,7 +32,7 @@ class Planning(Question):
         runs = study.runs
         require_columns(runs, [y] if y else [])
         self._typed_y = y
-        self.y = y or first_recorded(runs, [*RATES, *TIMES, "memory_delta_kib", *METRICS])
+        self.y = y or first_recorded(runs, USUAL_METRICS)
         self.width, self.change = (
             as_number(name, share, least=0.0001, below=1)
             for name, share in (("width", width), ("change", change))

@@ -20,11 +20,13 @@ from analysis.stats.factors import levels, split, varying_factors
 from analysis.stats.flags import flags
 from analysis.stats.result import Result
 from analysis.stats.sample import origin_of
+from analysis.vocabulary import METRICS
 from analysis.wording import WARNING
 
 T = TypeVar("T")
 RATES = ("requests_per_s", "connections_per_s", "goodput_mb_per_s")
 TIMES = ("latency_mean_s", "latency_p50_s", "page_load_s")
+USUAL_METRICS = (*RATES, *TIMES, "memory_delta_kib", *METRICS)  # in order of preference
 _MOST_PANELS = 12
 _ANSWER = ("estimate", "low", "high", "verdict")
 
