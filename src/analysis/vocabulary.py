@@ -65,6 +65,11 @@ FACTS = (
     "server_version",
     "server_cores",
     "client_cores",
+    "link_rtt_ms",  # these three are what the run's `network` was set to
+    "link_down_mbit_per_s",
+    "link_loss_percent",  # towards the client
+    "link_fault",  # how the link missed what it was set to
+    "site_kind",  # generated or a user's own, and how large
     "client_limited",  # True where the rate measures the client rather than the server
     "tool",  # the load generator whose file was read
     "protocol_seen",  # what that file says was spoken

@@ -1,4 +1,4 @@
-"""Throw-away certificates for the loopback address. Their keys never reach a study."""
+"""Throw-away certificates for the testbed's addresses. Their keys never reach a study."""
 
 import datetime
 import ipaddress
@@ -18,7 +18,7 @@ class Certificate(NamedTuple):
 
 
 @cache
-def certificate(key_type: str) -> Certificate:
+def certificate(key_type: str, *more_addresses: str) -> Certificate:
     """A self-signed certificate with an `ecdsa` (P-256), `rsa2048` or `rsa4096` key."""
     key = (
         ec.generate_private_key(ec.SECP256R1())
@@ -26,7 +26,8 @@ def certificate(key_type: str) -> Certificate:
         else rsa.generate_private_key(65537, int(key_type.removeprefix("rsa")))
     )
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "httpstudy")])
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
+    addresses = map(ipaddress.ip_address, (HOST, *more_addresses))
+    address = x509.SubjectAlternativeName(map(x509.IPAddress, addresses))
     now = datetime.datetime.now(datetime.UTC)
     signed = (
         x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())

@@ -116,7 +116,8 @@ def negotiated(target: Target) -> dict[str, str]:
 class Pump:
     """Drives transfers from epoll, so that the cost of an event does not grow with their number."""
 
-    def __init__(self, connections: int, stop_descriptor: int) -> None:
+    def __init__(self, connections: int, stop_descriptor: int, per_host: int = 0) -> None:
+        """With `per_host`, transfers share that many connections to a host, as in a browser."""
         self.stopped = False
         self.stop_descriptor = stop_descriptor
         self._due = math.inf
@@ -124,7 +125,9 @@ class Pump:
         self._epoll.register(stop_descriptor, select.EPOLLIN)
         self._watched: set[int] = set()
         self._multi = pycurl.CurlMulti()
-        self._multi.setopt(pycurl.M_PIPELINING, pycurl.PIPE_NOTHING)  # N transfers, N connections
+        sharing = pycurl.PIPE_MULTIPLEX if per_host else pycurl.PIPE_NOTHING
+        self._multi.setopt(pycurl.M_PIPELINING, sharing)
+        self._multi.setopt(pycurl.M_MAX_HOST_CONNECTIONS, per_host)
         self._multi.setopt(pycurl.M_MAXCONNECTS, 2 * connections + 2048)
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from analysis.testbed.links.link import Link
+from analysis.testbed.sites import Website
 from analysis.traffic import parse_sizes
 
 Level = str | int | float
@@ -10,6 +12,13 @@ Level = str | int | float
 CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis")
 PROBES = ("perf", "pmap", "lsof")
 LONGEST_STRETCH = 4
+TCP_FACTORS = (
+    "initial_window",
+    "congestion_control",
+    "slow_start_after_idle",
+    "tcp_buffer_kib",
+    "pacing",
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,8 @@ class Condition:
     timeout_s: float
     request_rows: int
     probes: tuple[str, ...]
+    link: Link | None = None  # None for the loopback
+    website: Website | None = None
 
     @property
     def server(self) -> str:
@@ -36,7 +47,7 @@ class Condition:
 
     @property
     def connections(self) -> int:
-        return int(self.factors["connections"])
+        return int(self.factors.get("connections", 1))
 
     @property
     def file_bytes(self) -> int:
@@ -47,6 +58,15 @@ class Condition:
         """Each response size's share of the requests of a mix; empty for other modes."""
         sizes = parse_sizes(str(self.factors["sizes_kb"])) if "sizes_kb" in self.factors else {}
         return {round(size * 1000): share for size, share in sizes.items()}
+
+    @property
+    def tcp(self) -> dict[str, Level]:
+        return {name: self.factors[name] for name in TCP_FACTORS if name in self.factors}
+
+    @property
+    def move_after_bytes(self) -> int | None:
+        """How much goes towards the client before its address changes, if it does."""
+        return max(1, self.file_bytes // 2) if self.factors.get("address_change") == "on" else None
 
     @property
     def key_type(self) -> str:

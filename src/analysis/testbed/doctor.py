@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import pycurl
 
+from analysis.testbed.links import wire
+from analysis.testbed.loads import LOADS
 from analysis.testbed.machine import Machine
 from analysis.testbed.plan import Plan
 from analysis.testbed.servers import BUILT_IN, DEFAULT_UDP_BUFFER_KIB, largest_udp_buffer_kib
@@ -15,6 +17,7 @@ from analysis.testbed.servers import BUILT_IN, DEFAULT_UDP_BUFFER_KIB, largest_u
 _INSTALL = {
     "caddy": "conda install -c conda-forge caddy, or `make tools` in a checkout",
     "nginx": "apt-get install nginx on Debian 13, or `make tools` in a checkout",
+    "nghttpd": "apt-get install nghttp2-server, or `make tools` in a checkout",
     "pmap": "apt-get install procps",
     "lsof": "apt-get install lsof",
 }
@@ -29,16 +32,19 @@ class Finding(NamedTuple):
 
 
 def examine(machine: Machine, plan: Plan | None = None) -> list[Finding]:
-    """Without a plan, everything that the shipped plans need."""
-    return [*_servers(plan), _client(plan), *_probes(machine, plan), *_kernel(machine, plan)]
+    """Without a plan, everything that the shipped plans need; only the thesis's needs block."""
+    basics = [*_servers(plan), _client(plan), *_probes(machine, plan), *_kernel(machine, plan)]
+    return [*basics, *_links(machine, plan), *_loads(plan)]
 
 
 def _servers(plan: Plan | None) -> Iterator[Finding]:
     for name, server in (plan.servers if plan else BUILT_IN).items():
         wanted = {each.protocol for each in plan.conditions if each.server == name} if plan else ()
-        obstacles = [server.obstacle(protocol) for protocol in sorted(wanted or ["h3"])]
+        essential = bool(plan) or name != "nghttpd"
+        usual = ["h3" if essential else "h2"]
+        obstacles = [server.obstacle(protocol) for protocol in sorted(wanted or usual)]
         if obstacle := next(filter(None, obstacles), None):
-            yield Finding(name, obstacle, _INSTALL.get(name, "correct its command"), blocks=True)
+            yield Finding(name, obstacle, _INSTALL.get(name, "correct its command"), essential)
         else:
             yield Finding(name, server.version() or "found")
 
@@ -50,6 +56,33 @@ def _client(plan: Plan | None) -> Finding:
         remedy = "pip install --force-reinstall --only-binary :all: pycurl"
         return Finding("client", f"libcurl {version} has no HTTP/3", remedy, blocks=True)
     return Finding("client", f"libcurl {version}")
+
+
+def _links(machine: Machine, plan: Plan | None) -> Iterator[Finding]:
+    if plan and not plan.links:
+        return
+    if obstacle := wire.obstacle(machine.netem):
+        remedy = "apt-get install iproute2, and see that `unshare -Urn ip link add type veth` works"
+        yield Finding("links", obstacle, remedy, blocks=bool(plan))
+        return
+    yield Finding("links", "shaped by netem" if machine.netem else "shaped by the relay (no netem)")
+    linked = [each for each in plan.conditions if each.link] if plan else []
+    for name, level in dict.fromkeys(item for each in linked for item in each.tcp.items()):
+        if obstacle := wire.obstacle(machine.netem, {name: level}):
+            remedy = (
+                "load the kernel's module for it (tcp_bbr, sch_fq), or leave it out of the plan"
+            )
+            yield Finding(f"{name} = {level}", obstacle, remedy, blocks=True)
+
+
+def _loads(plan: Plan | None) -> Iterator[Finding]:
+    for mode, load in LOADS.items():
+        if plan and not any(each.mode == mode for each in plan.conditions):
+            continue
+        if obstacle := load.obstacle():
+            yield Finding(mode, *obstacle, blocks=bool(plan))
+        elif version := load.version():
+            yield Finding(mode, version)
 
 
 def _probes(machine: Machine, plan: Plan | None) -> Iterator[Finding]:

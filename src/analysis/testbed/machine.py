@@ -14,6 +14,7 @@ from pathlib import Path
 import pycurl
 
 from analysis.testbed import network
+from analysis.testbed.links import wire
 from analysis.testbed.probes import perf_works
 from analysis.testbed.processes import contained
 from analysis.testbed.servers import output_of
@@ -28,6 +29,12 @@ class Machine:
     probe_cpus: list[int]
     private_network: bool
     probes: frozenset[str]  # those that work here
+    netem: bool = False
+
+    @property
+    def relay_cpus(self) -> list[int]:
+        """A spare core, or else the server's, which has least to do behind a slow link."""
+        return (self.server_cpus if self.probe_cpus == self.client_cpus else self.probe_cpus)[-1:]
 
     @classmethod
     def survey(
@@ -44,7 +51,10 @@ class Machine:
         if contained(try_perf):
             probes.add("perf")
         cores = {cpu: _core_of(cpu) for cpu in sorted(os.sched_getaffinity(0))}
-        return cls(*share_cpus(cores, server_cores, client_cores), private, frozenset(probes))
+        netem = private and not wire.obstacle(use_netem=True)
+        return cls(
+            *share_cpus(cores, server_cores, client_cores), private, frozenset(probes), netem
+        )
 
     def describe(self) -> dict[str, object]:
         """Provenance. `machine` changes with the host and its set-up, but does not name it."""

@@ -3,10 +3,13 @@
 import datetime
 from collections.abc import Iterator
 
+from analysis.testbed.links.calibration import calibrate
+from analysis.testbed.loads import LOADS
 from analysis.testbed.machine import Machine
 from analysis.testbed.neutral import neutral_message, neutral_paths
-from analysis.testbed.run import Recording, take_run
+from analysis.testbed.run import take_run
 from analysis.testbed.schedule import Slot, schedule
+from analysis.testbed.stage import Recording
 from analysis.testbed.store import Store
 
 
@@ -23,13 +26,24 @@ def measure(store: Store, slots: list[Slot], machine: Machine) -> Iterator[tuple
     servers = store.plan.servers
     versions = {name: neutral_message(server.version()) for name, server in servers.items()}
     facts = machine.describe()
-    store.begin({"started_at": _now(), **facts, "server_versions": versions})
+    sitting = {"started_at": _now(), **facts, "server_versions": versions}
+    networks = {str(slot.condition.factors["network"]) for slot in slots if slot.condition.link}
+    links = {
+        name: calibrate(link, machine.netem, machine.relay_cpus, machine.probe_cpus)
+        for name, link in store.plan.links.items()
+        if name in networks
+    }
+    if links:
+        modes = sorted({slot.condition.mode for slot in slots} & set(LOADS))
+        clients = {mode: version for mode in modes if (version := LOADS[mode].version())}
+        sitting |= {"client_versions": clients, "links": links}
+    store.begin(sitting)
     for slot in slots:
         condition, started_at = slot.condition, _now()
         recording = take_run(condition, servers[condition.server], machine)
         factors = {name: neutral_paths(str(level)) for name, level in condition.factors.items()}
         if not recording.failure:
-            load = ("connections", "file_size_kb")
+            load = ("connections", "file_size_kb", *(("network", "site") if condition.link else ()))
             configured = {name: level for name, level in factors.items() if name not in load}
             store.note_setup({"factors": configured, **recording.setup})
         row = {
@@ -40,6 +54,8 @@ def measure(store: Store, slots: list[Slot], machine: Machine) -> Iterator[tuple
             "server_version": versions[condition.server],
             "server_cores": str(len(machine.server_cpus)),
         }
+        if condition.link:
+            row |= _link_facts(slot, links[factors["network"]]["fault"], recording)
         store.add_run(row, recording.files)
         yield slot, recording.failure
 
@@ -53,6 +69,18 @@ def _run_facts(slot: Slot, recording: Recording) -> dict[str, str]:
         **{name: f"{seconds:g}" for name, seconds in recording.times.items()},
         "client_cores": str(recording.client_cores),
         "failure": recording.failure,
+    }
+
+
+def _link_facts(slot: Slot, calibration_fault: str, recording: Recording) -> dict[str, str]:
+    link, website = slot.condition.link, slot.condition.website
+    assert link
+    return {
+        "link_rtt_ms": f"{link.rtt_ms:g}",
+        "link_down_mbit_per_s": f"{link.down_mbit_per_s:g}" if link.down_mbit_per_s else "",
+        "link_loss_percent": f"{link.down_loss_percent:g}",
+        "link_fault": "; ".join(filter(None, (calibration_fault, recording.link_fault))),
+        "site_kind": website.label if website else "",
     }
 
 

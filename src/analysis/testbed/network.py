@@ -15,7 +15,7 @@ from analysis.testbed.servers import find_program
 
 MTU = 1500  # the usual 65536 favours TCP, since QUIC keeps to small datagrams anyway
 
-_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+_CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 _SIOCSIFFLAGS, _SIOCGIFMTU, _SIOCSIFMTU, _IFF_UP = 0x8914, 0x8921, 0x8922, 1
 _CAPABILITY_VERSION_3, _CAP_NET_ADMIN, _PR_CAP_AMBIENT, _AMBIENT_RAISE = 0x20080522, 12, 47, 2
 _REQUEST = "16si20x"  # struct ifreq
@@ -31,8 +31,8 @@ _SETTINGS = {
 def enter_private_network() -> None:
     """Move this process, which must have one thread, to a network with only a loopback."""
     user, group = os.geteuid(), os.getegid()
-    if LIBC.unshare(_CLONE_NEWNET):  # which alone is for root
-        if LIBC.unshare(_CLONE_NEWUSER | _CLONE_NEWNET):
+    if LIBC.unshare(CLONE_NEWNET):  # which alone is for root
+        if LIBC.unshare(_CLONE_NEWUSER | CLONE_NEWNET):
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
@@ -40,20 +40,24 @@ def enter_private_network() -> None:
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFMTU, struct.pack(_REQUEST, b"lo", MTU))
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    widen_limits()
+    _choose_cubic()
+
+
+def widen_limits() -> None:
     for name, value in _SETTINGS.items():
         with suppress(OSError):  # read-only in most containers; `describe` tells what holds
             Path("/proc/sys/net", name).write_text(value)
-    _choose_cubic()
 
 
 def _choose_cubic() -> None:
     """A namespace inherits a host's BBR, whose pacing costs CPU, and only a route overrules it."""
     if ip := find_program("ip"):
         route = f"route replace local {HOST} dev lo table local congctl cubic"
-        subprocess.run([ip, *route.split()], capture_output=True, preexec_fn=_keep_net_admin)
+        subprocess.run([ip, *route.split()], capture_output=True, preexec_fn=keep_net_admin)
 
 
-def _keep_net_admin() -> None:
+def keep_net_admin() -> None:
     """Let a program inherit our right to set up the namespace, which only root's would keep."""
     header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
     LIBC.capget(header, sets)

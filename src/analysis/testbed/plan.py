@@ -1,21 +1,24 @@
 """Reading a plan, and refusing a faulty one before anything starts. See docs/measuring.md."""
 
-import difflib
 import hashlib
 import itertools
 import json
 import math
 import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from analysis.errors import DataError
+from analysis.testbed import plan_tables
 from analysis.testbed import plan_values as values
-from analysis.testbed.conditions import Condition, Level
+from analysis.testbed.conditions import TCP_FACTORS, Condition, Level
+from analysis.testbed.links.link import Link
+from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
 from analysis.testbed.servers import BUILT_IN, Command, Server
+from analysis.testbed.sites import Website
 from analysis.vocabulary import FACTORS, FACTS, METRICS
 
 FORMAT = 1
@@ -23,8 +26,7 @@ MOST_RUNS = 100_000
 MOST_BYTES = 1_000_000
 SHIPPED = Path(__file__).with_name("plans")
 
-_PLAN_KEYS = ("format", "scenarios", "servers", *values.STUDY_SETTINGS)
-_REQUIRED = ("mode", "server", "protocol", "connections")
+_REQUIRED = ("mode", "server", "protocol")
 _DEFAULTS = {
     "certificate": ["ecdsa"],
     "file_size_kb": [5],
@@ -35,7 +37,16 @@ _DEFAULTS = {
     "request_rows": 500_000,
     "probes": ("perf", "pmap", "lsof"),
 }
-_ALWAYS_APPLY = ("setup", "server", "certificate", "protocol", "connections")
+_LOAD_DEFAULTS = {"network": ["unshaped"], "timeout_s": 120}
+_ALWAYS_APPLY = ("setup", "server", "certificate", "protocol")
+
+
+class _Known(NamedTuple):
+    """What a scenario may name."""
+
+    servers: dict[str, Server]
+    networks: dict[str, Link]
+    websites: dict[str, Website]
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,10 @@ class Plan:
     def factors(self) -> list[str]:
         names = {name for condition in self.conditions for name in condition.factors}
         return [name for name in FACTORS if name in names] + sorted(names - set(FACTORS))
+
+    @property
+    def links(self) -> dict[str, Link]:
+        return {str(each.factors["network"]): each.link for each in self.conditions if each.link}
 
 
 def shipped_plans() -> list[str]:
@@ -96,27 +111,20 @@ def _plan(path: Path, text: str, document: dict[str, Any]) -> Plan:
         for key, check in values.STUDY_SETTINGS.items()
         if key in document
     }
-    conditions = _all_conditions(document, servers, settings.get("repetitions", Plan.repetitions))
+    websites = plan_tables.websites(document, path.parent.resolve())
+    known = _Known(servers, plan_tables.networks(document), websites)
+    conditions = _all_conditions(document, known, settings.get("repetitions", Plan.repetitions))
+    if settings.get("loopback") == "host" and any(each.link for each in conditions):
+        raise values.Fault("a network needs namespaces, so it cannot be host", "loopback")
     fingerprint = hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
     used = {condition.server: servers[condition.server] for condition in conditions}
     return Plan(path, text, fingerprint, conditions, used, **settings)
 
 
-def _refuse_unknown(table: Collection[str], known: Collection[str], *place: str) -> None:
-    for key in table:
-        if key in known:
-            continue
-        if key in _PLAN_KEYS:
-            raise values.Fault("belongs at the top, above every [table]", *place, key)
-        close = difflib.get_close_matches(key.lower(), known, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(sorted(known))}"
-        raise values.Fault(f"unknown key; {hint}", *place, key)
-
-
 def _command(name: str, table: dict[str, Any], plan_dir: Path) -> Command:
     place = ("servers", name)
-    _refuse_unknown(table, ("command", "env", "version"), *place)
-    if name in BUILT_IN:
+    values.refuse_unknown(table, ("command", "env", "version"), *place)
+    if name in ("nginx", "caddy"):  # stored plans may define a server that was built in later
         raise values.Fault("that server is built in; give yours another name", *place)
     argv = values.checked(values.command, table.get("command"), *place, "command")
     env = values.checked(values.environment, table.get("env", {}), *place, "env")
@@ -124,20 +132,28 @@ def _command(name: str, table: dict[str, Any], plan_dir: Path) -> Command:
     if "version" in table:
         version = values.checked(values.command, version, *place, "version")
     server = Command(argv, env, version, plan_dir)
-    reserved = {*FACTORS, *FACTS, *METRICS, *_PLAN_KEYS, *values.SETTINGS} - set(values.FACTORS)
+    reserved = {*FACTORS, *FACTS, *METRICS, *values.PLAN_KEYS, *values.SETTINGS}
+    reserved -= {*values.FACTORS, *values.LINK_FACTORS}
     for factor in sorted(server.controls & reserved):
         raise values.Fault(f"{{{factor}}} has a meaning of its own; rename that factor", *place)
     return server
 
 
-def _all_conditions(
-    document: dict[str, Any], servers: dict[str, Server], repetitions: int
-) -> list[Condition]:
-    own = {name: values.level for server in servers.values() for name in server.controls}
-    factors = {**own, **values.FACTORS, "server": values.one_of(*servers)}
+def _all_conditions(document: dict[str, Any], known: _Known, repetitions: int) -> list[Condition]:
+    commands = [server for server in known.servers.values() if isinstance(server, Command)]
+    factors = {
+        **values.LINK_FACTORS,
+        "site": values.one_of(*known.websites),
+        **{name: values.level for server in commands for name in server.controls},
+        **values.FACTORS,
+        "server": values.one_of(*known.servers),
+        "network": values.one_of(*known.networks),
+    }
 
     def read(table: dict[str, Any], *place: str) -> dict[str, Any]:
-        _refuse_unknown(table, [*factors, *values.SETTINGS, *(() if place else _PLAN_KEYS)], *place)
+        values.refuse_unknown(
+            table, [*factors, *values.SETTINGS, *(() if place else values.PLAN_KEYS)], *place
+        )
         checks = {**values.SETTINGS, **{key: values.levels(each) for key, each in factors.items()}}
         return {
             key: values.checked(checks[key], value, *place, key)
@@ -149,12 +165,13 @@ def _all_conditions(
     conditions: list[Condition] = []
     for name, table in values.tables(document, "scenarios").items():
         place = ("scenarios", name)
-        keys = {**_DEFAULTS, **defaults, **read(table, *place)}
+        given = {**defaults, **read(table, *place)}
+        keys = {**_DEFAULTS, **(_LOAD_DEFAULTS if given.get("mode") in LOADS else {}), **given}
         levels = {key: keys[key] for key in sorted(factors) if key in keys}
         runs = (len(conditions) + math.prod(map(len, levels.values()))) * repetitions
         if runs > MOST_RUNS:
             raise values.Fault(f"makes {runs:,} runs; a plan may have {MOST_RUNS:,}", *place)
-        crossed = list(_cross(name, keys, levels, servers))
+        crossed = list(_cross(name, keys, levels, known))
         _refuse_idle_factors(table.keys() & factors, crossed, *place)
         conditions += crossed
     if not conditions:
@@ -164,31 +181,52 @@ def _all_conditions(
 
 
 def _cross(
-    scenario: str, keys: dict[str, Any], levels: dict[str, list[Level]], servers: dict[str, Server]
+    scenario: str, keys: dict[str, Any], levels: dict[str, list[Level]], known: _Known
 ) -> Iterator[Condition]:
     """Every combination of levels. A factor is left out where it would change nothing."""
-    for key in (*_REQUIRED, *(MODES[keys["mode"]].factors if "mode" in keys else ())):
+    place = ("scenarios", scenario)
+    load = LOADS.get(keys.get("mode", ""))
+    if load:
+        needed, requests = load.factors, False
+    else:
+        mode = MODES.get(keys.get("mode", ""))
+        needed = ("connections", *(mode.factors if mode else ()))
+        requests = bool(mode and mode.sends_requests)
+    for key in (*_REQUIRED, *needed):
         if key not in keys:
-            raise values.Fault(f"needs {key}, here or at the top", "scenarios", scenario)
-    requests = MODES[keys["mode"]].sends_requests
-    for server in levels["server"]:
-        controls = servers[str(server)].controls
-        applying = {*_ALWAYS_APPLY, *controls, *MODES[keys["mode"]].factors}
-        if isinstance(servers[str(server)], Command) and (unset := sorted(controls - set(keys))):
-            cause = f"gives no value for {{{unset[0]}}} in the command of {server}"
-            raise values.Fault(cause, "scenarios", scenario)
-        axes = {key: each for key, each in levels.items() if key in applying} | {"server": [server]}
-        for combination in itertools.product(*axes.values()):
+            raise values.Fault(f"needs {key}, here or at the top", *place)
+    if load and (other := sorted(set(map(str, levels["protocol"])) - set(load.protocols))):
+        raise values.Fault(f"the mode {keys['mode']} cannot speak {other[0]}", *place)
+    applying = {*_ALWAYS_APPLY, *needed, *(load.options if load else ())}
+    if "network" in levels:
+        applying |= {"network", *TCP_FACTORS}
+    for name in levels["server"]:
+        server = known.servers[str(name)]
+        if isinstance(server, Command):
+            for unset in sorted(server.controls - set(keys)):
+                raise values.Fault(
+                    f"gives no value for {{{unset}}} in the command of {name}", *place
+                )
+            for taken in sorted(
+                server.controls & set(values.LINK_FACTORS) if "network" in levels else ()
+            ):
+                cause = f"with a network, {{{taken}}} has a meaning of its own; rename that factor"
+                raise values.Fault(cause, "servers", str(name))
+        axes = {key: each for key, each in levels.items() if key in applying | server.controls}
+        for combination in itertools.product(*(axes | {"server": [name]}).values()):
+            factors = dict(zip(axes, combination, strict=True))
             yield Condition(
                 scenario,
                 keys["mode"],
-                dict(zip(axes, combination, strict=True)),
+                factors,
                 float(keys["duration_s"]),
                 float(keys["warmup_s"]) if requests else 0.0,
                 keys["min_rounds"] if requests else 0,
                 float(keys["timeout_s"]),
                 keys["request_rows"],
-                keys["probes"],
+                () if load else keys["probes"],
+                known.networks[str(factors["network"])] if "network" in factors else None,
+                known.websites[str(factors["site"])] if "site" in needed else None,
             )
 
 

@@ -1,10 +1,12 @@
 """The values that each key of a plan may have. A check returns the value in its one spelling."""
 
+import difflib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from analysis.testbed.conditions import CERTIFICATES, PROBES, Level
+from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
 from analysis.testbed.servers import placeholders_in
 from analysis.traffic import parse_sizes
@@ -38,6 +40,17 @@ def checked(check: Check, value: Any, *place: str) -> Any:
         return check(value)
     except ValueError as error:
         raise Fault(str(error), *place) from None
+
+
+def refuse_unknown(table: Collection[str], known: Collection[str], *place: str) -> None:
+    for key in table:
+        if key in known:
+            continue
+        if key in PLAN_KEYS:
+            raise Fault("belongs at the top, above every [table]", *place, key)
+        close = difflib.get_close_matches(key.lower(), known, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(sorted(known))}"
+        raise Fault(f"unknown key; {hint}", *place, key)
 
 
 def tables(document: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
@@ -137,8 +150,9 @@ STUDY_SETTINGS = {
     "client_cores": number(1, 1024, whole=True),
     "loopback": one_of("private", "host"),
 }
+PLAN_KEYS = ("format", "scenarios", "servers", "networks", "sites", *STUDY_SETTINGS)
 SETTINGS = {
-    "mode": one_of(*MODES),
+    "mode": one_of(*MODES, *LOADS),
     "duration_s": number(0.1, 3600),
     "warmup_s": number(0, 3600),
     "min_rounds": number(0, 1000, whole=True),
@@ -158,4 +172,15 @@ FACTORS = {
     "new_connections_per_s": number(0.1, 100_000),
     "requests_per_connection": number(1, 100_000, whole=True),
     "sizes_kb": sizes,
+}
+# These need a link. In a plan without one, their names are free for a server's own factors.
+LINK_FACTORS = {
+    "site": level,
+    "push": switch,
+    "address_change": switch,
+    "initial_window": number(1, 10_000, whole=True),
+    "congestion_control": one_of("cubic", "reno", "bbr"),
+    "slow_start_after_idle": switch,
+    "tcp_buffer_kib": number(4, 1_048_576, whole=True),
+    "pacing": switch,
 }

@@ -1,17 +1,18 @@
 """perf, pmap, lsof and /proc, each over all the processes of a server."""
 
+import ctypes
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from time import monotonic
+from time import clock_gettime_ns, monotonic
 
 from analysis.testbed.conditions import RunFailed
 from analysis.testbed.network import listeners
 from analysis.testbed.neutral import neutral_path
-from analysis.testbed.processes import family, stat_line
+from analysis.testbed.processes import LIBC, family, stat_line
 
-PROC_TITLE = "# httpstudy /proc snapshots, format 1, ticks per second:"
+PROC_TITLE = "# httpstudy /proc snapshots, format {}, ticks per second:"
 
 
 def _plain_locale() -> dict[str, str]:
@@ -91,11 +92,22 @@ def perf_works(scratch: Path) -> bool:
 
 
 class ProcSnapshots:
-    """Lines of /proc as the kernel wrote them, each after a word that says whose they are."""
+    """Lines of /proc as the kernel wrote them, each after a word that says whose they are.
 
-    def __init__(self, server: int, clients: Sequence[int], port: int, private: bool) -> None:
+    Over a link the format is 2, which adds the link's counters and the server's CPU clock.
+    """
+
+    def __init__(
+        self,
+        server: int,
+        clients: Sequence[int],
+        port: int,
+        private: bool,
+        link_counters: Callable[[], list[str]] | None = None,
+    ) -> None:
         self._server, self._clients, self._port, self._private = server, clients, port, private
-        self._lines = [f"{PROC_TITLE} {os.sysconf('SC_CLK_TCK')}"]
+        self._lines = [f"{PROC_TITLE.format(2 if link_counters else 1)} {os.sysconf('SC_CLK_TCK')}"]
+        self._link_counters = link_counters
 
     def take(self, zero: float) -> None:
         servers = family(self._server)
@@ -106,6 +118,17 @@ class ProcSnapshots:
             counters = Path("/proc/net/snmp").read_text().splitlines()
             self._lines += [f"snmp {line}" for line in counters if line.startswith("Udp:")]
         self._lines += [f"socket {line}" for line in listeners("udp", self._port)]
+        if self._link_counters:
+            self._lines += [f"wire {line}" for line in self._link_counters()]
+            self._lines.append(f"cpu_ns {sum(map(_cpu_ns, servers))}")
 
     def report(self) -> str:
         return "\n".join([*self._lines, "end"]) + "\n"
+
+
+def _cpu_ns(pid: int) -> int:
+    """The CPU time of all a process's threads. One load takes less than a tick of /proc."""
+    clock = ctypes.c_int()
+    return (
+        0 if LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)) else clock_gettime_ns(clock.value)
+    )

@@ -5,6 +5,7 @@ import json
 from typing import NamedTuple
 
 from analysis.testbed.conditions import Condition
+from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
 from analysis.testbed.plan import Plan
 
@@ -39,6 +40,9 @@ def _ticket(seed: int, repetition: int, condition: Condition) -> bytes:
 
 
 def expected_s(condition: Condition) -> float:
+    if condition.link and condition.mode in LOADS:
+        size = condition.website.size if condition.website else condition.file_bytes
+        return LOADS[condition.mode].overhead_s + condition.link.expected_s(size)
     opening_s = condition.connections * _OPENING_S[condition.key_type]
     if MODES[condition.mode].opens_beforehand:
         return _OVERHEAD_S + opening_s + condition.warmup_s + condition.duration_s

@@ -33,6 +33,7 @@ class Site:
     folder: Path
     port: int
     cores: int
+    host: str = HOST  # the address to listen on
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,10 @@ http {{
     }}
 }}
 """
+_NGINX_TYPES = (
+    "text/html html; text/css css; text/javascript js mjs; application/json json; "
+    "application/wasm wasm; image/png png; image/jpeg jpg jpeg; image/svg+xml svg;"
+)
 
 
 class Nginx(Server):
@@ -122,7 +127,7 @@ class Nginx(Server):
     controls = frozenset({"gso", "udp_buffer_kib"})
 
     def launch(self, condition: Condition, site: Site) -> Launch:
-        address = f"{HOST}:{site.port}"
+        address = f"{site.host}:{site.port}"
         # With one process there is no master, whose memory and descriptors serve no request.
         processes = "master_process off;" if site.cores == 1 else f"worker_processes {site.cores};"
         if os.geteuid() == 0:
@@ -133,8 +138,12 @@ class Nginx(Server):
             buffer_kib = int(condition.factors.get("udp_buffer_kib", DEFAULT_UDP_BUFFER_KIB))
             protocols.append(f"listen {address} quic reuseport rcvbuf={buffer_kib * 1024 // 2};")
             protocols.append(f"quic_gso {condition.factors.get('gso', 'off')};")
+            if condition.link:  # the default of 64 KiB would allow no more than that per round trip
+                protocols.append("http3_stream_buffer_size 4m;")
         else:
             address += " http2"  # the spelling that versions before 1.25 need
+        if condition.website:
+            protocols.append(f"types {{ {_NGINX_TYPES} }}")
         # The table is allocated before the baseline. An h3 connection takes up to 7 entries.
         slots = max(16384, 8 * condition.connections)
         conf = _NGINX_CONF.format(
@@ -162,7 +171,7 @@ class Caddy(Server):
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         server = {
-            "listen": [f"{HOST}:{site.port}"],
+            "listen": [f"{site.host}:{site.port}"],
             "protocols": ["h1", "h2", "h3"],
             "automatic_https": {"disable": True},
             "idle_timeout": "1h",
@@ -196,6 +205,26 @@ class Caddy(Server):
         return output_of(self.program, "version").partition(" ")[0].removeprefix("v")
 
 
+class Nghttpd(Server):
+    """nghttp2's server, for push, which nginx and Chromium have dropped."""
+
+    program = "nghttpd"
+    controls = frozenset({"push"})
+
+    def launch(self, condition: Condition, site: Site) -> Launch:
+        argv = [self.program, f"--address={site.host}", "--htdocs=www", f"--workers={site.cores}"]
+        if condition.website and condition.factors.get("push") == "on":
+            page, *others = condition.website.urls([""] * condition.website.hosts)
+            argv.append(f"--push={page}={','.join(others)}")
+        return Launch([*argv, str(site.port), "key.pem", "cert.pem"])
+
+    def version(self) -> str:
+        return output_of(self.program, "--version").rpartition("/")[2]
+
+    def obstacle(self, protocol: str) -> str | None:
+        return super().obstacle(protocol) if protocol == "h2" else "nghttpd speaks only HTTP/2"
+
+
 def placeholders_in(template: str) -> set[str]:
     """The names in braces. Raises ValueError for anything fancier than `{name}`."""
     names = set()
@@ -222,7 +251,7 @@ class Command(Server):
     def launch(self, condition: Condition, site: Site) -> Launch:
         values = {
             **condition.factors,
-            "host": HOST,
+            "host": site.host,
             "port": site.port,
             "root": site.folder / "www",
             "file": site.folder / "www" / FILE_NAME,
@@ -241,4 +270,4 @@ class Command(Server):
         return said.partition("\n")[0].lstrip("=+-@ ")[:100]  # never a spreadsheet formula
 
 
-BUILT_IN: dict[str, Server] = {"nginx": Nginx(), "caddy": Caddy()}
+BUILT_IN: dict[str, Server] = {"nginx": Nginx(), "caddy": Caddy(), "nghttpd": Nghttpd()}

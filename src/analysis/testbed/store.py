@@ -30,7 +30,14 @@ _FACTS = (
     "client_cores",
     "failure",
 )
-_GZIPPED = ("client.csv", "lsof.txt")
+_LINK_FACTS = (
+    "link_rtt_ms",
+    "link_down_mbit_per_s",
+    "link_loss_percent",
+    "link_fault",
+    "site_kind",
+)
+_GZIPPED = ("client.csv", "lsof.txt", "page.har", "screen.json", "curl.jsonl")
 _UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.(csv|json|toml)")  # what `replacing` leaves if killed
 _LOCK_WAIT_S = 2  # a killed writer's keeper holds the lock until it has cleared up
 
@@ -60,7 +67,13 @@ class Store:
 
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder, self.plan = folder, plan
-        self.columns = ["run", "scenario", *plan.factors, *_FACTS]
+        self.columns = [
+            "run",
+            "scenario",
+            *plan.factors,
+            *_FACTS,
+            *(_LINK_FACTS if plan.links else ()),
+        ]
         self.provenance = self._read_provenance()
         self.seed: int = self.provenance["seed"]
         self.rows = self._read_rows()

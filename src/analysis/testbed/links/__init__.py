@@ -1,0 +1,1 @@
+"""Emulated networks between a server's namespace and a client's."""

@@ -1,0 +1,72 @@
+"""What a link is asked to be, and the papers' networks."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Way(NamedTuple):
+    """One direction. A packet may be lost, then queues for the rate, then is delayed."""
+
+    bytes_per_s: float  # of IP packets; infinite where there is no limit
+    delay_s: float
+    queue_s: float
+    loss: float
+
+
+@dataclass(frozen=True)
+class Link:
+    """The fields are the keys of a plan's `[networks.NAME]`. Down is towards the client."""
+
+    down_mbit_per_s: float | None = None
+    up_mbit_per_s: float | None = None
+    rtt_ms: float = 0
+    queue_ms: float = 200
+    down_loss_percent: float = 0
+    up_loss_percent: float = 0
+
+    @property
+    def shaped(self) -> bool:
+        return self != Link(queue_ms=self.queue_ms)
+
+    @property
+    def down(self) -> Way:
+        return self._way(self.down_mbit_per_s, self.down_loss_percent)
+
+    @property
+    def up(self) -> Way:
+        return self._way(self.up_mbit_per_s, self.up_loss_percent)
+
+    def _way(self, mbit_per_s: float | None, loss_percent: float) -> Way:
+        rate = mbit_per_s * 1e6 / 8 if mbit_per_s else math.inf
+        return Way(rate, self.rtt_ms / 2000, self.queue_ms / 1000, loss_percent / 100)
+
+    def expected_s(self, size: int) -> float:
+        """Roughly how long `size` bytes take on a new connection, for a plan's estimate."""
+        rtt_s, segments = self.rtt_ms / 1000, size / 1460
+        rounds = 2.5 + math.log2(1 + segments / 10)
+        stalls_s = segments * self.down.loss * max(rtt_s / 2, 0.02)
+        return rounds * rtt_s + size / self.down.bytes_per_s + stalls_s
+
+
+def _each_way(percent: float) -> float:
+    """The loss in each direction at which a request and its reply together fail this often."""
+    return round(100 * (1 - math.sqrt(1 - percent / 100)), 3)
+
+
+# A stored plan names these, so their values never change. docs/networks.md says which values the
+# papers print and which are ours.
+PRESETS = {
+    "unshaped": Link(),
+    "balej-lan": Link(100, 100, 5, 200, 0.001, 0.001),
+    "balej-home": Link(60, 60, 25, 200, 0.01, 0.01),
+    "balej-cafe": Link(25, 25, 70, 200, 0.05, 0.05),
+    "balej-vehicle": Link(10, 10, 250, 200, 0.1, 0.1),
+    "krah-4mbit": Link(down_mbit_per_s=4, queue_ms=1000),
+    "krah-loss-5": Link(down_loss_percent=5),
+    "krah-loss-10": Link(down_loss_percent=10),
+    "wolsing-dsl": Link(25, 5, 24, 12),
+    "wolsing-lte": Link(10.5, 2.8, 74, 200),
+    "wolsing-da2gc": Link(0.468, 0.468, 262, 200, _each_way(3.3), _each_way(3.3)),
+    "wolsing-mss": Link(1.89, 1.89, 760, 200, _each_way(6), _each_way(6)),
+}

@@ -1,0 +1,37 @@
+"""The commands that make the kernel shape a link, in the namespace between its two ends."""
+
+import math
+
+from analysis.testbed.links.link import Link, Way
+from analysis.testbed.links.relay import ETHERNET_BYTES
+from analysis.testbed.network import MTU
+
+BRIDGE = (
+    "link add name between type bridge mcast_snooping 0",
+    "link set dev between addrgenmode none",
+    "link set dev server master between",
+    "link set dev client master between",
+    "link set dev between up",
+)
+
+
+def queues(link: Link) -> list[str]:
+    """For `tc`. Each device is named for the end that it leads to."""
+    return [*_queue("client", link.down), *_queue("server", link.up)]
+
+
+def _queue(device: str, way: Way) -> list[str]:
+    """netem's own limit counts packets, delayed ones too, so tbf holds the queue, in bytes."""
+    commands = [
+        f"qdisc add dev {device} root handle 1: netem limit 1000000 "
+        f"delay {way.delay_s * 1e6:.0f}us loss {way.loss * 100:.6f}%"
+    ]
+    if math.isfinite(way.bytes_per_s):
+        frame = MTU + ETHERNET_BYTES
+        rate = way.bytes_per_s * frame / MTU  # tbf counts the Ethernet header
+        burst = max(frame + 100, rate * 0.0005)
+        commands.append(
+            f"qdisc add dev {device} parent 1: tbf rate {rate * 8:.0f}bit burst {burst:.0f} "
+            f"limit {rate * way.queue_s + frame:.0f}"
+        )
+    return commands
