@@ -26,12 +26,17 @@ def _testbed_extra():
 @pytest.fixture
 def need():
     def need(*names):
+        from analysis.testbed.links import wire
+        from analysis.testbed.loads import LOADS
         from analysis.testbed.servers import BUILT_IN
 
         for name in names:
-            _need(
-                not BUILT_IN[name].obstacle("h3") if name in BUILT_IN else shutil.which(name), name
-            )
+            if name in BUILT_IN:
+                _need(not BUILT_IN[name].obstacle("h2" if name == "nghttpd" else "h3"), name)
+            elif name in LOADS:
+                _need(not LOADS[name].obstacle(), name)
+            else:
+                _need(not wire.obstacle() if name == "links" else shutil.which(name), name)
 
     return need
 

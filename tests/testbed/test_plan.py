@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from analysis import DataError
+from analysis import DataError, bundled
 from analysis.cli import main
 
 PLAN = """\
@@ -30,7 +30,12 @@ def load(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "runs"), [("quick", 54), ("thesis", 670), ("thesis-full", 830), ("handshake", 400)]
+    ("name", "runs"),
+    [
+        *[("quick", 54), ("thesis", 670), ("thesis-full", 830), ("handshake", 400)],
+        *[("servers", 360), ("loss", 400), ("stacks", 768), ("winner", 720)],
+        *[("servers-full", 600), ("loss-full", 4000), ("stacks-full", 38 * 4 * 4 * 31)],
+    ],
 )
 def test_shipped_plans_are_found_by_name(name, runs, capsys):
     assert main(["measure", name, "--dry-run"]) == 0
@@ -148,3 +153,17 @@ def test_the_missing_extra_is_explained(monkeypatch, capsys):
     monkeypatch.setattr("analysis.cli.measure.find_spec", lambda name: None)
     assert main(["doctor"]) == 2
     assert "pip install 'httpstudy[testbed]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", [s for s in bundled.studies() if "/" not in s])
+def test_a_stored_study_is_still_the_whole_of_its_plan(name):
+    from analysis.testbed.plan import load_plan
+    from analysis.testbed.schedule import schedule
+    from analysis.testbed.store import Store
+
+    store = Store(bundled.study(name), load_plan(name))
+    slots = schedule(store.plan, store.seed)
+    assert len(slots) == len(store.rows)
+    for slot in slots:
+        levels = {factor: str(level) for factor, level in slot.condition.factors.items()}
+        assert levels.items() <= store.rows[slot.run].items()

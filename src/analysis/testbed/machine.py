@@ -7,7 +7,7 @@ import re
 import shutil
 import socket
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from analysis.testbed import network
 from analysis.testbed.links import wire
 from analysis.testbed.probes import perf_works
 from analysis.testbed.processes import contained
-from analysis.testbed.servers import output_of
+from analysis.testbed.servers import largest_udp_buffer_kib, output_of
 
 _CLIENT_CORES_PER_SERVER_CORE = 4
 
@@ -30,6 +30,8 @@ class Machine:
     private_network: bool
     probes: frozenset[str]  # those that work here
     netem: bool = False
+    # Read here, since older kernels do not show it inside a namespace.
+    udp_buffer_kib: int = field(default_factory=largest_udp_buffer_kib)
 
     @property
     def relay_cpus(self) -> list[int]:

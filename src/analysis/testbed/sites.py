@@ -13,6 +13,8 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image, PngImagePlugin
 
+from analysis import wording
+
 MOST_HOSTS = 32
 MOST_RESOURCES = 2000
 SMALLEST_BYTES = 400
@@ -88,8 +90,8 @@ class Website:
     @property
     def label(self) -> str:
         kind = "own folder" if self.folder else "generated"
-        hosts = f"{self.hosts} host{'s' * (self.hosts > 1)}"
-        return f"{kind}: {len(self.resources)} files of {self.size / 1000:.0f} kB on {hosts}"
+        files, hosts = wording.count(len(self.resources), "file"), wording.count(self.hosts, "host")
+        return f"{kind}: {files} of {self.size / 1000:.0f} kB on {hosts}"
 
     def urls(self, origins: Sequence[str]) -> list[str]:
         return [f"{origins[each.host]}/{quote(each.name)}" for each in self.resources]

@@ -24,7 +24,6 @@ from analysis.testbed.servers import (
     Server,
     Site,
     find_program,
-    largest_udp_buffer_kib,
     mix_file_name,
 )
 
@@ -78,8 +77,8 @@ class Stage:
     def furnish(self) -> None:
         """Everything but the server: the link, the certificate and the files to serve."""
         condition, machine = self.condition, self.machine
-        if int(condition.factors.get("udp_buffer_kib", 0)) > largest_udp_buffer_kib():
-            raise RunFailed(f"net.core.rmem_max allows only {largest_udp_buffer_kib()} KiB")
+        if int(condition.factors.get("udp_buffer_kib", 0)) > machine.udp_buffer_kib:
+            raise RunFailed(f"net.core.rmem_max allows only {machine.udp_buffer_kib} KiB")
         if condition.link:
             self.wire = Wire(
                 condition.link,

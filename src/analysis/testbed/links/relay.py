@@ -80,10 +80,11 @@ def relay(link: Link, rebinding: Rebinding | None, channel: Connection) -> None:
     _be_punctual()
     server, client = _tap("server"), _tap("client")
     down, up = Lane(link.down, random.Random()), Lane(link.up, random.Random())
+    watched: list[socket.socket | Connection] = [server, client, channel]
     channel.send("ready")
     while True:
         wait_s = min(max(min(down.due, up.due) - _EARLY_S - monotonic(), 0), 60)
-        for ready in select.select([server, client, channel], [], [], wait_s)[0]:
+        for ready in select.select(watched, [], [], wait_s)[0]:
             if not isinstance(ready, socket.socket):
                 channel.recv()
                 channel.send(_overruns(server) + _overruns(client))

@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from PIL import Image
 
 from analysis.testbed.conditions import RunFailed
+from analysis.testbed.loads import har_times
 from analysis.testbed.loads.load import Load
 from analysis.testbed.servers import find_program, output_of
 
@@ -25,16 +26,6 @@ WIDTH, HEIGHT = 1280, 720
 SETTLE_MS = 200  # after the load event, for the last frames
 BINS = 32
 _WHITE = 250
-
-_PAINTS = """() => new Promise(resolve => {
-  const paints = {};
-  for (const entry of performance.getEntriesByType("paint")) paints[entry.name] = entry.startTime;
-  const observer = new PerformanceObserver(() => {});
-  observer.observe({type: "largest-contentful-paint", buffered: true});
-  for (const entry of observer.takeRecords()) paints[entry.entryType] = entry.startTime;
-  paints.load = performance.getEntriesByType("navigation")[0].loadEventStart;
-  resolve(paints);
-})"""
 
 
 def _program() -> str | None:
@@ -73,6 +64,7 @@ class Browser(Load):
                 record_har_path=self.scratch / "page.har",
                 record_har_content="omit",
             )
+            self._context.add_init_script(har_times.BEFORE_LOADING)
             self._page = self._context.new_page()
             self._browser.start_tracing(
                 page=self._page, screenshots=True, categories=["-*", "blink.user_timing"]
@@ -104,17 +96,19 @@ class Browser(Load):
 
     def files(self) -> dict[str, str]:
         with _failing("the browser died"):
-            paints = self._page.evaluate(_PAINTS)
+            timing = self._page.evaluate(har_times.AFTER_LOADING)
             trace = json.loads(self._browser.stop_tracing())
             self._context.close()
         har = (self.scratch / "page.har").read_text("utf-8")
         self.check_har(har)
         screen = {
             "httpstudy_screen": 1,
-            "timings_ms": {name: round(ms, 1) for name, ms in paints.items()},
             "frames": list(_frames(trace["traceEvents"], self.urls[0])),
         }
-        return {"page.har": har, "screen.json": json.dumps(screen, separators=(",", ":")) + "\n"}
+        return {
+            "page.har": har_times.with_browser_times(har, timing),
+            "screen.json": json.dumps(screen, separators=(",", ":")) + "\n",
+        }
 
 
 @contextmanager
