@@ -2,6 +2,7 @@
 
 Each line is a word and then a line of /proc: `server` and `client` for /proc/PID/stat, `snmp`
 for the UDP counters of a private network, `socket` for the server's lines of /proc/net/udp.
+Format 2 adds `wire` for each end's line of /proc/net/dev, and `cpu_ns` for the server's CPU clock.
 """
 
 import math
@@ -14,6 +15,7 @@ from analysis.readers.source import Source
 _TITLE = re.compile(
     r"\s*# httpstudy /proc snapshots, format (\d+), ticks per second: ([1-9]\d{0,6})"
 )
+_ETHERNET_BYTES = 14
 
 
 @dataclass
@@ -23,6 +25,8 @@ class _Snapshot:
     counter_names: list[str] = field(default_factory=list)
     all_drops: int | None = None
     server_drops: int | None = None
+    cpu_ns: int | None = None
+    wire: dict[str, list[int]] = field(default_factory=dict)  # bytes and packets in, packets out
 
     def add(self, word: str, text: str) -> None:
         if word in ("server", "client"):
@@ -37,6 +41,11 @@ class _Snapshot:
             self.all_drops = int(counters["RcvbufErrors"])
         elif word == "socket":
             self.server_drops = (self.server_drops or 0) + int(text.split()[12])
+        elif word == "cpu_ns":
+            self.cpu_ns = int(text)
+        elif word == "wire":
+            counts = text.partition(":")[2].split()
+            self.wire[text.split()[0]] = [int(counts[column]) for column in (0, 1, 9)]
         else:
             raise ValueError(word)
 
@@ -47,7 +56,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     title = _TITLE.match(source.head)
-    if not title or title[1] != "1":
+    if not title or title[1] not in ("1", "2"):
         raise source.error("written by a later release; upgrade httpstudy", 1)
     first, last = _ends(source)
     elapsed_ticks = (last.time_s - first.time_s) * int(title[2])
@@ -65,7 +74,30 @@ def read(source: Source, duration_s: float | None) -> Reading:
         "udp_drops": server_drops if all_drops is None else all_drops,
         "server_udp_drops": server_drops,
     }
+    if title[1] == "2":
+        values |= _over_link(source, first, last)
     return Reading("proc", "proc", values, warnings)
+
+
+def _over_link(source: Source, first: _Snapshot, last: _Snapshot) -> dict[str, float | None]:
+    """What arrived at each end, as IP packets."""
+    if not first.wire.keys() == last.wire.keys() == {"server", "client"}:
+        raise source.error("each snapshot needs a `wire` line for the server and for the client")
+    (up_bytes, up, sent_down), (down_bytes, down, sent_up) = (
+        [after - before for before, after in zip(first.wire[end], last.wire[end], strict=True)]
+        for end in ("server", "client")
+    )
+    values: dict[str, float | None] = {
+        "wire_down_bytes": down_bytes - _ETHERNET_BYTES * down,
+        "wire_up_bytes": up_bytes - _ETHERNET_BYTES * up,
+        "wire_down_packets": down,
+        "wire_up_packets": up,
+        "wire_lost_packets": max(sent_down + sent_up - down - up, 0),
+    }
+    if (cpu_ns := _rise(first.cpu_ns, last.cpu_ns)) is not None:
+        cores = cpu_ns / 1e9 / (last.time_s - first.time_s)
+        values |= {"server_cpu_s": cpu_ns / 1e9, "cpu_cores": cores}
+    return values
 
 
 def _ends(source: Source) -> tuple[_Snapshot, _Snapshot]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["perf", "pmap", "lsof", "proc", "client"]
+Kind = Literal["perf", "pmap", "lsof", "proc", "screen", "client"]
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,13 @@ class Reading:
     - perf: `task_clock_s`, `elapsed_s`, `counters`
     - pmap: `rss_kib`, `size_kib`, each with one entry per sample
     - lsof: `lines`, `fds`, `tcp`, `udp`, each with one entry per sample
-    - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`
+    - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`; over a link, `server_cpu_s` and `wire_*`
+    - screen: the keys of `loads.VISUAL`
     - client, for every load generator: `requests_ok`, `requests_failed`, `duration_s`,
       `mean_latency_s`, `p50_latency_s`, `p99_latency_s`, `bytes`, `bytes_ok` (what goodput counts),
       `connections` (those with a successful request), `connections_held` (idle ones), `protocol`,
-      `page_load_s`, and from a log `start_rate_ratio` and `start_latency_ratio`
+      `page_load_s`, and from a log `start_rate_ratio` and `start_latency_ratio`; a file of
+      loads adds `loads_in_run` and its medians of `loads.PER_LOAD`
     """
 
     kind: Kind

@@ -17,6 +17,7 @@ from analysis.vocabulary import FACTORS, FACTS, METRICS, protocol_name
 KNOWN = frozenset((*METRICS, *FACTORS, *FACTS))
 COUNTS = frozenset({"connections", "repetition", "server_cores", "client_cores"})
 NUMERIC = COUNTS | {*METRICS, "file_size_kb", "udp_buffer_kib", "duration_s", "warmup_s"}
+NUMERIC |= {"link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"}
 # Kept as they are written: neither numbers nor levels of a factor.
 VERBATIM = frozenset(FACTS) - NUMERIC - {"origin", "client_limited"}
 

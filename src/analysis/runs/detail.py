@@ -1,6 +1,7 @@
 """What one run's raw files hold beyond its row of the table."""
 
 from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,8 @@ import numpy as np
 from analysis import readers
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
-from analysis.readers.requests.lookup import request_log
+from analysis.readers.loads import Load
+from analysis.readers.requests.lookup import file_loads, request_log
 from analysis.readers.requests.tallies import Floats, Latencies
 from analysis.runs.files import is_beside_the_point
 from analysis.runs.load import find_runs
@@ -35,16 +37,30 @@ class RawRuns:
         """Whatever the run's files give. A summary or a reduced table gives nothing."""
         rss_kib = latencies = None
         window_s = self._study.table.reindex(columns=["duration_s"]).iloc[row, 0]
-        for entry in self._study.files[row]:
-            if entry.refusal or is_beside_the_point(entry.name):
-                continue
-            path = self._study.folder.real / entry.name
+        for path in self._paths(row):
             try:
                 latencies = self._latencies(path, float(window_s))
             except DataError:  # no per-request log; loading the study has judged the file
                 with suppress(DataError):
                     rss_kib = readers.read(path).values.get("rss_kib") or rss_kib
         return Detail(rss_kib, latencies)
+
+    def loads(self, row: int, hosts: Collection[str]) -> list[Load]:
+        """Each load of the run. Where two files hold the same loads, their values are joined."""
+        found: list[Load] = []
+        for path in self._paths(row):
+            with suppress(DataError):  # loading the study has judged the file
+                loads = file_loads(path, hosts)
+                if len(loads) == len(found):
+                    known = ({k: v for k, v in load.items() if v is not None} for load in found)
+                    loads = [new | old for new, old in zip(loads, known, strict=True)]
+                found = max(loads, found, key=len)
+        return found
+
+    def _paths(self, row: int) -> Iterator[Path]:
+        for entry in self._study.files[row]:
+            if not (entry.refusal or is_beside_the_point(entry.name)):
+                yield self._study.folder.real / entry.name
 
     def _latencies(self, path: Path, window_s: float) -> tuple[Floats, Floats] | None:
         log = request_log(path, self._columns if self._columns.describes_requests else None)

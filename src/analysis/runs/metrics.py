@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from analysis.readers.loads import BROWSER_RATES, PER_LOAD
 from analysis.readers.reading import Reading
 from analysis.runs.files import File
 from analysis.vocabulary import protocol_name
@@ -15,6 +16,7 @@ _SAME_AS_READ = {
     "latency_p50_s": "p50_latency_s",
     "latency_p99_s": "p99_latency_s",
     "connections_held": "connections_held",
+    **{name: name for name in (*PER_LOAD, "loads_in_run") if name != "page_load_s"},
 }
 
 
@@ -45,6 +47,13 @@ def measure(files: list[File], duration_s: float | None) -> Measured:
         run.metrics |= {"fds": _peak(values.get("fds")), "lsof_lines": _peak(values.get("lines"))}
     if "client" in found:
         _requests(found["client"], duration_s, run)
+    if "screen" in found:
+        run.metrics |= found["screen"].values
+    if "server_cpu_s" in run.metrics and not duration_s:  # the testbed's single load has no rates
+        run.metrics |= dict.fromkeys(("requests_per_s", "connections_per_s", "goodput_mb_per_s"))
+        run.warnings = [text for text in run.warnings if not text.endswith(BROWSER_RATES)]
+        cpu_s, requests = run.metrics["server_cpu_s"], run.metrics.get("requests_ok")
+        run.metrics["cpu_s_per_request"] = _ratio(cpu_s, requests)
     return run
 
 
@@ -79,6 +88,10 @@ def _as_one(first: Reading, second: Reading) -> Reading | None:
     if first.values == second.values:
         return first
     one, other = ({k: v for k, v in r.values.items() if v is not None} for r in (first, second))
+    if {first.tool, second.tool} == {"Browsertime", "har"}:  # which it writes side by side
+        summary, log = (one, other) if second.tool == "har" else (other, one)
+        same_loads = summary.get("loads_in_run") == log.get("loads_in_run")
+        return replace(first, values=log | summary) if same_loads else None
     same_tool = first.kind == "client" and _program(first.tool) == _program(second.tool)
     other_form = first.tool != second.tool or one.keys() != other.keys()
     same_count = "requests_ok" in one and one["requests_ok"] == other.get("requests_ok")

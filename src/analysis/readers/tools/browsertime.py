@@ -1,8 +1,10 @@
-"""Browsertime's JSON: one page load time for each iteration."""
+"""Browsertime's JSON: the times of one page load for each iteration."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
+from analysis.readers.loads import VISUAL, Load, from_ms, medians, phases
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import Document
@@ -20,41 +22,70 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     """`pageLoadTime` of every iteration that loaded with no error."""
-    content = source.json()
-    pages = [
-        Document(source, page) for page in (content if isinstance(content, list) else [content])
-    ]
+    pages = _pages(source)
     iterations = [iteration for page in pages for iteration in _iterations(page)]
-    loads = [(load_ms / 1000, protocol) for load_ms, protocol in iterations if load_ms]
-    if not loads:
+    loaded = [load for load in iterations if load]
+    if not loaded:
         raise source.error("no iteration loaded its page")
-    protocols = {protocol for _, protocol in loads if protocol}
+    protocols = {load["protocol"] for load in loaded if load["protocol"]}
     warnings = []
-    if len(loads) < len(iterations):
-        warnings.append(f"{len(iterations) - len(loads)} failed iterations are left out")
+    if len(loaded) < len(iterations):
+        warnings.append(f"{len(iterations) - len(loaded)} failed iterations are left out")
     if len(pages) > 1:
         warnings.append(f"the load times of {len(pages)} pages are pooled; give each its own run")
     values = {
-        "page_load_s": [load_s for load_s, _ in loads],
+        "page_load_s": [load["page_load_s"] for load in loaded],
         "protocol": "mixed" if len(protocols) > 1 else min(protocols, default=None),
     }
-    return Reading("client", "Browsertime", values, tuple(warnings))
+    return Reading("client", "Browsertime", values | medians(loaded), tuple(warnings))
 
 
-def _iterations(page: Document) -> Iterator[tuple[float | None, str]]:
-    """Each one's load time in ms, or None if it failed, and the main document's protocol."""
-    scripts, errors = page.get("browserScripts"), page.get("errors")
+def loads(source: Source, hosts: Collection[str]) -> list[Load]:
+    return [load for page in _pages(source) for load in _iterations(page) if load]
+
+
+def _pages(source: Source) -> list[Document]:
+    content = source.json()
+    return [
+        Document(source, page) for page in (content if isinstance(content, list) else [content])
+    ]
+
+
+def _iterations(page: Document) -> Iterator[Load]:
+    """Each one's times, or nothing if it failed."""
+    scripts = page.get("browserScripts")
     if page.get("markedAsFailure"):
         said = page.get("failureMessages")
         raise page.source.error(f"Browsertime marked the test as failed: {said!r:.100}")
     if not isinstance(scripts, list):
         raise page.source.error("browserScripts is missing")
-    # Errors can be tied to iterations only where each has its own list.
-    if not isinstance(errors, list) or len(errors) != len(scripts):
-        errors = [None] * len(scripts)
-    for script, error in zip(scripts, errors, strict=True):
-        iteration = Document(page.source, script)
-        load_ms = iteration.get("timings", "pageTimings", "pageLoadTime")
-        loaded = type(load_ms) in (int, float) and 0 < load_ms < 1e12 and not error
-        protocol = iteration.get("pageinfo", "nextHopProtocol")
-        yield load_ms if loaded else None, protocol_name(str(protocol or ""))
+
+    def each(key: str) -> list[Any]:
+        """Only a list with an item for every iteration can be tied to them."""
+        items = page.get(key)
+        whole = isinstance(items, list) and len(items) == len(scripts)
+        return items if whole else [None] * len(scripts)
+
+    for script, error, visual in zip(scripts, each("errors"), each("visualMetrics"), strict=True):
+        load = _times(Document(page.source, script), Document(page.source, visual))
+        yield load if 0 < (load["page_load_s"] or 0) < 1e9 and not error else {}
+
+
+def _times(script: Document, visual: Document) -> Load:
+    def seconds(*keys: str) -> float | None:
+        return from_ms(script.get("timings", *keys))
+
+    load_s = seconds("pageTimings", "pageLoadTime")
+    resolved, securing, connected, first_byte = (
+        seconds("navigationTiming", name)
+        for name in ("domainLookupEnd", "secureConnectionStart", "connectEnd", "responseStart")
+    )
+    largest = [seconds("largestContentfulPaint", name) for name in ("renderTime", "loadTime")]
+    return {
+        "page_load_s": load_s,
+        "first_paint_s": seconds("paintTiming", "first-contentful-paint"),
+        "largest_paint_s": largest[0] or largest[1],
+        **{ours: from_ms(visual.get(theirs)) for ours, theirs in VISUAL.items()},
+        **phases(resolved, securing or connected, connected, first_byte, load_s),
+        "protocol": protocol_name(str(script.get("pageinfo", "nextHopProtocol") or "")),
+    }

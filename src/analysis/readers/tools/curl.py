@@ -1,17 +1,19 @@
 """curl -w: `%{json}`, or values labelled with curl's own names, such as `time_total: 0.01`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from analysis.readers.loads import NO_CLOCK, Load, medians
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, outcome, reduce, reject
 from analysis.readers.requests.records import batched, objects, starts_with_object
 from analysis.readers.requests.rows import require
 from analysis.readers.source import Source
+from analysis.readers.tools.curl_loads import TIMERS, transfer_loads
 
 _KINDS = {
     "time_total": str,
@@ -21,8 +23,9 @@ _KINDS = {
     "exitcode": int,
     "num_connects": int,
 }
+_MOST_LOADS = 10_000  # a longer file is a load test, and is not read a second time
 _LABELLED = re.compile(
-    rf"\b({'|'.join(_KINDS)}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
+    rf"\b({'|'.join([*_KINDS, *TIMERS])}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
     r"((?:[^\s,;|]|,(?=\d))*+)( ms\b)?",
     re.IGNORECASE,
 )
@@ -38,16 +41,26 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     reading = reduce(log(source), duration_s)
-    if duration_s:
-        return reading
-    no_clock = "curl records no start times, so there are no rates unless duration_s is given"
-    return replace(reading, warnings=(*reading.warnings, no_clock))
+    values = reading.values
+    if values["requests_ok"] + values["requests_failed"] <= _MOST_LOADS:
+        values = values | medians(loads(source, ()))
+    no_clock = () if duration_s or '"start_s"' in source.head else (NO_CLOCK,)
+    return replace(reading, values=values, warnings=(*reading.warnings, *no_clock))
+
+
+def loads(source: Source, hosts: Collection[str]) -> list[Load]:
+    checked = (row for rows in log(source) for row in rows.iter_rows(named=True))
+    pairs = zip(_transfers(source), checked, strict=True)
+    return transfer_loads([transfer | row for (_, transfer), row in pairs])
+
+
+def _transfers(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
+    return objects(source, _mend) if _is_json(source) else _labelled(source)
 
 
 def log(source: Source) -> Log:
     def batches() -> Iterator[pl.DataFrame]:
-        transfers = objects(source, _mend) if _is_json(source) else _labelled(source)
-        rows = ((line, *_values(transfer)) for line, transfer in transfers)
+        rows = ((line, *_values(transfer)) for line, transfer in _transfers(source))
         return (_requests(source, batch) for batch in batched(source, rows, _KINDS))
 
     warnings: tuple[str, ...] = ()

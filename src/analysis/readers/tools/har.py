@@ -1,18 +1,20 @@
 """HTTP Archives, as browsers and Browsertime save them. Times are in ms; -1 means unknown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from analysis.errors import DataError
+from analysis.readers.loads import BROWSER_RATES, Load, amount, medians
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, from_latency, outcome, reduce, since_first
 from analysis.readers.requests.cells import epoch_us
 from analysis.readers.requests.records import batched, member
 from analysis.readers.source import Source
+from analysis.readers.tools.har_pages import Reply, page_loads
 
 _START = re.compile(r'\s*+\{\s*+"log"\s*+:\s*+\{')
 _KINDS = {
@@ -24,9 +26,8 @@ _KINDS = {
     "httpVersion": str,
 }
 _PHASES = ("blocked", "dns", "connect", "send", "wait", "receive")  # ssl lies inside connect
-_BROWSER = (
-    "a HAR records a browser loading pages: its times include queueing and its bytes headers, "
-    "and its rates are not the server's capacity"
+_NO_QUEUEING = (
+    "Playwright leaves queueing out of a request's time, so the last byte may have come later"
 )
 
 
@@ -43,15 +44,44 @@ def read(source: Source, duration_s: float | None) -> Reading:
         if error.line is None:
             raise
         raise source.error(f"entry {error.line}: {error.cause}") from None
-    pages = member(archive, "log", "pages")
-    pages = pages if isinstance(pages, list) else []
-    loads = [_amount(member(page, "pageTimings", "onLoad")) for page in pages]
-    page_load_s = [load / 1e3 for load in loads if load]
+    pages = _pages(archive)
+    times = [amount(member(page, "pageTimings", "onLoad")) for page in pages]
+    page_load_s = [time / 1e3 for time in times if time]
     warnings = reading.warnings
-    if unloaded := len(pages) - len(page_load_s):
+    creator = member(archive, "log", "creator", "name")
+    if creator == "Playwright" and not member(archive, "log", "comment"):
+        warnings += (_NO_QUEUEING,)
+    if (unloaded := len(pages) - len(page_load_s)) and creator != "nghttp":  # which draws none
         warnings += (f"{unloaded} of {len(pages)} pages have no load time and are left out of it",)
     values = reading.values | {"page_load_s": page_load_s or None}
-    return replace(reading, values=values, warnings=warnings)
+    return replace(reading, values=values | medians(_loads(source, archive, ())), warnings=warnings)
+
+
+def loads(source: Source, hosts: Collection[str]) -> list[Load]:
+    """`hosts` are those whose replies count towards `last_byte_s`; by default the page's own."""
+    return _loads(source, source.json(), hosts)
+
+
+def _pages(archive: Any) -> list[Any]:
+    pages = member(archive, "log", "pages")
+    return pages if isinstance(pages, list) else []
+
+
+def _loads(source: Source, archive: Any, hosts: Collection[str]) -> list[Load]:
+    entries = member(archive, "log", "entries")
+    replies = []
+    for rows in _rows(source, archive):
+        timed = rows.select("line", "startedDateTime", "time").drop_nulls().iter_rows()
+        replies += [Reply(us / 1e6, ms / 1e3, entries[number - 1]) for number, us, ms in timed]
+    return list(page_loads(_pages(archive), replies, hosts))
+
+
+def _rows(source: Source, archive: Any) -> Iterator[pl.DataFrame]:
+    """The entries that were sent, with their starts in µs since 1970."""
+    entries = enumerate(member(archive, "log", "entries"), 1)
+    sent = ((number, *_values(entry)) for number, entry in entries if _was_sent(entry))
+    for rows in batched(source, sent, _KINDS):
+        yield rows.with_columns(epoch_us(source, rows, "startedDateTime"))
 
 
 def log(source: Source) -> Log:
@@ -63,20 +93,16 @@ def _log(source: Source, archive: Any) -> Log:
     entries = member(archive, "log", "entries")
     if not isinstance(entries, list):
         raise source.error("the HAR has no list of entries")
-    sent = [(number, entry) for number, entry in enumerate(entries, 1) if _was_sent(entry)]
 
     def batches() -> Iterator[pl.DataFrame]:
-        cells = batched(source, ((number, *_values(entry)) for number, entry in sent), _KINDS)
-        timed = (rows.with_columns(epoch_us(source, rows, "startedDateTime")) for rows in cells)
-        for rows in since_first(timed, "startedDateTime"):
+        for rows in since_first(_rows(source, archive), "startedDateTime"):
             rows = rows.with_columns(rows["time"] * 1e3)
             ok = outcome(source, rows, error="error")
             more = {"bytes": "size", "protocol": "httpVersion"}
             yield from_latency(source, rows, "startedDateTime", "time", 1e-6, ok, **more)
 
-    warnings = [_BROWSER]
-    if len(sent) < len(entries):
-        local = len(entries) - len(sent)
+    warnings = [BROWSER_RATES]
+    if local := len(entries) - sum(map(_was_sent, entries)):
         warnings.append(f"{local} entries came from the cache or the page itself and are left out")
     return Log(source, "har", batches, tuple(warnings), if_empty="the HAR holds no requests")
 
@@ -88,9 +114,12 @@ def _was_sent(entry: Any) -> bool:
 
 def _values(entry: Any) -> tuple[Any, ...]:
     response, time = member(entry, "response"), member(entry, "time")
-    if time is None or time == -1:
-        phases = [_amount(member(entry, "timings", phase)) for phase in _PHASES]
-        known = [phase for phase in phases if phase is not None]
+    phases = [amount(member(entry, "timings", phase)) for phase in _PHASES]
+    known = [phase for phase in phases if phase is not None]
+    ssl = amount(member(entry, "timings", "ssl")) or 0
+    # Playwright adds ssl to the sum, and is known by that and by having no `blocked`.
+    twice = ssl and phases[0] is None and abs((amount(time) or 0) - sum(known) - ssl) < 0.002
+    if time is None or time == -1 or twice:
         unanswered = member(response, "status") in (0, -1)
         time = sum(known) if known or unanswered else None
     version = member(response, "httpVersion")
@@ -100,20 +129,15 @@ def _values(entry: Any) -> tuple[Any, ...]:
         member(response, "status"),
         member(response, "_error"),
         _size(response),
-        None if version == "unknown" else version,
+        None if version == "unknown" or member(response, "status") in (0, -1) else version,
     )
 
 
 def _size(response: Any) -> int | None:
     """Bytes on the wire. `content.size` is the size after decompression, so it is no use."""
     wire, body, headers = (
-        _amount(member(response, key)) for key in ("_transferSize", "bodySize", "headersSize")
+        amount(member(response, key)) for key in ("_transferSize", "bodySize", "headersSize")
     )
     if wire is not None:
         return round(wire)
     return None if body is None else round(body + (headers or 0))
-
-
-def _amount(value: Any) -> float | None:
-    known = type(value) in (int, float) and 0 <= value < 1e18
-    return float(value) if known else None
