@@ -51,3 +51,16 @@ def loaded(rng, repetitions=5, noise=0.03, alpha=0.3, beta=0.0, **factors):
     rate = 500 * n / (1 + alpha * (n - 1) + beta * n * (n - 1)) * scatter(rng, runs, noise)
     cpu = {"cpu_cores": rate * 5e-4, "cpu_s_per_request": 5e-4}
     return runs.assign(requests_per_s=rate, latency_mean_s=n / rate, **cpu)
+
+
+# Seconds without loss, and for each percent. HTTP/3 overtakes HTTP/2 at 0.06 / (0.05 - 0.01).
+STALLS = {"h1.1": (0.25, 0.03), "h2": (0.2, 0.05), "h3": (0.26, 0.01)}
+OVERTAKING_PERCENT = 1.5
+
+
+def lossy(rng, repetitions=8, noise=0.08, **factors):
+    factors = {"protocol": ["h2", "h3"], "loss_percent": [0, 0.5, 1, 2, 5, 10]} | factors
+    runs = design(rng, repetitions, **factors)
+    fixed, each = np.array([STALLS[protocol] for protocol in runs["protocol"]]).T
+    seconds = (fixed + each * runs["loss_percent"]) * scatter(rng, runs, noise)
+    return runs.assign(last_byte_s=seconds)

@@ -14,7 +14,7 @@ _FACTORS = {
     "file_size_kb": ("file size", "kB"),
     "udp_buffer_kib": ("UDP receive buffer", "KiB"),
 }
-_SPEAK_FOR_THEMSELVES = ("scenario", "server", "protocol", "network")
+_SPEAK_FOR_THEMSELVES = ("scenario", "server", "protocol", "network", "site")
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -37,12 +37,17 @@ def digits_for(estimate: Any, low: Any, high: Any) -> int:
 
 def interval(estimate: float, low: float | None, high: float | None, unit: str = "") -> str:
     """An estimate and its bounds."""
-    unit = f" {unit}" if unit else ""
+    unit = f" {unit}" if unit and unit[0] != "%" else unit
     if low is None or high is None or math.isnan(low):
         return f"{number(estimate)}{unit} (no interval)"
     digits = digits_for(estimate, low, high)
     middle, start, end = (number(value, digits) for value in (estimate, low, high))
     return f"{middle}{unit} (95% interval {start} to {end})"
+
+
+def bracketed(estimate: float, low: float | None, high: float | None) -> str:
+    """The same more briefly, where the text has said what the brackets are."""
+    return interval(estimate, low, high).replace("95% interval ", "")
 
 
 def p_value(p: float) -> str:

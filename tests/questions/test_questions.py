@@ -2,12 +2,11 @@
 
 import re
 
-import nbformat
 import pandas as pd
 import pytest
 
 import simulated
-from analysis import DataError, bundled
+from analysis import DataError
 from analysis.questions import (
     QUESTIONS,
     Anova,
@@ -20,18 +19,11 @@ from analysis.questions import (
     answerable,
     open_study,
 )
+from notebook_cells import everything
 
 pytestmark = pytest.mark.filterwarnings("error")
 ESTIMATES = ["memory", "crossover", "anova", "descriptors", "saturation", "handshake"]
 ODD = ["<script>alert(1)</script>", "$x$ & a_b $\\oops$", "=1+1"]
-
-
-def everything(question):
-    """What the question's notebook shows, cell by cell."""
-    notebook = nbformat.read(bundled.NOTEBOOKS / f"{question.name}.ipynb", as_version=4)
-    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
-    calls = re.findall(rf"^{question.name}\.(\w+)\(\)$", code, re.MULTILINE)
-    return [shown for call in calls if (shown := getattr(question, call)()) is not None]
 
 
 def whole_study(rng, repetitions, **factors):

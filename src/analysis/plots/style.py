@@ -113,7 +113,9 @@ def not_recorded(ax: Axes) -> None:
 def shown_unit(column: str) -> tuple[float, str]:
     """The factor by which a column is scaled for display, and the unit that it then has."""
     unit = wording.unit(column)
-    scales = {"s": (1e3, "ms"), "KiB": (1 / 1024, "MiB")} if column in METRICS else {}
+    scales = (
+        {"s": (1e3, "ms"), "KiB": (1 / 1024, "MiB"), "B": (1e-3, "kB")} if column in METRICS else {}
+    )
     return scales.get(unit, (1.0, unit))
 
 

@@ -10,11 +10,15 @@ from analysis.questions.descriptors import Descriptors
 from analysis.questions.explore import Explore
 from analysis.questions.handshake import Handshake
 from analysis.questions.health import Health
+from analysis.questions.loss import Loss
 from analysis.questions.memory import Memory
 from analysis.questions.planning import Planning
 from analysis.questions.question import Question
 from analysis.questions.saturation import Saturation
+from analysis.questions.servers import Servers
+from analysis.questions.stacks import Stacks
 from analysis.questions.study import Study, open_study
+from analysis.questions.winner import Winner
 
 __all__ = [
     "Anova",
@@ -25,10 +29,14 @@ __all__ = [
     "Explore",
     "Handshake",
     "Health",
+    "Loss",
     "Memory",
     "Planning",
     "Saturation",
+    "Servers",
+    "Stacks",
     "Study",
+    "Winner",
     "open_study",
 ]
 
@@ -37,6 +45,7 @@ QUESTIONS: dict[str, type[Question]] = {
     question.name: question
     for question in (
         *(Memory, Crossover, Anova, Descriptors, Saturation, Handshake),
+        *(Servers, Loss, Stacks, Winner),
         *(Health, Planning, Capacity, Compare),
     )
 }

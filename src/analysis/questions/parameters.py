@@ -76,6 +76,27 @@ def as_selection(select: Any) -> dict[str, list[Any]]:
     return selection
 
 
+def as_hosts(value: Any) -> list[str]:
+    """Host names, also from addresses such as `https://Example.org:8443/` or `*.example.org`."""
+    names = (word for item in as_list(value) for word in re.split(r"[\s;]+", str(item)))
+    return [
+        re.sub(r"^(\w+://)?(\*?\.)?|(:\d+)?(/.*)?$", "", name).lower() for name in names if name
+    ]
+
+
+def as_numbers_by_name(name: str, value: Any) -> dict[str, float]:
+    """From a mapping or from `dsl=24, lte=74`. A lone number comes under the empty name."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = _parsed(value)
+    if not isinstance(value, Mapping):
+        items = [str(item).rpartition("=") for item in as_list(value)]
+        if len(items) > 1 and not all(key for key, _, _ in items):
+            raise DataError(f"{name} must look like 24, or like dsl=24, lte=74.5, not {value!r}")
+        value = {key.strip(): number for key, _, number in items}
+    unit = "%" if name.endswith("percent") else name.rpartition("_")[2]
+    return {k: as_number(name, str(v).strip().removesuffix(unit), 0) for k, v in value.items()}
+
+
 def level_in(runs: pd.DataFrame, factor: str, typed: Any) -> Any:
     """The value of `factor` that the user means by `typed`."""
     require_columns(runs, [factor])

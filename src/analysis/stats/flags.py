@@ -65,6 +65,7 @@ def flags(runs: pd.DataFrame) -> pd.DataFrame:
             "datagrams dropped": numbers(runs, "udp_drops") > 0,
             "requests failed": numbers(runs, "requests_failed") > 0,
             "fell back": fell_back(runs),
+            "link off target": has_text(runs, "link_fault"),
         }
     )
 

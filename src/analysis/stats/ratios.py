@@ -68,6 +68,13 @@ def ratio_columns(mean: ArrayLike, se: ArrayLike, df: ArrayLike) -> dict[str, np
     }
 
 
+def ratio_of(top: pd.DataFrame, bottom: pd.DataFrame, y: str) -> tuple[float, float, float]:
+    """The ratio of the geometric means, and its bounds."""
+    found = log_ratio(top, bottom, y)
+    columns = ratio_columns(found.mean, math.sqrt(found.variance / found.n), found.df)
+    return float(columns["ratio"]), float(columns["low"]), float(columns["high"])
+
+
 def adjusted(p_values: pd.Series, method: str) -> pd.Series:
     """p-values that allow for their number, by `holm` or `fdr_bh`. NaN stays NaN."""
     known = p_values.dropna()

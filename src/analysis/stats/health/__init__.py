@@ -19,6 +19,7 @@ def _any_metric(runs: pd.DataFrame, cell: Sequence[str]) -> list[Check]:
         recorded.failed_requests(runs, cell),
         recorded.fallback(runs, cell),
         recorded.drops(runs, cell),
+        recorded.link(runs, cell),
         design.missing_cells(runs, cell),
         design.one_machine(runs),
         recorded.file_doubts(runs),

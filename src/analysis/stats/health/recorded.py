@@ -88,6 +88,20 @@ def fallback(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     return _per_run("fallback protocol", runs, "protocol_seen", flags.fell_back, observed, step)
 
 
+def link(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether each emulated link was what its name says."""
+
+    def observed(rows: pd.DataFrame) -> str:
+        faults = wording.listing(rows["link_fault"].unique(), most=3)
+        return f"The link was off its target in {where(rows, runs, cell)}: {faults}."
+
+    def raised(rows: pd.DataFrame) -> pd.Series:
+        return flags.has_text(rows, "link_fault")
+
+    step = "Measure those again on a quieter machine, or with a slower link."
+    return _per_run("emulated link", runs, "link_rtt_ms", raised, observed, step)
+
+
 def warm_up(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     """Whether single runs start far slower than they go on, or all of them a little."""
     slowdowns = flags.start_slowdowns(runs)

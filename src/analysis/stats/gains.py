@@ -1,0 +1,56 @@
+"""How much one stack gains on another, site by site."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from analysis.stats.ratios import adjusted
+from analysis.stats.result import ALPHA
+
+
+def difference(candidate: ArrayLike, reference: ArrayLike) -> dict[str, float]:
+    """The difference of two means, with Welch's interval and p-value, or NaN for lack of repeats.
+
+    For two groups, Welch's test is the one-way ANOVA that allows unequal spreads.
+    """
+    a, b = np.asarray(candidate, dtype=float), np.asarray(reference, dtype=float)
+    estimate = float(a.mean() - b.mean())
+    if min(len(a), len(b)) < 2:
+        return {"estimate": estimate, "low": math.nan, "high": math.nan, "p_value": math.nan}
+    # Identical repeats: a difference is then certain, and rounding error is not.
+    parts = np.maximum([a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)], 1e-24)
+    se = math.sqrt(parts.sum())
+    df = parts.sum() ** 2 / (parts**2 / [len(a) - 1, len(b) - 1]).sum()
+    margin = float(stats.t.isf(ALPHA / 2, df)) * se
+    p_value = float(2 * stats.t.sf(abs(estimate) / se, df))
+    return {
+        "estimate": estimate,
+        "low": estimate - margin,
+        "high": estimate + margin,
+        "p_value": p_value,
+    }
+
+
+def site_gains(runs: pd.DataFrame, y: str, by: str, candidate: Any, reference: Any) -> pd.DataFrame:
+    """A row per `site` that has both. `gain` is the candidate's mean over the reference's, less 1.
+
+    `p_fdr` controls the false discovery rate over the sites. `verdict` is `lower`, `higher`,
+    `not shown`, or `not tested` for lack of repeats.
+    """
+    rows = []
+    for site, loads in runs.dropna(subset=[y]).groupby("site"):
+        new, old = (loads.loc[loads[by] == level, y] for level in (candidate, reference))
+        if len(new) and old.mean() > 0:
+            found = difference(new, old)
+            rows.append((site, found["estimate"] / old.mean(), found["p_value"]))
+    table = pd.DataFrame(rows, columns=["site", "gain", "p_value"])
+    table["p_fdr"] = adjusted(table["p_value"], "fdr_bh")
+    table["verdict"] = [
+        "not tested" if pd.isna(p) else "not shown" if p >= ALPHA else ("higher", "lower")[gain < 0]
+        for gain, p in zip(table["gain"].tolist(), table["p_fdr"], strict=True)
+    ]
+    return table

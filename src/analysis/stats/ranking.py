@@ -1,0 +1,62 @@
+"""Medians with intervals, and which places in their order are really distinct."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from analysis.stats.ratios import adjusted
+from analysis.stats.result import ALPHA
+
+LEAST_FOR_INTERVAL = (
+    6  # with five values, even their whole range holds the median only 94% of times
+)
+
+
+class Ranking(NamedTuple):
+    """`places` has a row per contender, and `pairs` one per two of them, the better one first.
+
+    A contender's place lies from `best` to `worst`. `can_tell` is false if some pair has too few
+    values to be told apart, however far apart they lie.
+    """
+
+    places: pd.DataFrame
+    pairs: pd.DataFrame
+    can_tell: bool
+
+
+def median_interval(values: ArrayLike) -> tuple[float, float, float]:
+    """The median, and the order statistics that hold it 95% of times or more, or else NaN."""
+    array = np.asarray(values, dtype=float)
+    low, high = stats.quantile_test(array).confidence_interval(1 - ALPHA)
+    return float(np.median(array)), float(low), float(high)
+
+
+def rank(samples: Mapping[str, ArrayLike], lower_is_better: bool = True) -> Ranking:
+    """Order by median. Two places are distinct if Mann and Whitney's test says so, after Holm."""
+    values = {name: np.asarray(sample, dtype=float) for name, sample in samples.items()}
+    places = pd.DataFrame(
+        [(*median_interval(sample), len(sample)) for sample in values.values()],
+        index=list(values),
+        columns=["estimate", "low", "high", "n"],
+    ).sort_values("estimate", ascending=lower_is_better, kind="stable")
+    rows, least_p = [], 0.0
+    for first, second in itertools.combinations(places.index, 2):
+        a, b = values[first], values[second]
+        test = stats.mannwhitneyu(a, b)
+        agrees = (test.statistic < len(a) * len(b) / 2) == lower_is_better  # with the medians
+        ratio = places.loc[second, "estimate"] / places.loc[first, "estimate"]
+        rows.append((first, second, ratio, np.nan_to_num(test.pvalue, nan=1), agrees))
+        least_p = max(least_p, 2 / math.comb(len(a) + len(b), len(a)))
+    pairs = pd.DataFrame(rows, columns=["ahead", "behind", "ratio", "p_value", "distinct"])
+    pairs["p_holm"] = adjusted(pairs["p_value"], "holm")
+    pairs["distinct"] &= pairs["p_holm"] < ALPHA
+    shown = pairs[pairs["distinct"]]
+    places["best"] = [1 + int((shown["behind"] == name).sum()) for name in places.index]
+    places["worst"] = [len(places) - int((shown["ahead"] == name).sum()) for name in places.index]
+    return Ranking(places, pairs, least_p * len(pairs) < ALPHA)

@@ -1,0 +1,168 @@
+"""The four questions about loads, on a user's own files and tables."""
+
+import itertools
+import re
+
+import pandas as pd
+import pytest
+
+import page_files
+import simulated
+from analysis import DataError
+from analysis.questions import QUESTIONS, Loss, Servers, Stacks, Study, Winner, open_study
+from notebook_cells import everything
+
+pytestmark = pytest.mark.filterwarnings("error")
+WRITERS = {"har": page_files.har_of_loads, "bt": page_files.browsertime, "curl": page_files.curl}
+
+
+def said(question):
+    text = "\n".join(map(repr, everything(question)))
+    assert not re.search(r"\b(nan|None(?! of)|inf)\b", text)
+    return text
+
+
+def saved(folder, runs, tool, name):
+    """A file for each name, with all the loads that have it."""
+    for file, rows in runs.groupby(runs.apply(lambda run: name.format(**run), axis=1)):
+        (folder / file).write_text(WRITERS[tool](rows["last_byte_s"], rows["protocol"].iloc[0]))
+    return open_study(folder, name)
+
+
+@pytest.mark.parametrize("tool", WRITERS)
+def test_servers_from_one_file_of_many_loads_each(tool, rng, tmp_path):
+    runs = simulated.lossy(rng, 10, 0.03, server=["a", "b"], loss_percent=[10])
+    study = saved(tmp_path, runs, tool, "{server}_{protocol}.json")
+    question = Servers(study)
+    table = question.table().set_index(["server", "protocol"]).sort_index()
+    expected = runs.groupby(["server", "protocol"])["last_byte_s"].median()
+    assert list(table["estimate"]) == pytest.approx(list(expected), abs=1e-5)
+    assert list(table["verdict"]) == ["place 3 to 4", "place 1 to 2"] * 2
+    assert "Each load in a file counts as a repetition" in repr(question.answer())
+    assert "capacity" not in repr(question.answer())
+
+
+def test_with_enough_runs_the_run_stays_the_unit(rng, tmp_path):
+    runs = pd.concat([simulated.lossy(rng, 3, loss_percent=[10]) for _ in range(4)])
+    question = Servers(saved(tmp_path, runs, "curl", "{protocol}_{repetition}.json"))
+    assert list(question.table()["n"]) == [3, 3]
+    assert "too few loads to be told apart" in said(question)
+
+
+@pytest.mark.parametrize("tool", WRITERS)
+def test_the_overtaking_from_files(tool, rng, tmp_path):
+    runs = simulated.lossy(rng, noise=0.03)
+    question = Loss(saved(tmp_path, runs, tool, "{protocol}_loss{loss_percent}.json"))
+    table = question.table().query("answer == 'overtaking'")
+    assert list(table["estimate"]) == pytest.approx([simulated.OVERTAKING_PERCENT] * 2, rel=0.15)
+    assert "HTTP/3 overtakes HTTP/2 at 1." in repr(question.answer())
+
+
+def test_hosts_choose_what_counts_in_a_har(rng, tmp_path):
+    runs = simulated.lossy(rng, 3, 0, loss_percent=[0])
+    study = saved(tmp_path, runs, "har", "{protocol}_{repetition}.har")
+    assert list(Servers(study).table()["estimate"]) == pytest.approx([0.2, 0.26])
+    every = Servers(study, hosts="*.shop.example, https://ADS.example:443/")
+    assert list(every.table()["estimate"]) == pytest.approx([1.2, 1.26])
+    with pytest.raises(DataError, match="from those hosts"):
+        Servers(study, hosts="shop.exampel")
+    with pytest.raises(DataError, match="only a table"):
+        Servers(Study(study.runs), hosts="shop.example")
+
+
+def test_named_networks_take_their_loss_from_the_parameter(rng):
+    runs = simulated.lossy(rng, loss_percent=[0, 10])
+    runs["network"] = runs.pop("loss_percent").map({0: "wired", 10: "far-wifi"})
+    assert "needs h2 and h3 at two or more values of loss_percent" in repr(
+        Loss(Study(runs)).answer()
+    )
+    for given in ("Wired=0, far-wifi=10%", {"wired": 0, "far-wifi": 10}):
+        assert "HTTP/3 overtakes" in repr(Loss(Study(runs), loss_percent=given).answer())
+    with pytest.raises(DataError, match="no run has network 'wifi'"):
+        Loss(Study(runs), loss_percent="wifi=10")
+    with pytest.raises(DataError, match="must look like"):
+        Loss(Study(runs), loss_percent="wired=0,5")
+
+
+def test_an_outlier_moves_only_the_mean_of_all_loads(rng):
+    runs = simulated.lossy(rng, 10, 0, loss_percent=[0, 5]).sort_values(
+        ["loss_percent", "protocol"]
+    )
+    runs.iloc[0, runs.columns.get_loc("last_byte_s")] = 2.2
+    row = Loss(Study(runs)).means().frame.iloc[0]
+    assert (row["estimate"], row["outliers"], row["mean without them"]) == pytest.approx(
+        (0.4, 1, 0.2)
+    )
+
+
+def test_push_and_a_change_of_address(rng):
+    push = simulated.design(rng, 4, scenario=["p"], protocol=["h2"], push=[True, False])
+    push["last_byte_s"] = 1 - 0.25 * push["push"]
+    moved = simulated.design(
+        rng, 4, scenario=["m"], protocol=["h2", "h3"], address_change=["off", "on"]
+    )
+    moved["requests_failed"] = (moved["protocol"] + moved["address_change"] == "h2on") * 1
+    moved["last_byte_s"] = 1 + 0.5 * moved["requests_failed"]
+    question = Loss(Study(pd.concat([push, moved], ignore_index=True)))
+    assert list(question.table()["estimate"]) == pytest.approx([0.75, 0.5, 0])
+    assert re.findall(r"survived in (\d) of 4", said(question))[:2] == ["0", "4"]
+
+
+def stacks(rng):
+    """QUIC saves a round trip of 100 ms, and tuning a tenth."""
+    setups = {"Stock": ("h2", 1, 0), "tuned": ("h2", 0.9, 0), "quic": ("h3", 0.9, 0.1)}
+    runs = simulated.design(rng, 5, setup=list(setups), site=[1, 2, 4], network=["lte"])
+    protocol, share, saved_s = (
+        runs["setup"].map({k: v[i] for k, v in setups.items()}) for i in range(3)
+    )
+    seconds = (runs["site"] * share - saved_s) * simulated.scatter(rng, runs, 0.002)
+    return runs.assign(protocol=protocol, last_byte_s=seconds)
+
+
+def test_stacks_from_browsertimes_files(rng, tmp_path):
+    study = saved(tmp_path, stacks(rng), "bt", "{network}_{site}_{setup}.json")
+    question = Stacks(study, rtt_ms="lte=100 ms")
+    table = question.table().set_index(["setup", "against"])
+    assert question.y == "speed_index_s"
+    assert table.loc[("tuned", "Stock"), "estimate"] == pytest.approx(-0.1, abs=0.003)
+    assert table.loc[("quic", "Stock"), "estimate"] == pytest.approx(-0.1 - 0.175 / 3, abs=0.003)
+    assert (table["sites faster"] == 3).all()
+    left = question.one_round_trip().frame.query("metric == 'page_load_s'")
+    assert list(left["estimate"]) == pytest.approx([0, 0, 0], abs=0.15)
+    assert "-0.08 -0.10" in " ".join(said(question).split()).replace("-0.09", "-0.10")
+    assert set(Stacks(study, reference="QUIC").table()["against"]) == {"quic", "Stock"}
+    assert "the parameter rtt_ms" in repr(Stacks(study).one_round_trip())
+
+
+def test_the_map_leaves_a_tie_undecided(rng):
+    runs = simulated.design(
+        rng, 5, protocol=["h2", "h3"], rtt_ms=[2, 20], file_size_kb=[1, 10, 100]
+    )
+    quic = (runs["protocol"] == "h3") * (runs["file_size_kb"] / 10 - runs["rtt_ms"] / 2)
+    seconds = (10 + runs["rtt_ms"] + quic) / 1e3 * simulated.scatter(rng, runs, 0.01)
+    question = Winner(Study(runs.assign(last_byte_s=seconds)))
+    table = question.table()
+    assert list(table["verdict"]) == ["h3", "undecided", "h2", "h3", "h3", "undecided"]
+    assert list(zip(table["rtt_ms"], table["file_size_kb"], strict=True)) == list(
+        itertools.product([2, 20], [1, 10, 100])
+    )
+    assert "HTTP/2 wins 1, HTTP/3 wins 3, and 2 are undecided" in said(question)
+
+
+@pytest.mark.parametrize("name", ["servers", "loss", "stacks", "winner"])
+def test_single_loads_with_odd_names_and_a_faulty_link(name, rng, tmp_path):
+    odd = "=1+1 <script>$x$ $\\oops$"
+    runs = simulated.lossy(
+        rng,
+        1,
+        protocol=["h1.1", "h3"],
+        loss_percent=[0, 5],
+        file_size_kb=[5, 50],
+        site=[odd],
+        server=[odd],
+    )
+    runs = runs.assign(link_rtt_ms=20, link_fault="rtt_ms was 30, not 20")
+    question = QUESTIONS[name](Study(runs, out=tmp_path))
+    assert "The link was off its target" in said(question)
+    assert pd.read_csv(tmp_path / f"{name}.csv")["server"].str.startswith("'=1+1").all()
+    assert list(tmp_path.glob("*.pdf"))
