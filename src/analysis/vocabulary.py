@@ -33,7 +33,7 @@ METRICS = {
     "start_rate_ratio": Metric("first quarter's rate ÷ the rest's", "", None),
     "start_latency_ratio": Metric("first quarter's latency ÷ the rest's", "", None),
     "memory_late_share": Metric("share of memory gained in the last third", "", None),
-    "last_byte_s": Metric("time to the site's last byte", "s", "lower"),
+    "last_byte_s": Metric("time to the last byte", "s", "lower"),
     "first_paint_s": Metric("first paint", "s", "lower"),
     "largest_paint_s": Metric("largest paint", "s", "lower"),
     "first_visual_change_s": Metric("first visual change", "s", "lower"),

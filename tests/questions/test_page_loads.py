@@ -55,7 +55,7 @@ def test_the_overtaking_from_files(tool, rng, tmp_path):
     question = Loss(saved(tmp_path, runs, tool, "{protocol}_loss{loss_percent}.json"))
     table = question.table().query("answer == 'overtaking'")
     assert list(table["estimate"]) == pytest.approx([simulated.OVERTAKING_PERCENT] * 2, rel=0.15)
-    assert "HTTP/3 overtakes HTTP/2 at 1." in repr(question.answer())
+    assert re.search(r"overtakes HTTP/2 at 1\..* measured 1 and 2%", repr(question.answer()))
 
 
 def test_hosts_choose_what_counts_in_a_har(rng, tmp_path):
@@ -106,6 +106,9 @@ def test_push_and_a_change_of_address(rng):
     question = Loss(Study(pd.concat([push, moved], ignore_index=True)))
     assert list(question.table()["estimate"]) == pytest.approx([0.75, 0.5, 0])
     assert re.findall(r"survived in (\d) of 4", said(question))[:2] == ["0", "4"]
+    assert "Requests failed" not in repr(question.answer())
+    moved["requests_failed"] = 1
+    assert "Requests failed in 8 of 16 runs" in repr(Loss(Study(moved)).answer())
 
 
 def stacks(rng):

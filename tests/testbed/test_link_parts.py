@@ -64,6 +64,7 @@ def test_a_plans_own_network_stands_beside_the_presets(load):
         ("resources = 12\nsize_kb = 200", 'files_kb = { "../a.js" = 1 }', "a plain name"),
         ('site = "shop"', "", "needs site"),
         ('site = "shop"', 'site = "shop"\nconnections = 4', "connections: would change nothing"),
+        ('"caddy"', '"nghttpd"\npush = "on"', "push: would change nothing"),
         ('"browser"', '"nghttp"', "nghttp cannot speak h3"),
         ("[networks", 'loopback = "host"\n[networks', "a network needs namespaces"),
     ],
@@ -143,6 +144,13 @@ def test_a_link_that_misses_its_target_has_a_fault():
     assert list(faults(link, good | {"rtt_ms": 106})) == ["rtt_ms was 106, not 100"]
     for wrong in ({"down_mbit_per_s": 9.4}, {"down_lost": 140}, {"down_lost": 60}, {"up_lost": 1}):
         assert len(list(faults(link, good | wrong))) == 1
+
+
+def test_one_stall_does_not_change_a_measured_rate():
+    from analysis.testbed.links.calibration import steady_rate
+
+    arrivals = [n / 100 + 0.2 * (n > 48) for n in range(51)]
+    assert steady_rate(arrivals) == pytest.approx(100)
 
 
 def test_one_request_over_another_protocol_fails_the_load(load, tmp_path):

@@ -70,6 +70,7 @@ def phases(panels: Mapping[str, pd.DataFrame], origin: str) -> Figure:
         starts = widths.cumsum(axis=1) - widths
         for phase, colour in zip(table, _PHASE_COLOURS, strict=True):
             ax.barh(lines, widths[phase], 0.7, left=starts[phase], color=colour, linewidth=0)
+        ax.set_xlim(left=0)
     keys = [
         style.key(wording.name(phase), color=colour, marker="s")
         for phase, colour in zip(table, _PHASE_COLOURS, strict=True)

@@ -45,5 +45,6 @@ def maps(panels: Mapping[str, pd.DataFrame], between: Sequence[str], y: str) -> 
         for name, look in looks.items()
     ]
     ratio = f"{' ÷ '.join(map(wording.level, reversed(between)))} in {wording.name(y)}"
-    style.legend(figure, {}, *keys, style.key("hatched: undecided"), style.key(f"number: {ratio}"))
+    keys += [style.key("hatched: undecided"), style.key(f"number: {ratio}")]
+    style.legend(figure, {}, *keys, columns=2)
     return figure

@@ -23,6 +23,8 @@ RTT, RATE, LOSS = "link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"
 # A user's column or parameter of the first name gives the second, and is worded as the third.
 _OWN = (("rtt_ms", RTT, "{} ms"), ("loss_percent", LOSS, "{}% loss"))
 _ENOUGH_RUNS = 3
+# A reader's warning with one of these is about rates, which no answer here uses.
+_ABOUT_RATES = (BROWSER_RATES, NO_CLOCK, "goodput is unknown", "lowers the rates")
 
 
 class LoadQuestion(Question):
@@ -77,7 +79,7 @@ class LoadQuestion(Question):
                 "Each load in a file counts as a repetition. They were taken one after another, so "
                 "a change of the network or machine between files would pass for an effect."
             )
-        if "warnings" in runs:  # those about rates, which no answer here uses
+        if "warnings" in runs:
             runs = runs.assign(warnings=runs["warnings"].map(_without_rates, "ignore"))
         return runs
 
@@ -106,12 +108,23 @@ class LoadQuestion(Question):
 
     def _shared_doubts(self) -> Iterator[str]:
         """What concerns the loads as a whole, once."""
-        runs = pd.concat(group.runs for group in self.groups).sort_index()
+        runs = runs_of(self.groups)
         if "site_kind" in runs and runs["site_kind"].astype(str).str.startswith("generated").any():
             yield "The pages were generated from a seed; they are no copies of real sites."
-        health = take_sample(runs, self.y, design_factors(runs, self.y), unset_is_level=True)
-        doubts = (text for text in health.warnings if text not in self._study_warnings)
-        yield from (WARNING + text for text in (*self._notes, *doubts))
+        doubts = list(self._notes)
+        for rows in self._experiments():
+            cell = design_factors(rows, self.y)
+            doubts += take_sample(rows, self.y, cell, unset_is_level=True).warnings
+        yield from (WARNING + t for t in dict.fromkeys(doubts) if t not in self._study_warnings)
+
+    def _experiments(self) -> Iterator[pd.DataFrame]:
+        """The sets of runs whose health is checked together."""
+        yield runs_of(self.groups)
+
+
+def runs_of(found: Sequence[Group]) -> pd.DataFrame:
+    """The runs of several groups, in the study's order."""
+    return pd.concat(group.runs for group in found).sort_index()
 
 
 def networks_in_order(runs: pd.DataFrame) -> list[str]:
@@ -123,7 +136,7 @@ def networks_in_order(runs: pd.DataFrame) -> list[str]:
 
 def by_network(found: Sequence[Group]) -> list[Group]:
     """Groups of one network each, in the order of their networks."""
-    order = networks_in_order(pd.concat(group.runs for group in found)) if found else []
+    order = networks_in_order(runs_of(found)) if found else []
     return sorted(found, key=lambda group: order.index(network_of(group)))
 
 
@@ -155,5 +168,5 @@ def _apart(run: dict[str, Any], loads: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _without_rates(warnings: str) -> str | None:
-    kept = [line for line in warnings.split("\n") if not line.endswith((BROWSER_RATES, NO_CLOCK))]
+    kept = [line for line in warnings.split("\n") if not any(w in line for w in _ABOUT_RATES)]
     return "\n".join(kept) or None

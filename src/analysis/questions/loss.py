@@ -10,7 +10,7 @@ from analysis.plots import loss as plots
 from analysis.questions import papers
 from analysis.questions.display import Picture, Table, Text
 from analysis.questions.groups import Group, groups, has
-from analysis.questions.loads import LOSS, RATE, RTT, LoadQuestion, networks_in_order
+from analysis.questions.loads import LOSS, RATE, RTT, LoadQuestion, networks_in_order, runs_of
 from analysis.questions.parameters import as_selection, as_switch
 from analysis.questions.study import Study
 from analysis.stats.factors import levels, split
@@ -115,6 +115,13 @@ class Loss(LoadQuestion):
             yield f"{group.title}: after a change of address, {row['verdict']}; it added {added}."
         yield from self._shared_doubts()
 
+    def _experiments(self) -> Iterator[pd.DataFrame]:
+        yield from (runs_of(found) for found in (self.pages, self.pushed) if found)
+        if self.moved:  # there a broken transfer is the result, not a fault
+            runs = runs_of(self.moved)
+            failures = numbers(runs, "requests_failed")
+            yield runs.assign(requests_failed=failures.where(runs["address_change"] == "off"))
+
     def _overtakes(self, group: Group, rule: str) -> str:
         found = self.results.get((group, rule))
         if not found:
@@ -122,7 +129,13 @@ class Loss(LoadQuestion):
         if found.verdict == "crossover" and found.estimate is not None:
             rate = wording.interval(found.estimate, found.low, found.high, "% loss")
             again = " They change places again further on." * (found.crossings > 1)
-            return f"{wording.level(found.above)} overtakes {wording.level(found.below)} at {rate}.{again}"
+            rates = found.table.index
+            after = max(int(rates.searchsorted(found.estimate)), 1)
+            span = " and ".join(map(wording.level, rates[after - 1 : after + 1]))
+            return (
+                f"{wording.level(found.above)} overtakes {wording.level(found.below)} at {rate}, "
+                f"if the curve runs straight between the measured {span}%.{again}"
+            )
         leads = "; ".join(
             f"{wording.level(who)} is ahead at {wording.listing(map(wording.level, rows.index))}%"
             for who, rows in found.table.groupby("lead")

@@ -107,7 +107,7 @@ class Servers(LoadQuestion):
                     winner = a if (one, two) in shown else b if (two, one) in shown else None
                     wins.setdefault((fixed, a, b), []).append(winner)
         for (fixed, a, b), winners in itertools.islice(wins.items(), 12):
-            where = "" if fixed == "unlabelled" else f"With {wording.level(fixed)}, "
+            where = "" if fixed == "unlabelled" else f"{wording.level(fixed)}: "
             yield (
                 f"{where}{wording.level(a)} is shown ahead in {winners.count(a)} of "
                 f"{len(winners)} conditions and {wording.level(b)} in {winners.count(b)}"

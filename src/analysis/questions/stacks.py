@@ -89,10 +89,11 @@ class Stacks(LoadQuestion):
         for row in self._remainders():
             if row["metric"] == "page_load_s":
                 left = wording.interval(row["estimate"], row["low"], row["high"], "round trips")
+                quic, tcp = (wording.level(row[role]) for role in (self.by, "against"))
                 yield (
                     f"{row['network']}: with one round trip taken off its lead, the page load time "
-                    f"of {wording.level(row[self.by])} less that of {wording.level(row['against'])} "
-                    f"is {left}, on {wording.count(row['sites'], 'site')}."
+                    f"of {quic} less that of {tcp} is {left}, on "
+                    f"{wording.count(row['sites'], 'site')}."
                 )
         tables = [table for gains in self.results.values() for table in gains.values()]
         if any((table["verdict"] == "not tested").any() for table in tables):

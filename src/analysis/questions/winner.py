@@ -102,7 +102,8 @@ class Winner(LoadQuestion):
 
     def beside_thesis(self) -> Table:
         """The thesis's crossover, and the size at which the lead changes on each network."""
-        rows = [row | {"verdict": "crossover"} for row in thesis.stated("crossover")]
+        unbounded = {"low": None, "high": None, "verdict": "crossover"}
+        rows = [row | unbounded for row in thesis.stated("crossover")]
         quantity = f"crossover in {wording.name(self.y)}, kB"
         for group, table in self.results.items():
             for network, cells in table[table[SIZE] > 0].groupby("network", sort=False):

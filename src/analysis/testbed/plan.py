@@ -185,13 +185,9 @@ def _cross(
 ) -> Iterator[Condition]:
     """Every combination of levels. A factor is left out where it would change nothing."""
     place = ("scenarios", scenario)
-    load = LOADS.get(keys.get("mode", ""))
-    if load:
-        needed, requests = load.factors, False
-    else:
-        mode = MODES.get(keys.get("mode", ""))
-        needed = ("connections", *(mode.factors if mode else ()))
-        requests = bool(mode and mode.sends_requests)
+    load, mode = LOADS.get(keys.get("mode", "")), MODES.get(keys.get("mode", ""))
+    needed = load.factors if load else ("connections", *(mode.factors if mode else ()))
+    requests = bool(mode and mode.sends_requests)
     for key in (*_REQUIRED, *needed):
         if key not in keys:
             raise values.Fault(f"needs {key}, here or at the top", *place)
@@ -203,15 +199,7 @@ def _cross(
     for name in levels["server"]:
         server = known.servers[str(name)]
         if isinstance(server, Command):
-            for unset in sorted(server.controls - set(keys)):
-                raise values.Fault(
-                    f"gives no value for {{{unset}}} in the command of {name}", *place
-                )
-            for taken in sorted(
-                server.controls & set(values.LINK_FACTORS) if "network" in levels else ()
-            ):
-                cause = f"with a network, {{{taken}}} has a meaning of its own; rename that factor"
-                raise values.Fault(cause, "servers", str(name))
+            _check_placeholders(str(name), server, set(keys), *place)
         axes = {key: each for key, each in levels.items() if key in applying | server.controls}
         for combination in itertools.product(*(axes | {"server": [name]}).values()):
             factors = dict(zip(axes, combination, strict=True))
@@ -228,6 +216,15 @@ def _cross(
                 known.networks[str(factors["network"])] if "network" in factors else None,
                 known.websites[str(factors["site"])] if "site" in needed else None,
             )
+
+
+def _check_placeholders(name: str, server: Command, given: set[str], *place: str) -> None:
+    for unset in sorted(server.controls - given):
+        raise values.Fault(f"gives no value for {{{unset}}} in the command of {name}", *place)
+    if "network" in given:
+        for taken in sorted(server.controls & set(values.LINK_FACTORS)):
+            cause = f"with a network, {{{taken}}} has a meaning of its own; rename that factor"
+            raise values.Fault(cause, "servers", name)
 
 
 def _refuse_idle_factors(given: set[str], conditions: list[Condition], *place: str) -> None:

@@ -209,7 +209,7 @@ class Nghttpd(Server):
     """nghttp2's server, for push, which nginx and Chromium have dropped."""
 
     program = "nghttpd"
-    controls = frozenset({"push"})
+    controls = frozenset()
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         argv = [self.program, f"--address={site.host}", "--htdocs=www", f"--workers={site.cores}"]

@@ -1,5 +1,6 @@
 """Measuring a link with UDP datagrams, and saying where it misses what was asked."""
 
+import itertools
 import math
 import os
 import select
@@ -57,6 +58,14 @@ def faults(link: Link, measured: dict[str, Any]) -> Iterator[str]:
             yield f"{name}_loss_percent was {100 * lost / sent:.3g}, not {100 * way.loss:g}"
 
 
+def steady_rate(arrivals: Sequence[float]) -> float:
+    """Packets a second: the median of five stretches, so that one stall of the machine is none."""
+    if not (step := (len(arrivals) - 1) // 5) > 0:
+        raise RunFailed("too few packets arrived")
+    spans = (end - start for start, end in itertools.pairwise(arrivals[::step]))
+    return step / statistics.median(spans)
+
+
 def _measure(link: Link, wire: Wire) -> dict[str, Any]:
     with wire.server.entered():
         server = _socket(SERVER_ADDRESSES[0])
@@ -111,9 +120,7 @@ class _Probe:
         gap_s = network.MTU / self._way.bytes_per_s * (1 - self._way.loss) * 0.75
         trips = self._send(max(40, round(0.7 / gap_s)), network.MTU, gap_s)
         arrivals = [arrived for _, arrived in trips[len(trips) // 5 :]]  # once a queue stands
-        if len(arrivals) < 2:
-            raise RunFailed("too few packets arrived")
-        return round((len(arrivals) - 1) * network.MTU * 8e-6 / (arrivals[-1] - arrivals[0]), 4)
+        return round(steady_rate(arrivals) * network.MTU * 8e-6, 4)
 
     def _send(self, count: int, size: int, gap_s: float) -> list[tuple[float, float]]:
         """When each packet that arrived was sent, and when it arrived."""
@@ -124,7 +131,7 @@ class _Probe:
             self._sender.sendto(struct.pack("d", time.time()).ljust(size - _HEADERS), address)
         queued_s = min(self._way.queue_s, count * size / self._way.bytes_per_s / 2)
         last_s = self._way.delay_s + queued_s + 2 * size / self._way.bytes_per_s
-        self._receive(trips, time.monotonic() + last_s + 0.05, enough=count)
+        self._receive(trips, time.monotonic() + last_s + 0.25, enough=count)
         if not trips:
             raise RunFailed("no packet arrived")
         return trips

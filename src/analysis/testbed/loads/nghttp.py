@@ -9,6 +9,7 @@ from analysis.testbed.servers import find_program, output_of
 
 
 class Nghttp(Load):
+    options = ("push",)
     protocols = ("h2",)
 
     @classmethod
