@@ -1,4 +1,4 @@
-"""Write again what is committed but computed: reduced tables, outputs, the README's figure.
+"""Write again what is committed but computed: reduced tables, outputs, the docs' figures.
 
 Usage: python scripts/refresh_outputs.py [NOTEBOOK ...]
 """
@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 
 from analysis import load_runs
 from analysis.files import replacing
-from analysis.questions import Crossover, open_study
+from analysis.questions import Crossover, Winner, open_study
 from analysis.report.execute import KERNEL
 from analysis.runs.export import write_table
 
@@ -39,10 +39,11 @@ def main(names: list[str]) -> None:
     for path in sorted(ROOT.glob("notebooks/*.ipynb")):
         if path.stem in names or not names:
             refresh_notebook(path)
-    figure = Crossover(open_study()).figure()
-    assert figure is not None
-    with replacing(ROOT / "docs/crossover.png") as scratch:
-        scratch.write_bytes(figure.png)
+    for question in (Crossover(open_study()), Winner(open_study(example="winner"))):
+        figure = question.figure()
+        assert figure is not None
+        with replacing(ROOT / f"docs/{question.name}.png") as scratch:
+            scratch.write_bytes(figure.png)
 
 
 if __name__ == "__main__":

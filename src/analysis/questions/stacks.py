@@ -105,7 +105,7 @@ class Stacks(LoadQuestion):
     def _worded(self, pair: Pair, table: pd.DataFrame) -> str:
         row = self._summary(table)
         return (
-            f"{' on '.join(map(wording.level, pair))} "
+            f"{' against '.join(map(wording.level, pair))} "
             f"{wording.bracketed(row['estimate'], row['low'], row['high'])}, faster on "
             f"{row['sites faster']} and slower on {row['sites slower']} of {row['sites']}"
         )
@@ -140,7 +140,7 @@ class Stacks(LoadQuestion):
         }
         if not (parts := {title: curves for title, curves in parts.items() if curves}):
             return None
-        against = f"gain in {wording.name(self.y)} on {wording.level(self.order[0])}"
+        against = f"gain in {wording.name(self.y)} against {wording.level(self.order[0])}"
         caption = f"The share of sites up to each {against}."
         return self._picture("gains", caption, plots.distributions, parts, against)
 
