@@ -9,6 +9,7 @@ import pytest
 import page_files
 import simulated
 from analysis import DataError
+from analysis.cli import main
 from analysis.questions import QUESTIONS, Loss, Servers, Stacks, Study, Winner, open_study
 from notebook_cells import everything
 
@@ -135,6 +136,28 @@ def test_stacks_from_browsertimes_files(rng, tmp_path):
     assert "-0.08 -0.10" in " ".join(said(question).split()).replace("-0.09", "-0.10")
     assert set(Stacks(study, reference="QUIC").table()["against"]) == {"quic", "Stock"}
     assert "the parameter rtt_ms" in repr(Stacks(study).one_round_trip())
+
+
+def test_a_single_site_has_the_interval_of_its_loads(rng):
+    table = Stacks(Study(stacks(rng).query("site == 1"))).table()
+    assert table["low"][0] < -0.1 < table["high"][0] < -0.09
+
+
+def test_browsertimes_folders_as_it_leaves_them(tmp_path, capsys):
+    for protocol, seconds in (("h2", [2, 3, 4]), ("h3", [1, 2, 3])):
+        (folder := tmp_path / protocol).mkdir()
+        (folder / "browsertime.json").write_text(page_files.browsertime(seconds, protocol))
+        (folder / "browsertime.har").write_text(page_files.har_of_loads([1] * 3, protocol))
+    main(["inspect", str(tmp_path)])
+    assert "--pattern '{protocol}/browsertime.*'" in capsys.readouterr().out
+    study = open_study(tmp_path, "{protocol}/browsertime.*")
+    assert list(Servers(study, y="page_load_s").table()["estimate"]) == [2, 3]
+
+
+def test_other_notebooks_take_a_measured_site_whole(rng):
+    runs = simulated.lossy(rng).assign(latency_mean_s=0.1)
+    assert QUESTIONS["anova"](Study(runs)).y == "latency_mean_s"
+    assert QUESTIONS["anova"](Study(runs.assign(site_kind="generated"))).y == "last_byte_s"
 
 
 def test_the_map_leaves_a_tie_undecided(rng):

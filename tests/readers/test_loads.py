@@ -84,6 +84,16 @@ def test_browsertimes_paints_and_visual_metrics(saved):
     assert [values[name] for name in names] == [0.5, 1.5, 1, 3]
 
 
+def test_browsertimes_phases_without_connect_end(saved):
+    (page,) = json.loads(page_files.browsertime([0.183]))
+    page["browserScripts"][0]["timings"]["navigationTiming"] = {
+        **{"fetchStart": 10, "domainLookupStart": 16, "domainLookupEnd": 19, "connectStart": 19},
+        **{"secureConnectionStart": 21, "requestStart": 32, "responseStart": 34},
+    }
+    values = summarize(saved(json.dumps([page])))
+    assert phases(values) == pytest.approx([0.003, 0.002, 0.011, 0.002, 0.165])
+
+
 def test_browsertimes_two_files_are_one_run(saved, tmp_path):
     (tmp_path / "a").mkdir()
     saved(page_files.browsertime([2, 3]), "a/browsertime.json")

@@ -65,6 +65,15 @@ def test_gains_and_their_false_discovery_rate(rng):
     assert (table["verdict"][10:] != "not shown").sum() <= 2
 
 
+def test_a_gains_bounds_are_the_ratios_that_a_t_test_just_rejects(rng):
+    new, old = rng.normal(8, 1, 5), rng.normal(10, 2, 7)
+    runs = pd.DataFrame({"y": [*new, *old], "setup": ["new"] * 5 + ["old"] * 7, "site": 1})
+    (row,) = site_gains(runs, "y", "setup", "new", "old").itertuples()
+    critical = stats.t.isf(0.025, stats.ttest_ind(new, old, equal_var=False).df)
+    t = [stats.ttest_ind(new, (1 + gain) * old, equal_var=False)[0] for gain in (row.low, row.high)]
+    assert t == pytest.approx([critical, -critical])
+
+
 def test_outliers_are_those_of_a_box_plot(rng):
     runs = pd.DataFrame({"cell": np.repeat([0, 1], 30), "y": rng.lognormal(0, 1.2, 60)})
     fliers = [boxplot_stats(rows["y"].to_numpy())[0]["fliers"] for _, rows in runs.groupby("cell")]

@@ -10,9 +10,9 @@ from analysis import wording
 from analysis.plots import anova as plots
 from analysis.questions import thesis
 from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group, first_recorded, groups, has, of_scenario, sweeping
+from analysis.questions.groups import Group, groups, has, of_scenario, sweeping
 from analysis.questions.parameters import as_list, as_switch
-from analysis.questions.question import RATES, USUAL_METRICS, Question
+from analysis.questions.question import RATES, Question, usual_metric
 from analysis.questions.study import Study
 from analysis.stats import anova as method
 from analysis.stats.factors import split, varying_factors
@@ -37,7 +37,7 @@ class Anova(Question):
             factors
         )
         require_columns(study.runs, [*filter(None, [y]), *self.factors])
-        self.y = y or first_recorded(study.runs, USUAL_METRICS)
+        self.y = y or usual_metric(study.runs)
         self.results: dict[Group, method.Anova] = {}
         self._others: list[str] = []  # the scenarios that were passed over
         if not has(study.runs, self.y):

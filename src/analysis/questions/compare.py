@@ -11,7 +11,7 @@ from analysis.plots import compare as plots
 from analysis.questions.display import Picture, Table
 from analysis.questions.groups import Group, has
 from analysis.questions.parameters import as_number, as_selection, selected
-from analysis.questions.question import RATES, TIMES, Question
+from analysis.questions.question import Question, usual_metrics
 from analysis.questions.study import Study, open_study
 from analysis.stats.compare import compare
 from analysis.vocabulary import METRICS
@@ -21,7 +21,7 @@ _EXAMPLE = "handshake", "gso=off", "gso=on"
 
 def shared_metric(baseline: pd.DataFrame, candidate: pd.DataFrame) -> str:
     """The request rate, or else the first metric that both have."""
-    metrics = [*RATES, *TIMES, "cpu_s_per_request", "memory_delta_kib", *METRICS]
+    metrics = [*usual_metrics(baseline), "cpu_s_per_request", "memory_delta_kib", *METRICS]
     return next((m for m in metrics if has(baseline, m) and has(candidate, m)), metrics[0])
 
 

@@ -8,9 +8,9 @@ from analysis import wording
 from analysis.errors import DataError
 from analysis.plots import explore as plots
 from analysis.questions.display import Code, Picture, Text
-from analysis.questions.groups import first_recorded, groups, has, sweeping
+from analysis.questions.groups import groups, has, sweeping
 from analysis.questions.parameters import as_selection, as_switch
-from analysis.questions.question import USUAL_METRICS, Question
+from analysis.questions.question import Question, usual_metric
 from analysis.questions.study import Study
 from analysis.runs.detail import Detail
 from analysis.stats.factors import design_factors
@@ -42,7 +42,7 @@ class Explore(Question):
         runs = study.runs
         require_columns(runs, [name for name in (y, x, by) if name])
         self.log_x, self.log_y = as_switch("log_x", log_x), as_switch("log_y", log_y)
-        self.y = y or first_recorded(runs, USUAL_METRICS)
+        self.y = y or usual_metric(runs)
         runs = runs.dropna(subset=[self.y]) if has(runs, self.y) else runs.iloc[:0]
         factors = design_factors(runs, self.y)
         most_levels = sorted(factors, key=lambda factor: -runs[factor].nunique())

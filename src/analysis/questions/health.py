@@ -13,9 +13,9 @@ from analysis.questions.anova import Anova
 from analysis.questions.crossover import Crossover
 from analysis.questions.descriptors import Descriptors
 from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group, first_recorded, has
+from analysis.questions.groups import Group, has
 from analysis.questions.memory import Memory
-from analysis.questions.question import USUAL_METRICS, Question
+from analysis.questions.question import Question, usual_metric
 from analysis.questions.saturation import Saturation
 from analysis.questions.study import Study
 from analysis.stats.factors import design_factors
@@ -48,7 +48,7 @@ class Health(Question):
         runs = study.runs
         require_columns(runs, [y] if y else [])
         usable = runs[~failed(runs)]
-        main = y or first_recorded(usable, USUAL_METRICS)
+        main = y or usual_metric(usable)
         self._cell = design_factors(runs, main)
         # Runs with no traffic are judged by their memory.
         measured = numbers(usable, main).notna()

@@ -22,6 +22,7 @@ from analysis.wording import WARNING
 RTT, RATE, LOSS = "link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"
 # A user's column or parameter of the first name gives the second, and is worded as the third.
 _OWN = (("rtt_ms", RTT, "{} ms"), ("loss_percent", LOSS, "{}% loss"))
+UNNAMED = "unnamed network"
 _ENOUGH_RUNS = 3
 # A reader's warning with one of these is about rates, which no answer here uses.
 _ABOUT_RATES = (BROWSER_RATES, NO_CLOCK, "goodput is unknown", "lowers the rates")
@@ -99,7 +100,7 @@ class LoadQuestion(Question):
                 runs["network"] = runs["network"].map(wording.level) + ", " + names
             runs = runs.assign(**{fact: runs[fact].fillna(values)}).drop(columns=own)
         if not has(runs, "network"):
-            runs["network"] = "unnamed network"
+            runs["network"] = UNNAMED
         for own, fact, _ in _OWN:
             for name, value in as_numbers_by_name(own, given.get(own)).items():
                 chosen = runs["network"] == level_in(runs, "network", name) if name else runs.index

@@ -8,10 +8,10 @@ from analysis import wording
 from analysis.plots import planning as plots
 from analysis.questions.crossover import Crossover
 from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group, first_recorded, groups, has
+from analysis.questions.groups import Group, groups, has
 from analysis.questions.memory import Memory
 from analysis.questions.parameters import as_number
-from analysis.questions.question import USUAL_METRICS, Question
+from analysis.questions.question import Question, usual_metric
 from analysis.questions.study import Study
 from analysis.stats import planning
 from analysis.stats.crossover import Crossover as Found
@@ -32,7 +32,7 @@ class Planning(Question):
         runs = study.runs
         require_columns(runs, [y] if y else [])
         self._typed_y = y
-        self.y = y or first_recorded(runs, USUAL_METRICS)
+        self.y = y or usual_metric(runs)
         self.width, self.change = (
             as_number(name, share, least=0.0001, below=1)
             for name, share in (("width", width), ("change", change))

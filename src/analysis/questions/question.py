@@ -13,7 +13,7 @@ from analysis.errors import DataError
 from analysis.files import replacing
 from analysis.plots.style import render
 from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group
+from analysis.questions.groups import Group, first_recorded, has
 from analysis.questions.study import Study
 from analysis.runs.export import write_table
 from analysis.stats.factors import levels, split, varying_factors
@@ -26,7 +26,6 @@ from analysis.wording import WARNING
 T = TypeVar("T")
 RATES = ("requests_per_s", "connections_per_s", "goodput_mb_per_s")
 TIMES = ("latency_mean_s", "latency_p50_s", "page_load_s")
-USUAL_METRICS = (*RATES, *TIMES, "memory_delta_kib", *METRICS)  # in order of preference
 _MOST_PANELS = 12
 _ANSWER = ("estimate", "low", "high", "verdict")
 
@@ -165,6 +164,17 @@ class Question:
                 with replacing(path) as scratch:
                     scratch.write_bytes(render(figure, kind))
         return Picture(caption, render(figure, "png", dpi=150))
+
+
+def usual_metrics(runs: pd.DataFrame) -> tuple[str, ...]:
+    """In order of preference. A site that the testbed loaded counts whole, not by request."""
+    whole = ("last_byte_s",) if has(runs, "site_kind") else ()
+    return (*whole, *RATES, *TIMES)
+
+
+def usual_metric(runs: pd.DataFrame) -> str:
+    """The metric to analyse where none is named."""
+    return first_recorded(runs, (*usual_metrics(runs), "memory_delta_kib", *METRICS))
 
 
 def bounds(result: Any) -> dict[str, Any]:

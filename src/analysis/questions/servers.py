@@ -11,7 +11,7 @@ from analysis.plots import ranking as plots
 from analysis.questions import papers
 from analysis.questions.display import Picture, Table, Text
 from analysis.questions.groups import Group, groups, has
-from analysis.questions.loads import RTT, LoadQuestion, by_network, network_of
+from analysis.questions.loads import RTT, UNNAMED, LoadQuestion, by_network, network_of
 from analysis.questions.study import Study
 from analysis.readers.loads import PHASES
 from analysis.stats.factors import levels, split
@@ -75,7 +75,8 @@ class Servers(LoadQuestion):
                 else self._first(group)
                 for group in itertools.islice(some, 6)
             ]
-            yield f"{network}. {'; '.join(firsts)}."
+            where = "" if network == UNNAMED else f"On {network}, "
+            yield f"{where}{'; '.join(firsts)}."
         if len(self.groups) > 1:
             yield from (f"{duel}." for f in _WHO for duel in self._duels(f, self.groups))
         if min(found.places["n"].min() for found in self.results.values()) < LEAST_FOR_INTERVAL:

@@ -25,13 +25,20 @@ from analysis.wording import WARNING
 Pair = tuple[Any, Any]  # a candidate and its reference
 _METRICS = ("first_paint_s", "largest_paint_s", *VISUAL, "page_load_s")
 _MOST_STACKS = 8
+_BOUNDED = ("estimate", "low", "high")
 
 
 def _mean(values: Iterable[float]) -> dict[str, Any]:
     """Over sites, each of which counts once."""
     mean, se, df = mean_and_error(list(values))
-    low, high = t_bounds(mean, se, df)
-    return {"estimate": mean, "low": low, "high": high}
+    return dict(zip(_BOUNDED, (mean, *t_bounds(mean, se, df)), strict=True))
+
+
+def _mean_gain(table: pd.DataFrame) -> dict[str, Any]:
+    """With a single site, the interval is that of its loads."""
+    if len(table) == 1 and table["low"].notna().all():
+        return dict(zip(_BOUNDED, table[["gain", "low", "high"]].iloc[0], strict=True))
+    return _mean(table["gain"])
 
 
 class Stacks(LoadQuestion):
@@ -99,7 +106,7 @@ class Stacks(LoadQuestion):
         if any((table["verdict"] == "not tested").any() for table in tables):
             yield f"{WARNING}A site with a single load of a stack cannot be tested; repeat it."
         if any(len(table) < 2 for table in tables):
-            yield f"{WARNING}A mean gain over a single site has no interval."
+            yield f"{WARNING}A gain on a single site, and its interval, say nothing of other sites."
         yield from self._shared_doubts()
 
     def _worded(self, pair: Pair, table: pd.DataFrame) -> str:
@@ -111,7 +118,7 @@ class Stacks(LoadQuestion):
         )
 
     def _summary(self, table: pd.DataFrame) -> dict[str, Any]:
-        row = _mean(table["gain"])
+        row = _mean_gain(table)
         good, bad = ("lower", "higher") if self.lower_is_better else ("higher", "lower")
         shown = row["low"] is not None and row["low"] * row["high"] > 0
         better = (row["estimate"] < 0) == self.lower_is_better
@@ -156,7 +163,9 @@ class Stacks(LoadQuestion):
             for group, pair, table in self._pairs()
             for row in table.to_dict("records")
         ]
-        return self._table(f"Each site's gain in {wording.name(self.y)}, and its test", rows)
+        return self._table(
+            f"Each site's gain in {wording.name(self.y)}, 95% interval and test", rows
+        )
 
     def metrics(self) -> Table | None:
         """Whether the choice of metric changes the picture."""
@@ -237,7 +246,7 @@ class Stacks(LoadQuestion):
                 pair = self._playing(claim.candidate), self._playing(claim.reference)
                 if len(table := site_gains(group.runs, claim.metric, self.by, *pair)):
                     name = f"{group.name}: " if len(alike) > 1 else ""
-                    yield name + wording.bracketed(*_mean(table["gain"]).values())
+                    yield name + wording.bracketed(*_mean_gain(table).values())
 
         origin = origin_of(self.study.runs)
         return self._kept(papers.beside("wolsing-2019", "Wolsing et al", origin, ours))

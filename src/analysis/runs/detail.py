@@ -46,14 +46,13 @@ class RawRuns:
         return Detail(rss_kib, latencies)
 
     def loads(self, row: int, hosts: Collection[str]) -> list[Load]:
-        """Each load of the run. Where two files hold the same loads, their values are joined."""
+        """Each load of the run. Browsertime's JSON overrides its HAR, as in the run's row."""
         found: list[Load] = []
         for path in self._paths(row):
             with suppress(DataError):  # loading the study has judged the file
                 loads = file_loads(path, hosts)
                 if len(loads) == len(found):
-                    known = ({k: v for k, v in load.items() if v is not None} for load in found)
-                    loads = [new | old for new, old in zip(loads, known, strict=True)]
+                    loads = list(map(_joined, found, loads))
                 found = max(loads, found, key=len)
         return found
 
@@ -73,6 +72,11 @@ class RawRuns:
             weights = rows["requests"].to_numpy()[counted] if "requests" in rows.columns else None
             tally.add(rows["latency_s"].to_numpy()[counted], weights)
         return tally.distribution() if tally.total_s else None
+
+
+def _joined(one: Load, other: Load) -> Load:
+    log, summary = (one, other) if "last_byte_s" in one else (other, one)
+    return log | {name: value for name, value in summary.items() if value not in (None, "")}
 
 
 def response_sizes(path: Path) -> dict[float, float]:

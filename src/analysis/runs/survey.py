@@ -11,6 +11,7 @@ import pandas as pd
 
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
+from analysis.readers.reading import Reading
 from analysis.runs.assemble import assemble, describe
 from analysis.runs.cells import listing
 from analysis.runs.files import File, Job, is_beside_the_point
@@ -37,7 +38,7 @@ def survey(
             columns = _columns_for_logs(path, files)
             files = _read_loose(path, Columns.parse(columns)) if columns else files
             yield from _proposal("--columns", columns)
-        pattern = propose_pattern({f.name: f.reading.kind for f in files if f.reading})
+        pattern = propose_pattern({f.name: _place(f.reading) for f in files if f.reading})
         if pattern is None:
             yield from _section("Files", _file_lines(files))
             raise DataError("no runs.csv, and no measurements that a pattern could name", path)
@@ -188,3 +189,8 @@ def _section(title: str, lines: list[str]) -> Iterator[str]:
         yield title
         for line in lines:  # a name or a cell must not steer the terminal
             yield "  " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
+def _place(reading: Reading) -> str:
+    """A run has one file in each place. Browsertime's result shares a run with its HAR."""
+    return reading.tool if reading.tool == "Browsertime" else reading.kind

@@ -72,7 +72,7 @@ def flags(runs: pd.DataFrame) -> pd.DataFrame:
 
 def name_runs(rows: pd.DataFrame) -> str:
     """The first few runs by their folder, or by their row of the table."""
-    names = rows["run"] if "run" in rows else (f"row {index}" for index in rows.index)
+    names = rows["run"].unique() if "run" in rows else (f"row {index}" for index in rows.index)
     return wording.listing(names, most=3)
 
 

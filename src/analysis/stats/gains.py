@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from analysis.stats.ratios import adjusted
+from analysis.stats.ratios import adjusted, fieller
 from analysis.stats.result import ALPHA
 
 
@@ -21,10 +21,8 @@ def difference(candidate: ArrayLike, reference: ArrayLike) -> dict[str, float]:
     estimate = float(a.mean() - b.mean())
     if min(len(a), len(b)) < 2:
         return {"estimate": estimate, "low": math.nan, "high": math.nan, "p_value": math.nan}
-    # Identical repeats: a difference is then certain, and rounding error is not.
-    parts = np.maximum([a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)], 1e-24)
-    se = math.sqrt(parts.sum())
-    df = parts.sum() ** 2 / (parts**2 / [len(a) - 1, len(b) - 1]).sum()
+    var_a, var_b, df = _welch(a, b)
+    se = math.sqrt(var_a + var_b)
     margin = float(stats.t.isf(ALPHA / 2, df)) * se
     p_value = float(2 * stats.t.sf(abs(estimate) / se, df))
     return {
@@ -33,6 +31,19 @@ def difference(candidate: ArrayLike, reference: ArrayLike) -> dict[str, float]:
         "high": estimate + margin,
         "p_value": p_value,
     }
+
+
+def _welch(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
+    """The variance of each mean, and the degrees of freedom of their difference."""
+    # Identical repeats: a difference is then certain, and rounding error is not.
+    parts = np.maximum([a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)], 1e-24)
+    return parts[0], parts[1], parts.sum() ** 2 / (parts**2 / [len(a) - 1, len(b) - 1]).sum()
+
+
+def _gain_bounds(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """They leave out 0 just when Welch's test shows a difference."""
+    bounds = fieller(a.mean(), b.mean(), *_welch(a, b)) if min(len(a), len(b)) > 1 else None
+    return (bounds[0] - 1, bounds[1] - 1) if bounds else (math.nan, math.nan)
 
 
 def site_gains(runs: pd.DataFrame, y: str, by: str, candidate: Any, reference: Any) -> pd.DataFrame:
@@ -46,8 +57,9 @@ def site_gains(runs: pd.DataFrame, y: str, by: str, candidate: Any, reference: A
         new, old = (loads.loc[loads[by] == level, y] for level in (candidate, reference))
         if len(new) and old.mean() > 0:
             found = difference(new, old)
-            rows.append((site, found["estimate"] / old.mean(), found["p_value"]))
-    table = pd.DataFrame(rows, columns=["site", "gain", "p_value"])
+            bounds = _gain_bounds(new.to_numpy(float), old.to_numpy(float))
+            rows.append((site, found["estimate"] / old.mean(), *bounds, found["p_value"]))
+    table = pd.DataFrame(rows, columns=["site", "gain", "low", "high", "p_value"])
     table["p_fdr"] = adjusted(table["p_value"], "fdr_bh")
     table["verdict"] = [
         "not tested" if pd.isna(p) else "not shown" if p >= ALPHA else ("higher", "lower")[gain < 0]

@@ -75,6 +75,18 @@ def ratio_of(top: pd.DataFrame, bottom: pd.DataFrame, y: str) -> tuple[float, fl
     return float(columns["ratio"]), float(columns["low"]), float(columns["high"])
 
 
+def fieller(
+    a: float, b: float, var_a: float, var_b: float, df: float, covariance: float = 0
+) -> tuple[float, float] | None:
+    """Fieller's bounds for `a / b`. There are none if `b` may be zero."""
+    t2 = float(stats.t.isf(ALPHA / 2, df)) ** 2
+    square, half_linear = b * b - t2 * var_b, a * b - t2 * covariance
+    if not square > 0:
+        return None
+    root = math.sqrt(max(half_linear**2 - square * (a * a - t2 * var_a), 0))
+    return (half_linear - root) / square, (half_linear + root) / square
+
+
 def adjusted(p_values: pd.Series, method: str) -> pd.Series:
     """p-values that allow for their number, by `holm` or `fdr_bh`. NaN stays NaN."""
     known = p_values.dropna()

@@ -11,7 +11,8 @@ from statsmodels.regression.linear_model import OLS
 from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.flags import name_runs
-from analysis.stats.result import ALPHA, Result, mean_and_error, t_bounds
+from analysis.stats.ratios import fieller
+from analysis.stats.result import Result, mean_and_error, t_bounds
 from analysis.stats.sample import Sample, take_sample
 
 # A departure from the line is worth a warning if it is this unlikely by chance, and at least this
@@ -201,11 +202,8 @@ def slope_ratio(top: Slope, bottom: Slope) -> SlopeRatio:
         blocks = top.by_repetition
         paired = len(blocks) > 1 and blocks.index.equals(bottom.by_repetition.index)
         covariance = float(blocks.cov(bottom.by_repetition)) / len(blocks) if paired else 0.0
-        t2 = float(stats.t.isf(ALPHA / 2, min(top.df, bottom.df))) ** 2
-        square, half_linear = b * b - t2 * var_b, a * b - t2 * covariance
-        if square > 0:
-            root = math.sqrt(max(half_linear**2 - square * (a * a - t2 * var_a), 0))
-            low, high = (half_linear - root) / square, (half_linear + root) / square
+        if bounds := fieller(a, b, var_a, var_b, min(top.df, bottom.df), covariance):
+            low, high = bounds
         else:
             warnings = ("The ratio has no bounds: the second slope may be zero. Add repetitions.",)
     return SlopeRatio(

@@ -11,6 +11,8 @@ from analysis.readers.summaries import Document
 from analysis.vocabulary import protocol_name
 
 _KEYS = re.compile(r'"browserScripts"\s*:\s*\[|"browsertime"\s*:\s*\{\s*"version"')
+# Browsertime leaves out connectEnd, so the request's start stands for it.
+_MOMENTS = ("domainLookupEnd", "secureConnectionStart", "requestStart", "responseStart")
 _HAR = re.compile(r'\s*\{\s*"log"')
 
 
@@ -76,16 +78,17 @@ def _times(script: Document, visual: Document) -> Load:
         return from_ms(script.get("timings", *keys))
 
     load_s = seconds("pageTimings", "pageLoadTime")
-    resolved, securing, connected, first_byte = (
-        seconds("navigationTiming", name)
-        for name in ("domainLookupEnd", "secureConnectionStart", "connectEnd", "responseStart")
-    )
+    began = seconds("navigationTiming", "domainLookupStart") or 0
+    moments = (seconds("navigationTiming", name) for name in _MOMENTS)
+    resolved, securing, connected, first_byte = (moment and moment - began for moment in moments)
     largest = [seconds("largestContentfulPaint", name) for name in ("renderTime", "loadTime")]
     return {
         "page_load_s": load_s,
         "first_paint_s": seconds("paintTiming", "first-contentful-paint"),
         "largest_paint_s": largest[0] or largest[1],
         **{ours: from_ms(visual.get(theirs)) for ours, theirs in VISUAL.items()},
-        **phases(resolved, securing or connected, connected, first_byte, load_s),
+        **phases(
+            resolved, connected if securing is None else securing, connected, first_byte, load_s
+        ),
         "protocol": protocol_name(str(script.get("pageinfo", "nextHopProtocol") or "")),
     }
