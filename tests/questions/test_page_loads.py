@@ -85,6 +85,32 @@ def test_named_networks_take_their_loss_from_the_parameter(rng):
         Loss(Study(runs), loss_percent="wired=0,5")
 
 
+@pytest.mark.parametrize("typed", ["{:g}%", "{:.3f} %", "{:g}pct"])
+@pytest.mark.parametrize("point", ".,")
+def test_a_loss_rate_may_have_its_unit(rng, typed, point):
+    runs = simulated.lossy(rng, 3)
+    texts = runs["loss_percent"].map(typed.format).str.replace(".", point)
+    clean, spelt = (Loss(Study(t)).table() for t in (runs, runs.assign(loss_percent=texts)))
+    pd.testing.assert_frame_equal(clean, spelt)
+
+
+def test_a_loss_rate_that_is_no_number_is_named(rng):
+    runs = simulated.lossy(rng, 3).astype({"loss_percent": str})
+    runs.loc[runs.index[:2], "loss_percent"] = ["about 2", None]
+    answer = repr(Loss(Study(runs)).answer())
+    assert "On 10% loss" in answer and "2 runs whose loss_percent is about 2 and empty" in answer
+    for name in ("servers", "loss", "stacks", "winner"):
+        nothing = QUESTIONS[name](Study(runs.assign(loss_percent="high")))
+        assert "whose loss_percent is high rather than a number" in said(nothing)
+
+
+def test_a_round_trip_pinged_for_each_run_does_not_split_its_network(rng):
+    runs = stacks(rng)
+    question = Stacks(Study(runs.assign(rtt_ms=rng.normal(100, 1, len(runs)))))
+    assert list(question.loads["network"].unique()) == ["lte"]
+    assert question.loads["link_rtt_ms"].unique() == pytest.approx([100], abs=1)
+
+
 def test_an_outlier_moves_only_the_mean_of_all_loads(rng):
     runs = simulated.lossy(rng, 10, 0, loss_percent=[0, 5]).sort_values(
         ["loss_percent", "protocol"]

@@ -77,6 +77,12 @@ def test_playwright_counts_the_handshake_twice(saved):
     assert any("leaves queueing out" in text for text in values["warnings"])
 
 
+def test_a_har_whose_numbers_are_text(saved):
+    text = page_files.har_of_loads([1, 2, 4])
+    quoted = json.dumps(json.loads(text, parse_int=str, parse_float=str))
+    assert summarize(saved(quoted)) == summarize(saved(text))
+
+
 def test_browsertimes_paints_and_visual_metrics(saved):
     values = summarize(saved(page_files.browsertime([1, 4, 2])))
     assert values["page_load_s"] == [1, 4, 2]

@@ -97,3 +97,8 @@ def with_protocol(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs, with a stand-in label where they name no protocol."""
     labels = runs["protocol"].fillna("unlabelled") if "protocol" in runs else "unlabelled"
     return runs.assign(protocol=labels)
+
+
+def runs_of(found: Sequence[Group]) -> pd.DataFrame:
+    """The runs of several groups, in the study's order."""
+    return pd.concat(group.runs for group in found).sort_index()

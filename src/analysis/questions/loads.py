@@ -1,28 +1,26 @@
 """What the questions about page loads share: a row per load, each with its network."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from analysis import wording
 from analysis.errors import DataError
-from analysis.questions.groups import Group, has, with_protocol
-from analysis.questions.parameters import as_hosts, as_numbers_by_name, level_in
+from analysis.questions.display import Text
+from analysis.questions.groups import runs_of, with_protocol
+from analysis.questions.networks import with_networks
+from analysis.questions.parameters import as_hosts
 from analysis.questions.question import Question
 from analysis.questions.study import Study
 from analysis.readers.loads import BROWSER_RATES, NO_CLOCK, PER_LOAD
 from analysis.stats.direction import better_direction
-from analysis.stats.factors import cell_numbers, design_factors, differs_within, levels
+from analysis.stats.factors import cell_numbers, design_factors
 from analysis.stats.flags import failed, name_runs, numbers
 from analysis.stats.sample import require_columns, take_sample
 from analysis.vocabulary import METRICS
 from analysis.wording import WARNING
 
-RTT, RATE, LOSS = "link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"
-# A user's column or parameter of the first name gives the second, and is worded as the third.
-_OWN = (("rtt_ms", RTT, "{} ms"), ("loss_percent", LOSS, "{}% loss"))
-UNNAMED = "unnamed network"
 _ENOUGH_RUNS = 3
 # A reader's warning with one of these is about rates, which no answer here uses.
 _ABOUT_RATES = (BROWSER_RATES, NO_CLOCK, "goodput is unknown", "lowers the rates")
@@ -50,7 +48,14 @@ class LoadQuestion(Question):
             )
         self.loads = with_protocol(runs[usable])
         if usable.any():
-            self.loads = self._with_networks(self._each_load(self.loads, as_hosts(hosts)), link)
+            self.loads = with_networks(
+                self._each_load(self.loads, as_hosts(hosts)), self.y, link, self._notes
+            )
+
+    def answer(self) -> Text:
+        if not self.groups:  # what was left out may be why
+            self._refusals = list(dict.fromkeys([*self._notes, *self._refusals]))
+        return super().answer()
 
     def _each_load(self, runs: pd.DataFrame, hosts: Sequence[str]) -> pd.DataFrame:
         """A run stays one value, its loads' median, unless there are too few runs to go by."""
@@ -84,29 +89,6 @@ class LoadQuestion(Question):
             runs = runs.assign(warnings=runs["warnings"].map(_without_rates, "ignore"))
         return runs
 
-    def _with_networks(self, runs: pd.DataFrame, given: Mapping[str, Any]) -> pd.DataFrame:
-        runs = runs.assign(**{fact: numbers(runs, fact) for fact in (RTT, RATE, LOSS)})
-        for own, fact, spelt in _OWN:
-            if not has(runs, own):
-                continue
-            values = numbers(runs, own)
-            if (wrong := runs[own].notna() & ~(values >= 0)).any():
-                self._notes.append(f"{own} should be a number, not {runs.loc[wrong, own].iloc[0]}.")
-                continue
-            names = values.map(wording.level).map(spelt.format)
-            if not has(runs, "network"):
-                runs["network"] = names
-            elif differs_within(runs, own, ["network"]):
-                runs["network"] = runs["network"].map(wording.level) + ", " + names
-            runs = runs.assign(**{fact: runs[fact].fillna(values)}).drop(columns=own)
-        if not has(runs, "network"):
-            runs["network"] = UNNAMED
-        for own, fact, _ in _OWN:
-            for name, value in as_numbers_by_name(own, given.get(own)).items():
-                chosen = runs["network"] == level_in(runs, "network", name) if name else runs.index
-                runs.loc[chosen, fact] = value
-        return runs.assign(network=runs["network"].map(wording.level))
-
     def _shared_doubts(self) -> Iterator[str]:
         """What concerns the loads as a whole, once."""
         runs = runs_of(self.groups)
@@ -121,29 +103,6 @@ class LoadQuestion(Question):
     def _experiments(self) -> Iterator[pd.DataFrame]:
         """The sets of runs whose health is checked together."""
         yield runs_of(self.groups)
-
-
-def runs_of(found: Sequence[Group]) -> pd.DataFrame:
-    """The runs of several groups, in the study's order."""
-    return pd.concat(group.runs for group in found).sort_index()
-
-
-def networks_in_order(runs: pd.DataFrame) -> list[str]:
-    """From the best to the worst, as far as their delay, loss and rate are known."""
-    links = runs.groupby("network")[[RTT, LOSS, RATE]].first().loc[levels(runs["network"])]
-    links[RATE] = 1 / links[RATE]
-    return list(links.fillna(0).sort_values([RTT, LOSS, RATE], kind="stable").index)
-
-
-def by_network(found: Sequence[Group]) -> list[Group]:
-    """Groups of one network each, in the order of their networks."""
-    order = networks_in_order(runs_of(found)) if found else []
-    return sorted(found, key=lambda group: order.index(network_of(group)))
-
-
-def network_of(group: Group) -> str:
-    """The network of a group that has one."""
-    return str(group.runs["network"].iloc[0])
 
 
 def _shared_metric(runs: pd.DataFrame, usual: Sequence[str]) -> str:

@@ -9,8 +9,9 @@ from analysis import wording
 from analysis.plots import loss as plots
 from analysis.questions import papers
 from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group, groups, has
-from analysis.questions.loads import LOSS, RATE, RTT, LoadQuestion, networks_in_order, runs_of
+from analysis.questions.groups import Group, groups, has, runs_of
+from analysis.questions.loads import LoadQuestion
+from analysis.questions.networks import LOSS, RATE, RTT, networks_in_order
 from analysis.questions.parameters import as_selection, as_switch
 from analysis.questions.study import Study
 from analysis.stats.factors import levels, split

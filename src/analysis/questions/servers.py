@@ -10,8 +10,9 @@ from analysis import wording
 from analysis.plots import ranking as plots
 from analysis.questions import papers
 from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group, groups, has
-from analysis.questions.loads import RTT, UNNAMED, LoadQuestion, by_network, network_of
+from analysis.questions.groups import Group, groups, has, runs_of
+from analysis.questions.loads import LoadQuestion
+from analysis.questions.networks import RTT, UNNAMED, by_network, network_of
 from analysis.questions.study import Study
 from analysis.readers.loads import PHASES
 from analysis.stats.factors import levels, split
@@ -63,7 +64,7 @@ class Servers(LoadQuestion):
         return wording.condition(rest)
 
     def _findings(self) -> Iterator[str]:
-        loads = pd.concat(group.runs for group in self.groups)
+        loads = runs_of(self.groups)
         yield (
             f"By the median {wording.name(self.y)} of {len(loads):,} {origin_of(loads)} loads, in "
             f"{wording.count(len(self.groups), 'condition')}:"

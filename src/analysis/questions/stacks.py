@@ -11,7 +11,8 @@ from analysis.plots import gains as plots
 from analysis.questions import papers
 from analysis.questions.display import Picture, Table, Text
 from analysis.questions.groups import Group, groups, has
-from analysis.questions.loads import RTT, LoadQuestion, by_network, network_of
+from analysis.questions.loads import LoadQuestion
+from analysis.questions.networks import RTT, by_network, network_of
 from analysis.questions.parameters import level_in
 from analysis.questions.study import Study
 from analysis.readers.loads import VISUAL

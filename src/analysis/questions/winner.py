@@ -12,7 +12,8 @@ from analysis.questions import thesis
 from analysis.questions.crossover import SIZE
 from analysis.questions.display import Picture, Table
 from analysis.questions.groups import Group, groups, has
-from analysis.questions.loads import RTT, LoadQuestion, networks_in_order
+from analysis.questions.loads import LoadQuestion
+from analysis.questions.networks import RTT, networks_in_order
 from analysis.questions.parameters import as_list, level_in
 from analysis.questions.question import bounds
 from analysis.questions.study import Study

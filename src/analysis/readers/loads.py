@@ -9,6 +9,8 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from analysis.readers.delimited import parse_number
+
 Load = dict[str, Any]
 
 PHASES = ("phase_dns_s", "phase_connect_s", "phase_tls_s", "phase_wait_s", "phase_transfer_s")
@@ -36,6 +38,7 @@ NO_CLOCK = "curl records no start times, so there are no rates unless duration_s
 
 def amount(value: Any) -> float | None:
     """A JSON value as a number, unless it is negative, as HARs write what they do not know."""
+    value = parse_number(value, ".") if isinstance(value, str) else value
     known = type(value) in (int, float) and 0 <= value < 1e18
     return float(value) if known else None
 

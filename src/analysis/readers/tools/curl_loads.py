@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from analysis.readers.delimited import parse_number
 from analysis.readers.loads import Load, amount, phases
 from analysis.vocabulary import protocol_name
 
@@ -41,6 +40,4 @@ def _load(transfer: dict[str, Any], last_byte_s: float) -> Load:
 
 
 def _number(value: Any) -> float | None:
-    if isinstance(value, str):
-        value = parse_number(value.removesuffix("s").replace(",", "."), ".")
-    return amount(value)
+    return amount(value.removesuffix("s").replace(",", ".") if isinstance(value, str) else value)
