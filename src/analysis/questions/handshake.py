@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from analysis import wording
 from analysis.plots import handshake as plots
 from analysis.questions import thesis
 from analysis.questions.crossover import SIZE, Crossover
 from analysis.questions.display import Picture, Table
-from analysis.questions.groups import Group, has, sweeping
+from analysis.questions.groups import Group, has, runs_of, sweeping
 from analysis.questions.question import Question, bounds
 from analysis.questions.study import Study
 from analysis.stats.factors import design_factors
@@ -99,7 +97,7 @@ class Handshake(Question):
 
     def _shared_doubts(self) -> Iterator[str]:
         """The health of all set-ups' runs once, then what is doubtful in a single crossover."""
-        runs = pd.concat(group.runs for group in self.groups).sort_index()
+        runs = runs_of(self.groups)
         health = take_sample(runs, self.y, design_factors(runs, self.y), unset_is_level=True)
         yield from (WARNING + text for text in health.warnings if text not in self._study_warnings)
         for group in self.groups:
@@ -125,7 +123,7 @@ class Handshake(Question):
         """Every set-up's crossover, in `y` and in the server's CPU per request."""
         if not self.groups:
             return None
-        runs = pd.concat(group.runs for group in self.groups).sort_index()
+        runs = runs_of(self.groups)
         in_cpu = (
             Crossover(replace(self.study, runs=runs), y=_CPU).results if has(runs, _CPU) else {}
         )

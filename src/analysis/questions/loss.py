@@ -1,6 +1,7 @@
 """What does packet loss do to each protocol, and from which rate does HTTP/3 lead?"""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -153,7 +154,11 @@ class Loss(LoadQuestion):
         verdict = f"the connection survived in {(~broken).sum()} of {len(broken)} loads"
         return difference(after[self.y], before[self.y]) | {"verdict": verdict}
 
-    def _answers(self) -> Iterator[tuple[Group, str, dict[str, Any]]]:
+    @cached_property
+    def _answers(self) -> list[tuple[Group, str, dict[str, Any]]]:
+        return list(self._find_answers())
+
+    def _find_answers(self) -> Iterator[tuple[Group, str, dict[str, Any]]]:
         for group in self.pages:
             for rule in _RULES:
                 ratios = self._ratios(self._under(rule, group), "protocol", self.y)
@@ -173,14 +178,15 @@ class Loss(LoadQuestion):
             yield group, "address change", self._move(group)
 
     def _rows(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-        for group, answer, row in self._answers():
+        for group, answer, found in self._answers:
+            row = dict(found)
             named = ("network", "protocol", "push", "against", "loads")
             labels = {name: row.pop(name) for name in named if name in row}
             values = {"y": self.y, "origin": origin_of(group.runs)} | row
             yield {"answer": answer} | group.factors | labels, values
 
     def _listed(self, answer: str, caption: str) -> Table | None:
-        rows = [group.levels | row for group, kind, row in self._answers() if kind == answer]
+        rows = [group.levels | row for group, kind, row in self._answers if kind == answer]
         return self._table(caption, rows)
 
     def figure(self) -> Picture | None:

@@ -13,7 +13,7 @@ from analysis.errors import DataError
 from analysis.files import replacing
 from analysis.plots.style import render
 from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group, first_recorded, has
+from analysis.questions.groups import Group, first_recorded, has, runs_of
 from analysis.questions.study import Study
 from analysis.runs.export import write_table
 from analysis.stats.factors import levels, split, varying_factors
@@ -75,7 +75,7 @@ class Question:
         """The conditions in which runs were flagged."""
         if not self.groups:
             return None
-        runs = pd.concat(group.runs for group in self.groups)
+        runs = runs_of(self.groups)
         raised = flags(runs)
         if not raised.any(axis=None):
             unknown = [

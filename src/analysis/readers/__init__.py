@@ -40,10 +40,9 @@ def read(
     source = Source(path)
     if not source.head.strip():
         raise source.error("the file is empty: the tool wrote nothing, or its process had exited")
-    for reader in _readers():
-        if reader.recognise(source):
-            reading: Reading = reader.read(source, duration_s)
-            return reading
+    if reader := _reader_of(source):
+        reading: Reading = reader.read(source, duration_s)
+        return reading
     if columns is not None:
         from analysis.readers.tools.client import read_mapped
 
@@ -68,6 +67,10 @@ def _readers_in(package: str) -> tuple[ModuleType, ...]:
     found = pkgutil.iter_modules(import_module(package).__path__)
     modules = (import_module(f"{package}.{module.name}") for module in found if not module.ispkg)
     return tuple(module for module in modules if hasattr(module, "recognise"))
+
+
+def _reader_of(source: Source) -> ModuleType | None:
+    return next((reader for reader in _readers() if reader.recognise(source)), None)
 
 
 def _foreign(source: Source) -> ForeignFile:

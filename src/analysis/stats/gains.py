@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from analysis.stats.ratios import adjusted, fieller
-from analysis.stats.result import ALPHA
+from analysis.stats.ratios import adjusted, fieller, welch_df
+from analysis.stats.result import ALPHA, t_bounds
 
 
-def difference(candidate: ArrayLike, reference: ArrayLike) -> dict[str, float]:
+def difference(candidate: ArrayLike, reference: ArrayLike) -> dict[str, Any]:
     """The difference of two means, with Welch's interval and p-value, or NaN for lack of repeats.
 
     For two groups, Welch's test is the one-way ANOVA that allows unequal spreads.
@@ -23,21 +23,16 @@ def difference(candidate: ArrayLike, reference: ArrayLike) -> dict[str, float]:
         return {"estimate": estimate, "low": math.nan, "high": math.nan, "p_value": math.nan}
     var_a, var_b, df = _welch(a, b)
     se = math.sqrt(var_a + var_b)
-    margin = float(stats.t.isf(ALPHA / 2, df)) * se
+    low, high = t_bounds(estimate, se, df)
     p_value = float(2 * stats.t.sf(abs(estimate) / se, df))
-    return {
-        "estimate": estimate,
-        "low": estimate - margin,
-        "high": estimate + margin,
-        "p_value": p_value,
-    }
+    return {"estimate": estimate, "low": low, "high": high, "p_value": p_value}
 
 
 def _welch(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
     """The variance of each mean, and the degrees of freedom of their difference."""
     # Identical repeats: a difference is then certain, and rounding error is not.
     parts = np.maximum([a.var(ddof=1) / len(a), b.var(ddof=1) / len(b)], 1e-24)
-    return parts[0], parts[1], parts.sum() ** 2 / (parts**2 / [len(a) - 1, len(b) - 1]).sum()
+    return parts[0], parts[1], welch_df(parts, np.array([len(a), len(b)]) - 1)
 
 
 def _gain_bounds(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:

@@ -13,9 +13,7 @@ from scipy import stats
 from analysis.stats.ratios import adjusted
 from analysis.stats.result import ALPHA
 
-LEAST_FOR_INTERVAL = (
-    6  # with five values, even their whole range holds the median only 94% of times
-)
+LEAST_FOR_INTERVAL = 6  # even the whole range of five values holds the median only 94% of times
 
 
 class Ranking(NamedTuple):

@@ -38,8 +38,14 @@ def log_ratio(top: pd.DataFrame, bottom: pd.DataFrame, y: str) -> LogRatio:
         longer = max(a, b, key=len)
         return LogRatio(mean, 2 * float(longer.var()), n, len(longer) - 1, 0)
     parts, dfs = np.array([a.var() / len(a), b.var() / len(b)]), np.array([len(a), len(b)]) - 1
-    welch_df = parts.sum() ** 2 / (parts**2 / dfs).sum() if parts.any() else dfs.sum()
-    return LogRatio(mean, float(parts.sum()) * n, n, float(welch_df), 0)
+    return LogRatio(mean, float(parts.sum()) * n, n, welch_df(parts, dfs), 0)
+
+
+def welch_df(variances: np.ndarray, dfs: np.ndarray) -> float:
+    """The degrees of freedom of a sum of variances that have `dfs` each."""
+    if not variances.any():
+        return float(dfs.sum())
+    return float(variances.sum() ** 2 / (variances**2 / dfs).sum())
 
 
 def _has_blocks(rows: pd.DataFrame) -> bool:

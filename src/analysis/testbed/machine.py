@@ -8,6 +8,7 @@ import shutil
 import socket
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,9 +30,13 @@ class Machine:
     probe_cpus: list[int]
     private_network: bool
     probes: frozenset[str]  # those that work here
-    netem: bool = False
     # Read here, since older kernels do not show it inside a namespace.
     udp_buffer_kib: int = field(default_factory=largest_udp_buffer_kib)
+
+    @cached_property
+    def netem(self) -> bool:
+        """Found by making a link, so only where one is wanted. Runs inherit the answer."""
+        return self.private_network and not wire.obstacle(use_netem=True)
 
     @property
     def relay_cpus(self) -> list[int]:
@@ -53,10 +58,7 @@ class Machine:
         if contained(try_perf):
             probes.add("perf")
         cores = {cpu: _core_of(cpu) for cpu in sorted(os.sched_getaffinity(0))}
-        netem = private and not wire.obstacle(use_netem=True)
-        return cls(
-            *share_cpus(cores, server_cores, client_cores), private, frozenset(probes), netem
-        )
+        return cls(*share_cpus(cores, server_cores, client_cores), private, frozenset(probes))
 
     def describe(self) -> dict[str, object]:
         """Provenance. `machine` changes with the host and its set-up, but does not name it."""

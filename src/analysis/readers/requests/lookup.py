@@ -2,9 +2,8 @@
 
 from collections.abc import Collection
 from os import PathLike
-from types import ModuleType
 
-from analysis.readers import _readers
+from analysis.readers import _reader_of
 from analysis.readers.columns import Columns
 from analysis.readers.loads import Load
 from analysis.readers.requests.mapped import mapped_log
@@ -29,7 +28,3 @@ def file_loads(path: str | PathLike[str], hosts: Collection[str]) -> list[Load]:
     source = Source(path)
     read = getattr(_reader_of(source), "loads", None)
     return list(read(source, hosts)) if read else []
-
-
-def _reader_of(source: Source) -> ModuleType | None:
-    return next((reader for reader in _readers() if reader.recognise(source)), None)
