@@ -1,0 +1,380 @@
+"""Every passage of the README and the results that holds a number, with its figures looked up.
+
+A function yields passages as they must stand on its page; line breaks do not matter. Table rows
+come in the page's order. A number that is typed in here only labels a condition, unless its passage
+is in `STATED`.
+"""
+
+import math
+import re
+
+from doc_sources import (
+    ROOT,
+    level,
+    levels,
+    minutes,
+    number,
+    only,
+    read,
+    runs,
+    says,
+    sitting,
+    table,
+)
+
+LOOPBACK = ("thesis", "handshake", "mix")
+NETWORKS = ("servers", "loss", "stacks", "winner")
+SERVERS = ("nginx", "caddy")
+MEASURED = "this study (measured)"
+
+# Passages whose numbers no bundled data gives: facts from a paper's text, and requirements.
+STATED = {
+    "README.md": ["With Python 3.11+", "exits with 1 on a regression"],
+    "docs/results.md": [
+        "proxygen on 8 threads",
+        "where the thesis's last 60 s",
+        "over the measured mean, less 1.",
+    ],
+    "docs/replications.md": [
+        "loads for their 10.",
+        "where theirs had 2 ms and 300 Mbit/s",
+        "His server was nginx 1.16",
+        "he shortened HTTP/3's to 50 ms",
+        "for their 38 recorded ones",
+        "Google's QUIC 43.",
+    ],
+}
+
+
+def row(*cells):
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def beside_thesis(notebook, quantity):
+    """The published figure, then the row of each server."""
+    rows = table(notebook, "Beside the thesis").where(quantity)
+    origins = {found["from"].split(",")[0].split()[0]: found for found in rows}
+    return [origins["Kutter"]["estimate"], *(origins[server] for server in SERVERS)]
+
+
+def crossover():
+    """The published crossover, nginx's row, and the size up to which Caddy has none."""
+    published, nginx, _ = beside_thesis("crossover", "crossover of the rate, kB")
+    return published, nginx, says("crossover", "caddy (measured): No crossover ... and {} kB.")
+
+
+def in_kb(found):
+    return f"{found['estimate']} kB ({found['low']} to {found['high']})"
+
+
+def day(studies):
+    return only(run["started_at"][:10] for study in studies for run in runs(study))
+
+
+def failed(studies):
+    return sum(bool(run["failure"]) for study in studies for run in runs(study)) or "no"
+
+
+def recorded(studies, *keys):
+    """What all of these studies that record it have in their provenance."""
+    found = [sitting(study) for study in studies]
+    for key in keys:
+        found = [entry[key] for entry in found if key in entry]
+    return only(found, keys)
+
+
+def http3_leads_from():
+    """The round trip from which HTTP/2 wins no cell, and the one before it."""
+    wins = table("winner", "The ratio").where("HTTP/2")
+    last = max((cell["rtt_ms"] for cell in wins), key=number)
+    round_trips = levels("winner", "link_rtt_ms")
+    return round_trips[round_trips.index(last) + 1], last
+
+
+def readme():
+    yield "proxygen | Measured: nginx | Measured: Caddy |"
+    for protocol in ("HTTP/2", "HTTP/3"):
+        memory = beside_thesis("memory", f"{protocol}, KiB per idle connection")
+        yield row(f"KiB per idle {protocol} connection", *memory)
+    published, nginx, largest = crossover()
+    yield row(
+        "HTTP/2 overtakes HTTP/3 at",
+        f"about {published} kB",
+        in_kb(nginx),
+        f"not up to {largest} kB",
+    )
+    yield f"Once a round trip takes {http3_leads_from()[0]} ms or more"
+    yield f"noisy {recorded(LOOPBACK + NETWORKS, 'cpus')}-core virtual machines"
+
+
+def loopback_method():
+    for study in LOOPBACK:
+        yield row(f"`data/{study}`", len(runs(study)))
+    repetitions = only(levels(study, "repetition")[-1] for study in LOOPBACK)
+    yield f"on {day(LOOPBACK)}, in {repetitions} shuffled repetitions, and {failed(LOOPBACK)} run"
+    nginx, caddy = (recorded(LOOPBACK, "server_versions", server) for server in SERVERS)
+    yield (
+        f"with {recorded(LOOPBACK, 'cpus')} {recorded(LOOPBACK, 'cpu')} cores: "
+        f"one for nginx {nginx} or Caddy {caddy},"
+    )
+    yield f"an MTU of {recorded(LOOPBACK, 'network', 'mtu')}."
+    yield f"Runs last {level('thesis', 'duration_s', scenario='file_size')} s"
+    noise = [number(found["noise, %"]) for found in table("planning", "Repetitions needed")]
+    yield f"Rates vary by {min(noise):.0f} to {max(noise):.0f}% from run to run"
+
+
+def scenarios():
+    yield "| Published: proxygen | Measured: nginx | Measured: Caddy |"
+    for label, protocol in (("**Descriptors** per", "HTTP/2"), ("Per", "HTTP/3")):
+        published, nginx, caddy = beside_thesis("descriptors", f"{protocol}, per connection")
+        exact = only(nginx[column] for column in ("estimate", "low", "high"))
+        yield row(f"{label} {protocol} connection", published, exact, caddy)
+    for label, quantity in (
+        ("**Idle memory**, KiB per HTTP/2 connection", "HTTP/2, KiB per idle connection"),
+        ("Per HTTP/3 connection", "HTTP/3, KiB per idle connection"),
+        ("HTTP/3 ÷ HTTP/2", "HTTP/3 ÷ HTTP/2"),
+    ):
+        yield row(label, *beside_thesis("memory", quantity))
+    for label, scenario, protocol in (
+        ("**New connections** per second at most, HTTP/2", "concurrency", "HTTP/2"),
+        ("HTTP/3", "concurrency", "HTTP/3"),
+        ("**Requests** per second on reused connections, HTTP/2", "requests", "HTTP/2"),
+        ("HTTP/3", "requests", "HTTP/3"),
+    ):
+        quantity = f"{scenario}: {protocol}, highest requests_per_s"
+        published, *measured = beside_thesis("saturation", quantity)
+        for index, server in enumerate(SERVERS):
+            factors = {"scenario": scenario, "server": server, "protocol": f"h{protocol[-1]}"}
+            limited = [run["client_limited"] for run in runs("thesis", "reduced.csv", **factors)]
+            if limited.count("True") > len(limited) / 2:
+                measured[index] = rf"{measured[index]}\*"
+        yield row(label, published, *measured)
+    h2, h3 = (
+        number(run["cpu_cores"]) / number(run["requests_per_s"])
+        for protocol in ("h2", "h3")
+        for run in runs(
+            "published/kutter-2022", scenario="requests", protocol=protocol, connections=""
+        )
+    )
+    ratios = (says("saturation", f"{s}, requests (measured): at ... takes {{}}") for s in SERVERS)
+    yield row("CPU per such request, HTTP/3 ÷ HTTP/2", f"{h3 / h2:.2f}", *ratios)
+    published, nginx, largest = crossover()
+    yield row("**Crossover**, kB", f"about {published}", nginx, f"none up to {largest}")
+
+    smallest = table("crossover", "HTTP/3 ÷ HTTP/2").where("caddy")[0]
+    undecided = says("crossover", "caddy (measured): No ... not told apart at {} and {} kB.")
+    yield (
+        f"from {smallest['ratio']} times at {smallest['file_size_kb']} kB "
+        f"until it is no longer shown at {' and '.join(undecided)} kB."
+    )
+    yield f"on nginx at {level('thesis', 'connections', scenario='udp_buffer')} connections"
+    small, large, dropped, lost, factor = says(
+        "saturation",
+        "buffer from {} to {} KiB takes dropped datagrams from {} to 0 a run, "
+        "takes failed requests from {} to 0 a run, ... 99th percentile response time by {}",
+    )
+    yield (
+        f"from {small} to {large} KiB takes a run from {dropped} dropped datagrams and {lost} "
+        f"failed requests to none, and multiplies the 99th percentile response time by {factor}."
+    )
+
+
+def handshake():
+    yield f"On nginx, at {level('handshake', 'connections')} connections:"
+    yield "| Certificate | Segmentation offload off | On |"
+    rates = table("handshake", "Crossovers in kB").where("requests_per_s")
+    words = {"inconclusive": "inconclusive; no lead of HTTP/3 shown", "none": "none"}
+    for label, certificate in (
+        ("RSA-4096 for HTTP/2, ECDSA for HTTP/3", "thesis"),
+        ("ECDSA P-256 for both", "ecdsa"),
+        ("RSA-2048 for both", "rsa2048"),
+        ("RSA-4096 for both", "rsa4096"),
+    ):
+        cells = (rates(certificate, gso) for gso in ("off", "on"))
+        yield row(label, *(words.get(cell["verdict"]) or in_kb(cell) for cell in cells))
+    sizes = levels("handshake", "file_size_kb")
+    yield f"any size from {sizes[0]} to {sizes[-1]} kB"
+    yield f"up by a factor of {says('handshake', 'Changing to gso on ... {} times the first')}."
+    h2, h3 = (found["estimate"] for found in table("handshake", "Beside").where("published"))
+    yield f"give {h2} ms of CPU per HTTP/2 connection and {h3} ms per HTTP/3 one"
+
+
+def capacity():
+    mix = only(run["sizes_kb"] for run in runs("mix"))
+    small, medium, large = (pair.partition(":")[0] for pair in mix.split())
+    yield (
+        f"holds {level('mix', 'connections')} connections idle and opens "
+        f"{level('mix', 'new_connections_per_s')} more a second, with "
+        f"{level('mix', 'requests_per_connection')} requests each of "
+        f"{small}, {medium} or {large} kB"
+    )
+    yield "| | Cores | Memory | Descriptors |"
+    errors = table("capacity", "Predictions beside")
+    for server in ("nginx", "Caddy"):
+        for protocol in ("HTTP/2", "HTTP/3"):
+            found = [
+                errors(server.lower(), protocol, r) for r in ("cores", "memory", "descriptors")
+            ]
+            cells = [f"{int(cell['error, %']):+}%".replace("+0%", "0%") for cell in found]
+            if (server, protocol) == ("Caddy", "HTTP/3"):
+                cells[-1] += f" ({found[-1]['predicted']} against {found[-1]['measured']})"
+            yield row(f"{server}, {protocol}", *cells)
+
+
+def trace():
+    fit = table("memory", "The fitted lines")("nginx", "HTTP/2")
+    yield f"slope of `memory_delta_kib` against `connections` over these {fit['runs']} runs"
+    run = runs("thesis", "reduced.csv", scenario="keep_alive", server="nginx", protocol="h2")[0]
+    pmap = f"data/thesis/{run['run']}/pmap.txt"
+    yield f"grep total {pmap}"
+    before, after = re.findall(r"total kB +\d+ +(\d+)", (ROOT / pmap).read_text())
+    yield (
+        f"an RSS of {int(before):,} KiB before the first connection and {int(after):,} KiB with "
+        f"{int(run['connections']):,} of them. The difference, "
+        f"{number(run['memory_delta_kib']):,.0f} KiB,"
+    )
+
+
+def networks_method():
+    yield "| Runs | Repetitions | Minutes |"
+    for study in NETWORKS:
+        yield row(f"`{study}`", len(runs(study)), levels(study, "repetition")[-1], minutes(study))
+    yield f"taken once, on {day(NETWORKS)},"
+    yield f"{failed(NETWORKS)} run failed, and every link".capitalize()
+    yield f"link share {recorded(NETWORKS, 'cpus')} cores"
+    nginx, caddy = (recorded(NETWORKS, "server_versions", server) for server in SERVERS)
+    curl = read(recorded(NETWORKS, "versions", "client"), "libcurl/{}")
+    nghttp = recorded(NETWORKS, "client_versions", "nghttp")
+    chromium = read(recorded(NETWORKS, "client_versions", "browser"), "shell {}").split(".")[0]
+    yield f"nginx {nginx}, Caddy {caddy}, libcurl {curl}, nghttp2 {nghttp} and Chromium {chromium}."
+
+
+def servers():
+    contents = {(run["site"], run["file_size_kb"]) for run in runs("servers")}
+    yield f"among {len(contents)} contents on each network"
+    beside = table("servers", "Beside Balej")
+    for label, kind, published in (
+        ("HTTP/3 against HTTP/1.1: unshaped, LAN, home", "good", "HTTP/3 is faster"),
+        ("The same: café, vehicle", "poor", "No clear winner"),
+    ):
+        text = beside(f"HTTP/3 against HTTP/1.1, {kind} networks")[MEASURED]
+        pattern = ": HTTP/1.1 is shown ahead in {} of {} conditions and HTTP/3 in {}"
+        nginx, caddy = (read(text, server + pattern) for server in SERVERS)
+        counts = f"on nginx {nginx[2]} against {nginx[0]}, on Caddy {caddy[2]} against {caddy[0]}"
+        yield row(label, published, f"Of {only([nginx[1], caddy[1]])}: {counts}")
+    text = beside("Caddy against nginx, poor networks")[MEASURED]
+    pattern = ": caddy is shown ahead in {} of {} conditions and nginx in {}"
+    h1, h3 = (read(text, protocol + pattern) for protocol in ("HTTP/1.1", "HTTP/3"))
+    counts = f"over HTTP/1.1 {h1[2]} against {h1[0]}, over HTTP/3 {h3[2]} against {h3[0]}"
+    yield row("nginx against Caddy: café, vehicle", "Similar", f"Of {h1[1]}: {counts}")
+    firsts = table("servers", "Median time").where("place 1")
+    h1, h3 = (
+        [number(level("servers", "link_rtt_ms", network=first["network"])) for first in found]
+        for found in (firsts.where("HTTP/1.1"), firsts.where("HTTP/3"))
+    )
+    yield f"HTTP/1.1's up to a round trip of {max(h1):g} ms, and HTTP/3's from {min(h3):g} ms on"
+    yield f"There are {levels('servers', 'repetition')[-1]} loads"
+
+
+def loss():
+    beside = table("loss", "Beside Krah")
+    for label, quantity in (
+        ("Latency, HTTP/2 ÷ HTTP/1.1, unshaped", "latency, HTTP/2 ÷ HTTP/1.1, unshaped"),
+        ("HTTP/3 ÷ HTTP/2, unshaped", "latency, HTTP/3 ÷ HTTP/2, unshaped"),
+        ("HTTP/3 ÷ HTTP/2, 4 Mbit/s", "latency, HTTP/3 ÷ HTTP/2, 4 Mbit/s"),
+        ("HTTP/3 ÷ HTTP/2, 5% loss", "latency, HTTP/3 ÷ HTTP/2, 5% loss"),
+        ("HTTP/1.1 ÷ HTTP/2, 10% loss", "latency, HTTP/1.1 ÷ HTTP/2, 10% loss"),
+        ("HTTP/3 ÷ HTTP/1.1, 10% loss", "latency, HTTP/3 ÷ HTTP/1.1, 10% loss"),
+        ("Server CPU, HTTP/3 ÷ HTTP/1.1, unshaped", "CPU, HTTP/3 ÷ HTTP/1.1, unshaped"),
+        ("HTTP/3's CPU, 10% loss ÷ unshaped", "CPU of HTTP/3, 10% loss ÷ unshaped"),
+        ("Latency, push ÷ none, unshaped", "latency, push ÷ none, unshaped"),
+        ("Push ÷ none, 10% loss", "latency, push ÷ none, 10% loss"),
+    ):
+        found = beside(quantity)
+        published = found["published"].partition(" (")[0].capitalize()
+        yield row(label, f'"{published}"' if "%" in published else published, found[MEASURED])
+    pattern = "... overtakes HTTP/2 at {}% loss ({} to {}), ... the measured {} and {}%"
+    every, kept = (says("loss", loads + pattern) for loads in ("all loads", "without outliers"))
+    below, above = only([every[3:], kept[3:]])
+    yield (
+        f"at {every[0]}% loss ({every[1]} to {every[2]}), or without outliers at {kept[0]}% "
+        f"({kept[1]} to {kept[2]}). Both rest on a straight line between {below} and {above}%"
+    )
+
+    change = table("loss", "What a change of address adds")
+    size = number(level("loss", "file_size_kb", scenario="address_change")) / 1000
+    survived, loads = {}, {}
+    for protocol in ("HTTP/2", "HTTP/3"):
+        counts = [read(found["verdict"], "in {} of {} loads") for found in change.where(protocol)]
+        survived[protocol] = sum(int(count[0]) for count in counts)
+        loads[protocol] = sum(int(count[1]) for count in counts)
+    h2, h3 = (f"{loads[protocol] - survived[protocol]} of {loads[protocol]}" for protocol in loads)
+    yield f"of {size:g} MB on `wolsing-lte` broke {h2} connections of HTTP/2, and {h3} of HTTP/3."
+    h2 = only(f"{number(found['estimate']):.2f}" for found in change.where("HTTP/2"))
+    nginx, caddy = (str(change(server, "HTTP/3")).replace(" (", " s (") for server in SERVERS)
+    yield f"added {h2} s to HTTP/2 on either server, and to HTTP/3 {nginx} on nginx and {caddy} on"
+    link = sitting("loss")["links"]["krah-4mbit"]["target"]
+    yield (
+        f"The {link['down_mbit_per_s']} Mbit/s link has no burst allowance and a queue of "
+        f"{link['queue_ms'] / 1000:g} s"
+    )
+    ours = [float(r["link_loss_percent"]) for r in runs("loss") if r["network"].startswith("loss-")]
+    yield f"The rates from {min(ours):g} to {max(ours):g}% are our addition"
+
+
+def stacks():
+    gains, beside = table("stacks", "Mean gain in Speed Index"), table("stacks", "Beside Wolsing")
+    sites = only(found["sites"] for found in gains)
+    yield f"the sites, of {sites}, that are shown faster and slower"
+    setups = {"tuned": "tuned TCP", "QUIC": "QUIC", "BBR": "tuned TCP with BBR"}
+    for label, setup, against, network in (
+        ("Tuned against stock TCP", "tuned", "stock TCP", "DSL"),
+        ("", "tuned", "stock TCP", "LTE"),
+        ("QUIC against stock TCP", "QUIC", "stock TCP", "DSL"),
+        ("", "QUIC", "stock TCP", "LTE"),
+        ("QUIC against tuned TCP", "QUIC", "tuned TCP", "DA2GC"),
+        ("", "QUIC", "tuned TCP", "MSS"),
+        ("Tuned TCP, BBR against CUBIC", "BBR", "tuned TCP", "MSS"),
+    ):
+        published = beside(f"Speed Index gain, {setup} against {against}, {network}")["published"]
+        gain = gains(f"wolsing-{network.lower()}", setups[setup], against)
+        yield row(
+            label, network, published, f"{gain}; {gain['sites faster']}, {gain['sites slower']}"
+        )
+    left, low, high, sites = says(
+        "stacks", "wolsing-lte: with one ... is {} round trips ({} to {}), on {} sites"
+    )
+    yield f"Only {sites} sites have a single host"
+    yield f"on LTE, where QUIC less TCP is then {left} round trips ({low} to {high})"
+    yield f"On DSL, {levels('stacks', 'repetition')[-1]} loads are too few"
+    yield f"drifted by {says('stacks', 'Speed Index drifts by {}%')}% over the hour"
+    kinds = {run["site"]: read(run["site_kind"], "of {} kB on {} host") for run in runs("stacks")}
+    sizes, hosts = (sorted(column, key=number) for column in zip(*kinds.values(), strict=True))
+    yield f"{len(kinds)} sites of {sizes[0]} to {sizes[-1]} kB on {hosts[0]} to {hosts[-1]} hosts"
+
+
+def winner():
+    yield f"on {level('winner', 'link_down_mbit_per_s')} Mbit/s without loss"
+    yield f"The row at {level('winner', 'link_rtt_ms', network='unshaped')} ms"
+    first, before = http3_leads_from()
+    cells = table("winner", "The ratio")
+    verdicts = [cell["verdict"] for cell in cells if number(cell["rtt_ms"]) >= number(first)]
+    yield f"From {first} ms on, HTTP/3 wins {verdicts.count('HTTP/3')} of {len(verdicts)} cells"
+    yield f"At {levels('winner', 'file_size_kb')[0]} kB its lead"
+    yield f"HTTP/2 wins only at {before} ms or less"
+
+
+def relay():
+    links = [link for study in NETWORKS for link in sitting(study)["links"].values()]
+    added = max(link["measured"]["rtt_ms"] for link in links if not link["target"]["rtt_ms"])
+    yield f"adds up to {math.ceil(added * 10) / 10} ms to a round trip that is set to 0"
+
+
+# On these pages, every number must be in a passage.
+RESULTS = {
+    "README.md": [readme],
+    "docs/results.md": [loopback_method, scenarios, handshake, capacity, trace],
+    "docs/replications.md": [networks_method, servers, loss, stacks, winner],
+}
+# The other pages give settings and limits, and few figures from the data.
+MANUAL = {"docs/networks.md": [relay]}
