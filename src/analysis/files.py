@@ -1,9 +1,13 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and knowing which files a report wrote."""
 
+import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+REPORT_LIST = ".httpstudy-report.json"  # in a report's folder: each file of it, with its digest
 
 
 @contextmanager
@@ -16,3 +20,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def json_object(path: Path) -> dict[str, Any]:
+    """What a JSON file holds. Empty if it is missing, or holds anything but an object."""
+    try:
+        content = json.loads(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return content if isinstance(content, dict) else {}

@@ -60,11 +60,13 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def listing(items: Iterable[object], most: int = 12) -> str:
-    """`a, b and c`, cut short after `most` items."""
+def listing(items: Iterable[object], most: int = 12, *, plain: bool = False) -> str:
+    """`a, b and c`, or `a, b, c` if `plain`, cut short after `most` items."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
+    elif plain:
+        return ", ".join(words)
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

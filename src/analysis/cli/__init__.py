@@ -19,9 +19,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (report, compare, study, measure):
         module.register(commands.add_parser)
-    args = parser.parse_args(argv)
     try:
-        return int(args.run(args) or 0)
+        try:
+            args = parser.parse_args(argv)
+            return int(args.run(args) or 0)
+        finally:
+            sys.stdout.flush()  # a closed pipe shows here, where it can be caught, and not at exit
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from analysis.cli.study import add_loading_arguments
+from analysis.cli.study import add_loading_arguments, loading
 from analysis.wording import WARNING
 
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
     parser = add_command("compare", help=about, description=about, epilog=status)
     for side in ("baseline", "candidate"):
         parser.add_argument(side, metavar=side.upper(), help="a study or an exported table")
+    parser.add_argument(
+        "--study", help="take both sides from this study, each as a selection such as protocol=h2"
+    )
     parser.add_argument("--metric", metavar="NAME", help="default: requests_per_s, if both have it")
     parser.add_argument(
         "--tolerance", default="0.05", help="the loss that does not matter (default: 0.05, or 5%%)"
@@ -33,8 +36,8 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
 
 def _compare(args: Namespace) -> int:
     from analysis.errors import DataError
-    from analysis.questions.compare import shared_metric
-    from analysis.questions.parameters import as_number
+    from analysis.questions.compare import is_selection, shared_metric
+    from analysis.questions.parameters import as_number, as_selection, selected
     from analysis.questions.study import open_study
     from analysis.stats.compare import compare
 
@@ -42,7 +45,16 @@ def _compare(args: Namespace) -> int:
         raise DataError("the baseline's or the candidate's path is empty")
     tolerance = as_number("tolerance", args.tolerance, least=0, below=1)
     options = {name: getattr(args, name) for name in ("pattern", "select", "columns", "skip_bad")}
-    old, new = (open_study(path, **options).runs for path in (args.baseline, args.candidate))
+    sides = args.baseline, args.candidate
+    with loading(args.columns):
+        if args.study:
+            runs = open_study(args.study, **options).runs
+            old, new = (selected(runs, as_selection(side)) for side in sides)
+        elif chosen := next(filter(is_selection, sides), None):
+            cause = "no such file or folder; to compare two selections from a study, add --study"
+            raise DataError(cause, chosen)
+        else:
+            old, new = (open_study(path, **options).runs for path in sides)
     found = compare(old, new, args.metric or shared_metric(old, new), tolerance, better=args.better)
     print(_as_json(found) if args.format == "json" else _in_words(found, args.format))
     return int(found.verdict == "regression" or (args.strict and found.verdict == "inconclusive"))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from analysis import bundled, wording
-from analysis.cli.study import add_loading_arguments
+from analysis.cli.study import add_loading_arguments, loading
 from analysis.errors import DataError
 from analysis.files import replacing
 
@@ -35,7 +35,8 @@ def _report(args: Namespace) -> None:
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this installation's kernel, not the user's own
     options = {name: getattr(args, name) for name in ("pattern", "select", "columns", "skip_bad")}
     given = {name: value for name, value in ({"data": args.study} | options).items() if value}
-    print(f"Open {build_report(args.out, given, _announce)}")
+    with loading(args.columns):
+        print(f"Open {build_report(args.out, given, _announce)}")
 
 
 def _announce(name: str, answer: str) -> None:

@@ -3,10 +3,12 @@
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from analysis.errors import DataError
+from analysis.wording import count
 
 _PATH_HELP = "a study's folder, a table or one raw file"
 
@@ -46,6 +48,25 @@ def add_loading_arguments(parser: ArgumentParser) -> None:
     )
 
 
+@contextmanager
+def loading(columns: str | None) -> Iterator[None]:
+    """Load studies as a command does: with the missing pattern named, and no Python warning."""
+    from analysis.runs.assemble import UNMATCHED
+    from analysis.runs.load import NoPatternError
+    from analysis.runs.survey import proposed_options
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", UNMATCHED)  # the study's notes repeat it
+        try:
+            yield
+        except NoPatternError as error:
+            if not (error.path and (options := proposed_options(Path(error.path), columns))):
+                raise
+            cause = "no runs.csv here, so a pattern must take the factors from the names of files."
+            advice = f"Try {options}, which `httpstudy inspect` on this folder explains"
+            raise DataError(f"{cause} {advice}", error.path) from None
+
+
 def _inspect(args: Namespace) -> None:
     from analysis.questions import answerable
     from analysis.runs.survey import survey
@@ -61,9 +82,9 @@ def _export(args: Namespace) -> None:
 
     if args.out:
         check_suffix(args.out)
-        if is_input(args.out, args.study, args.pattern, args.columns):
+    with loading(args.columns):
+        if args.out and is_input(args.out, args.study, args.pattern, args.columns):
             raise DataError("this is part of the study; choose another place to write", args.out)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes repeat them
         runs = load_runs(args.study, args.pattern, columns=args.columns, skip_bad=args.skip_bad)
     for note in runs.attrs["notes"]:
         print(note, file=sys.stderr)
@@ -71,7 +92,7 @@ def _export(args: Namespace) -> None:
         print(f"{failed:,} of {len(runs):,} runs have no metrics; see `failure`.", file=sys.stderr)
     if args.out:
         write_table(runs, args.out)
-        print(f"Wrote {len(runs):,} run{'s' * (len(runs) != 1)} to {args.out}")
+        print(f"Wrote {count(len(runs), 'run')} to {args.out}")
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(as_csv(runs))

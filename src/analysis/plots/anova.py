@@ -11,6 +11,7 @@ from analysis.plots import style
 from analysis.plots.sweep import draw_runs, run_keys, series_looks
 from analysis.stats.anova import Anova
 from analysis.stats.factors import split
+from analysis.stats.flags import listed_by_condition
 from analysis.stats.means import cell_means
 
 _MOST_TICKS = 24
@@ -65,7 +66,9 @@ def residuals(results: Mapping[str, Anova]) -> Figure:
             f"fitted {style.label(result.y)}": scale
             * (np.exp(runs["fitted"]) if result.log else runs["fitted"]),
             "normal quantile": quantiles,
-            "order taken": np.arange(1, len(runs) + 1),
+            style.order_label(listed_by_condition(runs, result.factors)): np.arange(
+                1, len(runs) + 1
+            ),
         }
         for ax, (label, values) in zip(row, across.items(), strict=True):
             for series, look in looks.items():

@@ -10,7 +10,7 @@ from analysis.plots.sweep import series_looks
 
 
 @style.theme()
-def over_time(parts: Mapping[str, pd.DataFrame]) -> Figure:
+def over_time(parts: Mapping[str, pd.DataFrame], by_condition: bool = False) -> Figure:
     """A row per metric of `noise.deviations`, with a running mean to show slow spells."""
     figure, grid = style.panels(len(parts), 1, height=2.2)
     labelled = [table for table in parts.values() if "protocol" in table]
@@ -26,7 +26,10 @@ def over_time(parts: Mapping[str, pd.DataFrame]) -> Figure:
         ax.plot(table["order"], smooth, color=style.INK, linewidth=1.1)
         far = table["outlying"]
         ax.plot(table["order"][far], percent[far], "o", color=style.INK, ms=7, mfc="none", mew=0.8)
-        ax.set(xlabel="order taken", ylabel="distance from the\ncondition's median (%)")
+        ax.set(
+            xlabel=style.order_label(by_condition),
+            ylabel="distance from the\ncondition's median (%)",
+        )
         style.row_title(ax, name)
     keys = [
         style.key("running mean", linestyle="-"),

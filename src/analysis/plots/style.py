@@ -11,12 +11,13 @@ import numpy as np
 import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from analysis import wording
+from analysis.plots.ticks import Spaced
 from analysis.vocabulary import METRICS
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
@@ -125,6 +126,11 @@ def label(column: str) -> str:
     return textwrap.fill(f"{name} ({unit})" if unit and unit != name else name, 28)
 
 
+def order_label(by_condition: bool) -> str:
+    """The label of an axis that counts the runs."""
+    return "runs, listed by condition" if by_condition else "order taken"
+
+
 def plain_numbers(axis: Axis) -> None:
     """Label ticks as 1,000 rather than as powers. Call it once the data are drawn."""
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: wording.level(round(value, 9))))
@@ -132,7 +138,8 @@ def plain_numbers(axis: Axis) -> None:
         decades = np.ptp(np.log10(axis.get_view_interval()))
         steps = next((steps for most, steps in _LOG_STEPS.items() if decades < most), (1,))
         narrow = decades < 0.5
-        axis.set_major_locator(ticker.MaxNLocator(5) if narrow else ticker.LogLocator(subs=steps))
+        ticks = ticker.MaxNLocator(5) if narrow else ticker.LogLocator(subs=steps)
+        axis.set_major_locator(Spaced(ticks) if isinstance(axis, XAxis) else ticks)
         axis.set_minor_formatter(ticker.NullFormatter())
 
 

@@ -20,6 +20,7 @@ from analysis.stats.ratios import pairwise_ratios
 from analysis.stats.sample import require_columns
 
 _SWEPT = ("file_size_kb", "connections")
+_MOST_LEVELS = 3  # with more, the pairs are left to the table
 
 
 class Anova(Question):
@@ -73,6 +74,7 @@ class Anova(Question):
     def _findings(self) -> Iterator[str]:
         for group, result in self.results.items():
             yield f"{group.title}: {result.sentence}"
+            yield from _how_much(result)
             yield from self._doubts(result)
         if self._others:
             yield (
@@ -176,3 +178,22 @@ class Anova(Question):
             if (row["protocol"], row["against"]) == ("h3", "h2") and row[size] in set(printed[size])
         )
         return self._kept(table)
+
+
+def _how_much(result: method.Anova) -> Iterator[str]:
+    """Which way the first factor's levels differ, and how far, which no p-value says."""
+    first, *others = result.factors
+    if result.runs[first].nunique() > _MOST_LEVELS or result.runs[result.y].min() <= 0:
+        return
+
+    def ratio(row: pd.Series) -> str:
+        at = f" at {wording.condition({name: row[name] for name in others})}" if others else ""
+        return wording.interval(row["ratio"], row["low"], row["high"]) + at
+
+    for (top, bottom), rows in result.pairwise.groupby([first, "against"], sort=False):
+        least, most = (rows.loc[at] for at in (rows["ratio"].idxmin(), rows["ratio"].idxmax()))
+        span = (
+            f"is {ratio(least)}" if len(rows) == 1 else f"runs from {ratio(least)} to {ratio(most)}"
+        )
+        pair = " ÷ ".join(wording.condition({first: level}) for level in (top, bottom))
+        yield f"{pair} in {wording.name(result.y)} {span}."

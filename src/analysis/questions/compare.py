@@ -25,7 +25,8 @@ def shared_metric(baseline: pd.DataFrame, candidate: pd.DataFrame) -> str:
     return next((m for m in metrics if has(baseline, m) and has(candidate, m)), metrics[0])
 
 
-def _is_selection(side: Any) -> bool:
+def is_selection(side: Any) -> bool:
+    """Whether a side of a comparison chooses runs, as `gso=on` does, or is a path."""
     if isinstance(side, str):
         return not side or (("=" in side or side[0] == "{") and not Path(side).exists())
     return side is None or isinstance(side, Mapping)
@@ -63,10 +64,10 @@ class Compare(Question):
     @staticmethod
     def home(data: Any, baseline: Any) -> Any:
         """The study to open: `data`, or else the baseline if that is a study of its own."""
-        return data or ("" if _is_selection(baseline) else baseline)
+        return data or ("" if is_selection(baseline) else baseline)
 
     def _side(self, side: Any) -> pd.DataFrame:
-        if _is_selection(side):
+        if is_selection(side):
             return selected(self.study.runs, as_selection(side))
         other = open_study(side, **self.study.options, out=self.study.out)
         for suffix in ("csv", "md", "tex"):

@@ -19,7 +19,7 @@ from analysis.questions.question import Question, usual_metric
 from analysis.questions.saturation import Saturation
 from analysis.questions.study import Study
 from analysis.stats.factors import design_factors
-from analysis.stats.flags import failed, numbers
+from analysis.stats.flags import failed, listed_by_condition, numbers
 from analysis.stats.health import Check, study_checks
 from analysis.stats.health.noise import deviations, noise_checks
 from analysis.stats.sample import origin_of, require_columns
@@ -103,8 +103,10 @@ class Health(Question):
             if len(table := deviations(rows, self._cell, metric)):
                 title = f"{wording.name(metric)} ({origin_of(rows)})"
                 parts[title] = table.join(rows.filter(["protocol"]))
-        caption = "Each run's distance from the median of its condition, in the order taken."
-        return self._picture("order", caption, plots.over_time, parts)
+        grouped = any(listed_by_condition(rows, self._cell) for rows in self._parts.values())
+        order = "as the table lists them" if grouped else "in the order taken"
+        caption = f"Each run's distance from the median of its condition, {order}."
+        return self._picture("order", caption, plots.over_time, parts, grouped)
 
     @cached_property
     def _retests(self) -> pd.DataFrame:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from analysis import bundled
-from analysis.questions import QUESTIONS, Study, answerable, open_study
+from analysis.questions import QUESTIONS, answerable, open_study
 from analysis.report.execute import answer_text, execute
 from analysis.report.page import page
+from analysis.report.placing import put_in_place, spare_own_notebooks
 
 _MOST_KERNELS = 4
 
@@ -29,25 +30,18 @@ def build_report(
     else:
         measured = [name for name in bundled.studies() if not name.startswith("published/")]
         studies, unanswered = [open_study(example=name, out=out) for name in measured], {}
+    names = [name for name in QUESTIONS if name not in unanswered]
+    spare_own_notebooks(out, names)
+    for name, needs in unanswered.items():  # first, so that the answers stay on the screen
+        announce(name, f"No answer. It needs {needs}.")
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".report-", dir=out) as scratch:
         folder, notebooks = Path(scratch), {}
-        names = [name for name in QUESTIONS if name not in unanswered]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS)) as pool:
             executed = pool.map(lambda name: execute(name, folder, parameters), names)
             for name, notebook in zip(names, executed, strict=True):
                 notebooks[name] = notebook
                 announce(name, answer_text(notebook))
-        for name, needs in unanswered.items():
-            announce(name, f"No answer. It needs {needs}.")
         (folder / "index.html").write_text(page(notebooks, unanswered, studies), encoding="utf-8")
-        _put_in_place(folder, studies[0], out)
+        put_in_place(folder, studies[0], out)
     return out / "index.html"
-
-
-def _put_in_place(folder: Path, study: Study, out: Path) -> None:
-    files = sorted(folder.iterdir())
-    for file in files:
-        study.output(file.name)  # refuses to replace the input, before anything has moved
-    for file in files:
-        file.replace(out / file.name)

@@ -6,15 +6,17 @@ from typing import Any
 import pandas as pd
 
 from analysis.errors import DataError
-from analysis.runs.cells import listing, text_column
+from analysis.runs.cells import text_column
 from analysis.runs.files import File
 from analysis.runs.layouts import Study
 from analysis.runs.metrics import Measured
 from analysis.vocabulary import METRICS, PROTOCOLS
+from analysis.wording import listing
 
 BUSY = 0.9
 AGREEMENT = 0.01  # between a ready-made metric and the files
 WINDOW_AGREEMENT = 0.1
+UNMATCHED = "Not read, as they do not match the pattern"
 
 _LAST = ["tool", "protocol_seen", "client_limited", "warnings", "failure"]
 
@@ -71,7 +73,7 @@ def unmatched_note(study: Study) -> str:
     """The sentence that lists the files which the pattern passed over; empty if none."""
     if not study.unmatched:
         return ""
-    return f"Not read, as they do not match the pattern: {listing(study.unmatched, 100)}."
+    return f"{UNMATCHED}: {listing(study.unmatched, 100, plain=True)}."
 
 
 def describe(file: File) -> str:

@@ -13,6 +13,7 @@ from analysis.errors import DataError
 from analysis.readers.columns import Columns, Mapped, units_of
 from analysis.readers.delimited import parse_number
 from analysis.vocabulary import FACTORS, FACTS, METRICS, protocol_name
+from analysis.wording import listing
 
 KNOWN = frozenset((*METRICS, *FACTORS, *FACTS))
 COUNTS = frozenset({"connections", "repetition", "server_cores", "client_cores"})
@@ -112,7 +113,7 @@ class Cells:
             levels[text] = usual.setdefault(_spelling(text), text)
         merged = [f"{text!r} as {level!r}" for text, level in levels.items() if text != level]
         if merged:
-            self.notes.append(f"In {name}, read {listing(merged)}.")
+            self.notes.append(f"In {name}, read {listing(merged, 10, plain=True)}.")
         alike: dict[str, str] = {}
         for spelling, level in usual.items():
             other = alike.setdefault(re.sub(r"[\s_-]|[.,;:]$", "", spelling), level)
@@ -163,12 +164,6 @@ def text_column(texts: Sequence[str | None]) -> pd.Series:
     # A file's name need not be valid Unicode.
     valid = [text.encode(errors="backslashreplace").decode() if text else None for text in texts]
     return pd.Series(valid, dtype="str")
-
-
-def listing(items: Sequence[str], most: int = 10) -> str:
-    """The first few items, and how many more there are."""
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
 
 
 def _spelling(text: str) -> str:

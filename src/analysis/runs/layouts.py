@@ -7,13 +7,15 @@ from typing import Any
 import pandas as pd
 
 from analysis.errors import DataError
+from analysis.files import REPORT_LIST, json_object
 from analysis.readers.columns import REQUEST_FIELDS, Columns, Mapped
 from analysis.readers.source import Source
-from analysis.runs.cells import KNOWN, Cells, is_size, listing, number, text_column
+from analysis.runs.cells import KNOWN, Cells, is_size, number, text_column
 from analysis.runs.folder import OUTSIDE, Entry, Folder
 from analysis.runs.pattern import Fields, Pattern, natural
 from analysis.runs.table import applicable, read_table
 from analysis.vocabulary import METRICS
+from analysis.wording import listing
 
 TABLE_NAMES = ("runs.csv", "runs.tsv", "runs.csv.gz", "runs.tsv.gz", "runs.parquet")
 
@@ -93,7 +95,7 @@ def from_pattern(folder: Folder, pattern: Pattern, columns: Columns) -> Study:
             unmatched.append(entry.name)
     unmatched.sort(key=natural)
     if not found:
-        held = f"it holds {listing(unmatched, 5)}" if unmatched else "it is empty"
+        held = f"it holds {listing(unmatched, 5, plain=True)}" if unmatched else "it is empty"
         raise DataError(f"no file matches the pattern {pattern.text}; {held}", folder.root)
     names = sorted(found, key=natural)
     table, notes = _factors(folder, {name: found[name][0] for name in names}, columns)
@@ -106,7 +108,17 @@ def from_pattern(folder: Folder, pattern: Pattern, columns: Columns) -> Study:
     runs = [pattern.fill(found[name][0]) if several else name for name, several in firsts]
     table.insert(0, "run", text_column(runs))
     files = [[entry for row in rows for entry in found[names[row]][1]] for rows in members]
-    return Study(folder, table, files, notes, unmatched)
+    return Study(folder, table, files, notes, _without_reports(folder, unmatched))
+
+
+def _without_reports(folder: Folder, names: list[str]) -> list[str]:
+    """A report that was written into the study is nothing for the pattern to have missed."""
+    reported = {
+        posixpath.join(place, name)
+        for place in set(map(posixpath.dirname, names))
+        for name in json_object(folder.real / place / REPORT_LIST)
+    }
+    return [name for name in names if name not in reported]
 
 
 def _factors(

@@ -24,6 +24,10 @@ from analysis.runs.pattern import Pattern
 from analysis.runs.table import headings, is_export, is_run_table
 
 
+class NoPatternError(DataError):
+    """A folder has no run table, and no pattern was given."""
+
+
 @dataclass(frozen=True)
 class Loaded:
     """A study with its files read. Both lists have an item per run."""
@@ -127,7 +131,7 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Stud
         return layouts.from_pattern(folder, Pattern(pattern), columns)
     name = layouts.table_name(folder)
     if name is None:
-        raise DataError(
+        raise NoPatternError(
             "no runs.csv here; give a pattern that takes the factors from the names of files, "
             "which `httpstudy inspect` on this folder proposes",
             path,

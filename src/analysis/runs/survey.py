@@ -13,7 +13,6 @@ from analysis.errors import DataError
 from analysis.readers.columns import Columns
 from analysis.readers.reading import Reading
 from analysis.runs.assemble import assemble, describe
-from analysis.runs.cells import listing
 from analysis.runs.files import File, Job, is_beside_the_point
 from analysis.runs.folder import Folder
 from analysis.runs.layouts import from_table, table_name
@@ -22,8 +21,10 @@ from analysis.runs.parallel import read_all
 from analysis.runs.pattern import natural
 from analysis.runs.propose import propose_columns, propose_pattern
 from analysis.vocabulary import FACTS, METRICS
+from analysis.wording import listing
 
 MOST_LINES = 20  # of one section; more files than this are grouped
+_MOST_ABSENT = 9  # the usual metrics come first, and the rest are for special studies
 
 Answerable = Callable[[pd.DataFrame], dict[str, str | None]]
 
@@ -33,12 +34,9 @@ def survey(
 ) -> Iterator[str]:
     """The lines of the account. Where an option is missing, it goes on with its own proposal."""
     if path.is_dir() and not pattern and table_name(Folder(path)) is None:
-        files = _read_loose(path, Columns.parse(columns))
-        if not columns and not any(file.reading for file in files):
-            columns = _columns_for_logs(path, files)
-            files = _read_loose(path, Columns.parse(columns)) if columns else files
-            yield from _proposal("--columns", columns)
-        pattern = propose_pattern({f.name: _place(f.reading) for f in files if f.reading})
+        files, pattern, guessed = _guess(path, columns)
+        yield from _proposal("--columns", guessed)
+        columns = columns or guessed
         if pattern is None:
             yield from _section("Files", _file_lines(files))
             raise DataError("no runs.csv, and no measurements that a pattern could name", path)
@@ -53,9 +51,27 @@ def survey(
     needs = answerable(runs)
     verdicts = [
         f"{name}: {'cannot answer. It needs ' + need if need else 'can answer'}"
-        for name, need in needs.items()
+        for name, need in sorted(needs.items(), key=lambda item: bool(item[1]))
     ]
     yield from _section("Notebooks", verdicts)
+
+
+def proposed_options(folder: Path, columns: str | None) -> str:
+    """What `inspect` proposes for a folder of raw files, as typed in a shell; empty if nothing."""
+    _, pattern, guessed = _guess(folder, columns)
+    options = (
+        ["--pattern", pattern, *(["--columns", guessed] if guessed else [])] if pattern else []
+    )
+    return _printable(shlex.join(options))
+
+
+def _guess(path: Path, columns: str | None) -> tuple[list[File], str | None, str | None]:
+    """The files, a pattern for them, and a `columns` line if they need one and none was given."""
+    files, guessed = _read_loose(path, Columns.parse(columns)), None
+    if not columns and not any(file.reading for file in files):
+        guessed = _columns_for_logs(path, files)
+        files = _read_loose(path, Columns.parse(guessed)) if guessed else files
+    return files, propose_pattern({f.name: _place(f.reading) for f in files if f.reading}), guessed
 
 
 def _account(loaded: Loaded, runs: pd.DataFrame) -> Iterator[str]:
@@ -76,7 +92,8 @@ def _account(loaded: Loaded, runs: pd.DataFrame) -> Iterator[str]:
     metrics = [
         f"{name}: {count:,} of {len(good):,} runs" for name, count in counts.items() if count
     ]
-    absent = [f"not measured: {', '.join(counts.index[counts == 0])}"] if 0 in counts.array else []
+    lacking = listing(counts.index[counts == 0], _MOST_ABSENT, plain=True)
+    absent = [f"not measured: {lacking}"] if lacking else []
     yield from _section("Metrics", metrics + absent)
     yield from _section("Missing", _capped(list(_gaps(runs, factors))))
     yield from _section("Warnings", _tally(runs["warnings"]))
@@ -119,7 +136,10 @@ def _file_lines(files: list[File]) -> list[str]:
     for file in files:
         groups.setdefault(_taken_for(file), []).append(file.name)
     return _capped(
-        [f"{len(names):,} × {what}: {listing(names, 2)}" for what, names in groups.items()]
+        [
+            f"{len(names):,} × {what}: {listing(names, 2, plain=True)}"
+            for what, names in groups.items()
+        ]
     )
 
 
@@ -134,7 +154,7 @@ def _levels(column: pd.Series) -> str:
     levels = column.dropna().unique().tolist()
     levels.sort(key=natural if pd.api.types.is_string_dtype(column) else None)
     empty = f" (empty in {column.isna().sum():,} runs)" if column.hasnans else ""
-    return f"{column.name}: {listing([_shown(level) for level in levels], 12)}{empty}"
+    return f"{column.name}: {listing([_shown(level) for level in levels], 12, plain=True)}{empty}"
 
 
 def _gaps(runs: pd.DataFrame, factors: list[str]) -> Iterator[str]:
@@ -187,8 +207,12 @@ def _capped(lines: list[str]) -> list[str]:
 def _section(title: str, lines: list[str]) -> Iterator[str]:
     if lines:
         yield title
-        for line in lines:  # a name or a cell must not steer the terminal
-            yield "  " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+        yield from (f"  {_printable(line)}" for line in lines)
+
+
+def _printable(text: str) -> str:
+    """A name or a cell must not steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _place(reading: Reading) -> str:

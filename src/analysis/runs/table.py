@@ -12,9 +12,10 @@ from analysis.errors import DataError
 from analysis.readers.columns import REQUEST_FIELDS, Columns
 from analysis.readers.delimited import column_name, decimal_mark, find_header, parse_number
 from analysis.readers.source import Source
-from analysis.runs.cells import KNOWN, NUMERIC, VERBATIM, Cells, is_missing, listing, split_unit
+from analysis.runs.cells import KNOWN, NUMERIC, VERBATIM, Cells, is_missing, split_unit
 from analysis.runs.export import unescaped
 from analysis.vocabulary import METRICS
+from analysis.wording import listing
 
 MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
@@ -61,7 +62,7 @@ def read_table(source: Source, columns: Columns) -> tuple[pd.DataFrame, list[str
         table = table.drop(columns=unused)
         if unused:
             cells.notes.append(
-                f"Left out the unmapped columns {listing(unused)}; "
+                f"Left out the unmapped columns {listing(unused, 10, plain=True)}; "
                 f"to keep one, add it to the columns option, as {unused[0]}={unused[0]}."
             )
     return table, cells.notes
@@ -80,7 +81,9 @@ def applicable(columns: Columns, cells: Cells, source: Source) -> Columns:
         if name not in cells.columns:
             backwards = [e for e in columns.mapped if e.theirs == name and e.ours in cells.columns]
             hint = f"; our name comes first: {name}={backwards[0].ours}" if backwards else ""
-            raise source.error(f"no column {name} among {listing([*cells.columns], 30)}{hint}")
+            raise source.error(
+                f"no column {name} among {listing([*cells.columns], 30, plain=True)}{hint}"
+            )
     return columns
 
 

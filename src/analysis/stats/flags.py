@@ -1,11 +1,13 @@
 """What a single run's own record says against it."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from analysis import wording
+from analysis.stats.factors import cell_numbers
 from analysis.vocabulary import PROTOCOLS
 
 _SLOW_START = 4 / 3  # the first quarter of a run against the rest
@@ -74,6 +76,16 @@ def name_runs(rows: pd.DataFrame) -> str:
     """The first few runs by their folder, or by their row of the table."""
     names = rows["run"].unique() if "run" in rows else (f"row {index}" for index in rows.index)
     return wording.listing(names, most=3)
+
+
+def listed_by_condition(runs: pd.DataFrame, cell: Sequence[str]) -> bool:
+    """Whether each condition's runs stand together with no times, as a pattern sorts them.
+
+    The rows then show the order within a condition at most, and not that of the whole study.
+    """
+    cells = cell_numbers(runs, cell)
+    blocks = 1 + int(np.count_nonzero(np.diff(cells)))
+    return 1 < blocks == len(np.unique(cells)) < len(runs) and start_times(runs) is None
 
 
 def start_times(runs: pd.DataFrame) -> pd.Series | None:

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from analysis import wording
 from analysis.stats.factors import cell_numbers
-from analysis.stats.flags import name_runs, start_times
+from analysis.stats.flags import listed_by_condition, name_runs, start_times
 from analysis.stats.health.check import Check
 
 # Each test's share of false alarms, and the size below which a finding is not worth a warning.
@@ -104,16 +104,22 @@ def noise_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]
     slope = z @ order / (order @ order)
     rest = z - slope * order
     t = slope * math.sqrt(order @ order * df / (rest @ rest)) if rest.any() else slope * 1e12
-    change = off @ order / (order @ order) * len(runs)
+    per_run = off @ order / (order @ order)
     likeness = rest[1:] @ rest[:-1] / (rest @ rest) if rest.any() else 0.0
     metric = wording.name(y)
-    return [
+    stretch, steps = "the first run to the last", float(len(runs))
+    if unordered := listed_by_condition(runs, cell):
+        stretch, steps = (
+            "a condition's first run to its last",
+            len(table) / table["cell"].nunique() - 1,
+        )
+    outliers, drift, dependence = [
         _outlier_check(runs, table, metric),
         _tested(
             "drift",
-            f"From the first run to the last, the {metric} drifts by {change:+.1%}",
+            f"From {stretch}, the {metric} drifts by {per_run * steps:+.1%}",
             2 * stats.t.sf(abs(t), df),
-            abs(change),
+            abs(per_run) * len(runs),
             "Compare only within shuffled repetitions, and look for what changed on the machine.",
         ),
         _tested(
@@ -124,6 +130,10 @@ def noise_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]
             "The machine has slow spells; add repetitions, or find a quieter one.",
         ),
     ]
+    if unordered and dependence.verdict == "passed":  # neighbouring rows may be hours apart
+        why = "The runs are listed by condition, and none records started_at."
+        dependence = Check("dependence", "not checked", why)
+    return [outliers, drift, dependence]
 
 
 def _tested(name: str, observed: str, p: float, size: float, next_step: str) -> Check:
