@@ -12,18 +12,13 @@ from os import PathLike
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from analysis.errors import DataError
 from analysis.readers.reading import Reading
-from analysis.readers.source import Source
+from analysis.readers.source import ForeignFile, Source
 
 if TYPE_CHECKING:
     from analysis.readers.columns import Columns
 
 __all__ = ["ForeignFile", "Reading", "read", "summarize"]
-
-
-class ForeignFile(DataError):
-    """A file with content that no reader knows."""
 
 
 def read(

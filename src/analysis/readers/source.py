@@ -30,6 +30,10 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")  # as grep --color and oha write 
 _DEPTH_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
+class ForeignFile(DataError):
+    """A file with content that no reader knows."""
+
+
 class Source:
     """One file to read. Whatever goes wrong with it comes out as a DataError that names it."""
 

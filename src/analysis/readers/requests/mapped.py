@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from analysis.readers import ForeignFile
 from analysis.readers.columns import Columns, Mapped, Rule
 from analysis.readers.requests.cells import epoch_us, typed
 from analysis.readers.requests.reducer import Log
 from analysis.readers.requests.rows import has_error, outcome, since_first
 from analysis.readers.requests.table import Table, headings
-from analysis.readers.source import Source
+from analysis.readers.source import ForeignFile, Source
 
 _KINDS = {
     **dict.fromkeys(("start_s", "end_s", "latency_s", "bytes"), float),
