@@ -11,6 +11,7 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 
 from analysis import load_runs
@@ -18,7 +19,7 @@ from analysis.cli import main
 from analysis.files import REPORT_LIST
 from analysis.plots import anova as plots
 from analysis.plots.style import render
-from analysis.questions import Anova, Health, Study
+from analysis.questions import Anova, Crossover, Health, Study
 from analysis.report.placing import put_in_place, spare_own_notebooks
 
 PATTERN = "{protocol}_c{connections}_run{repetition}.txt"
@@ -37,7 +38,7 @@ req/s           :    1778.12     1802.80     1794.24        8.31    70.00%
 def results(tmp_path, rng):
     """HTTP/2 has 0.8 of HTTP/1.1's rate, and each repetition 1.05 of the one before."""
     (folder := tmp_path / "results").mkdir()
-    loads = {1: 3600, 10: 22000, 50: 9000}
+    loads = {1: 3600, 10: 17000, 50: 9000}
     for (name, share), load, run in itertools.product([("h1", 1), ("h2", 0.8)], loads, (1, 2, 3)):
         rate = loads[load] * share * 1.05**run * rng.lognormal(0, 0.001)
         text = H2LOAD.format(seconds=900000 / rate, rate=rate)
@@ -160,3 +161,16 @@ def test_the_labels_of_a_narrow_panel_do_not_overlap(results):
     boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
     assert len(boxes) >= 2
     assert (np.diff([x for box in boxes for x in (box.x0, box.x1)]) > 0).all()
+
+
+@pytest.mark.parametrize(("gain", "explained"), [(0.19, True), (3.0, False)])
+def test_a_band_clear_of_1_with_no_lead_is_explained(gain, explained):
+    # The logs' differences are gain + (-0.1, 0, 0.1), so a gain of 0.19 has t = 3.3:
+    # enough at 5% for one size, and short of the 1% that each of five sizes takes.
+    rows = [
+        {"protocol": protocol, "file_size_kb": size, "repetition": run}
+        | {"requests_per_s": 100 * np.exp((gain + 0.1 * (run - 2)) * (protocol == "h3"))}
+        for protocol, size, run in itertools.product(["h2", "h3"], [1, 2, 4, 8, 16], [1, 2, 3])
+    ]
+    caption = Crossover(Study(pd.DataFrame(rows))).figure().caption
+    assert ("more than the band" in caption) is explained

@@ -119,6 +119,9 @@ class Crossover(Question):
     def figure(self) -> Picture | None:
         """The ratio of the two curves, with the crossover."""
         caption = "The ratio of the two curves with its 95% band. Dots are single repetitions."
+        tables = (result.table for result in self.results.values())
+        if any((t["lead"].isna() & ((t["low"] > 1) | (t["high"] < 1))).any() for t in tables):
+            caption += " A lead must allow for the number of sizes, so it takes more than the band."
         parts = {group.title: (group.runs, found) for group, found in self.results.items()}
         return self._picture("ratio", caption, plots.ratios, parts, self.by)
 
