@@ -55,7 +55,8 @@ def test_with_nothing_to_answer_it_says_which_runs_it_needs(name, tmp_path):
     runs = pd.DataFrame({"protocol": ["h2"], "requests_per_s": [100.0]})
     question = QUESTIONS[name](Study(runs, out=tmp_path))
     assert repr(everything(question)[0]) == f"No answer. It needs {answerable(runs)[name]}."
-    assert pd.read_csv(tmp_path / f"{name}.csv").empty
+    table = pd.read_csv(tmp_path / f"{name}.csv")
+    assert set(table["verdict"]) == ({"not tested"} if name == "claims" else set())
 
 
 @pytest.mark.parametrize("name", [*ESTIMATES, "health"])

@@ -4,6 +4,7 @@ import pandas as pd
 
 from analysis.questions.anova import Anova
 from analysis.questions.capacity import Capacity
+from analysis.questions.claims import Claims
 from analysis.questions.compare import Compare
 from analysis.questions.crossover import Crossover
 from analysis.questions.descriptors import Descriptors
@@ -23,6 +24,7 @@ from analysis.questions.winner import Winner
 __all__ = [
     "Anova",
     "Capacity",
+    "Claims",
     "Compare",
     "Crossover",
     "Descriptors",
@@ -45,7 +47,7 @@ QUESTIONS: dict[str, type[Question]] = {
     question.name: question
     for question in (
         *(Memory, Crossover, Anova, Descriptors, Saturation, Handshake),
-        *(Servers, Loss, Stacks, Winner),
+        *(Servers, Loss, Stacks, Winner, Claims),
         *(Health, Planning, Capacity, Compare),
     )
 }

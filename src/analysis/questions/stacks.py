@@ -14,32 +14,19 @@ from analysis.questions.groups import Group, groups, has
 from analysis.questions.loads import LoadQuestion
 from analysis.questions.networks import RTT, by_network, network_of
 from analysis.questions.parameters import level_in
+from analysis.questions.roles import stack_role
 from analysis.questions.study import Study
 from analysis.readers.loads import VISUAL
 from analysis.stats.factors import levels
 from analysis.stats.flags import numbers
 from analysis.stats.gains import difference, site_gains
-from analysis.stats.result import mean_and_error, t_bounds
+from analysis.stats.over_sites import mean_of, over_sites
 from analysis.stats.sample import origin_of, require_columns
 from analysis.wording import WARNING
 
 Pair = tuple[Any, Any]  # a candidate and its reference
 _METRICS = ("first_paint_s", "largest_paint_s", *VISUAL, "page_load_s")
 _MOST_STACKS = 8
-_BOUNDED = ("estimate", "low", "high")
-
-
-def _mean(values: Iterable[float]) -> dict[str, Any]:
-    """Over sites, each of which counts once."""
-    mean, se, df = mean_and_error(list(values))
-    return dict(zip(_BOUNDED, (mean, *t_bounds(mean, se, df)), strict=True))
-
-
-def _mean_gain(table: pd.DataFrame) -> dict[str, Any]:
-    """With a single site, the interval is that of its loads."""
-    if len(table) == 1 and table["low"].notna().all():
-        return dict(zip(_BOUNDED, table[["gain", "low", "high"]].iloc[0], strict=True))
-    return _mean(table["gain"])
 
 
 class Stacks(LoadQuestion):
@@ -119,7 +106,7 @@ class Stacks(LoadQuestion):
         )
 
     def _summary(self, table: pd.DataFrame) -> dict[str, Any]:
-        row = _mean_gain(table)
+        row = over_sites(table)
         good, bad = ("lower", "higher") if self.lower_is_better else ("higher", "lower")
         shown = row["low"] is not None and row["low"] * row["high"] > 0
         better = (row["estimate"] < 0) == self.lower_is_better
@@ -190,12 +177,7 @@ class Stacks(LoadQuestion):
 
     def _playing(self, role: str) -> Any:
         """The stack in a role of the paper's, going by its protocol and its name."""
-        for stack in self.order:
-            name = str(stack).lower()
-            named = next((word for word in ("bbr", "tuned", "stock") if word in name), "")
-            if role == ("quic" if self._over_quic[stack] and named != "bbr" else named):
-                return stack
-        return None
+        return next((s for s in self.order if stack_role(s, self._over_quic[s]) == role), None)
 
     def _remainders(self, each_site: bool = False) -> Iterator[dict[str, Any]]:
         """QUIC less TCP plus one round trip, in round trips, on the sites that have one host."""
@@ -222,7 +204,7 @@ class Stacks(LoadQuestion):
                 elif len(found) > 1:
                     yield (
                         labels
-                        | _mean(r["estimate"] for r in found.values())
+                        | mean_of(r["estimate"] for r in found.values())
                         | {"sites": len(found)}
                     )
                 else:
@@ -247,7 +229,7 @@ class Stacks(LoadQuestion):
                 pair = self._playing(claim.candidate), self._playing(claim.reference)
                 if len(table := site_gains(group.runs, claim.metric, self.by, *pair)):
                     name = f"{group.name}: " if len(alike) > 1 else ""
-                    yield name + wording.bracketed(*_mean_gain(table).values())
+                    yield name + wording.bracketed(*over_sites(table).values())
 
         origin = origin_of(self.study.runs)
         return self._kept(papers.beside("wolsing-2019", "Wolsing et al", origin, ours))

@@ -1,0 +1,256 @@
+"""The scorecard: each kind of estimate, the bundled studies, and a user's own runs."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import simulated
+from analysis import DataError, bundled, load_runs
+from analysis.questions import Claims, Crossover, Loss, Memory, Stacks, Study, open_study
+from analysis.questions.filters import matching
+from analysis.questions.published import PUBLISHED, Claim, read_claims, read_conflicts
+from analysis.stats.verdicts import VERDICTS
+from notebook_cells import everything
+
+pytestmark = pytest.mark.filterwarnings("error")
+BOUNDED = ["estimate", "low", "high"]
+SIDES = {"top": "protocol=h3", "bottom": "protocol=h2"}
+
+
+def scored(runs, **claim):
+    claim = Claim("a-2000", "id", "1", "A claim.", **{"expect": "above"} | claim)
+    return Claims(Study(runs), [claim]).table().iloc[0]
+
+
+def of_paper(runs, paper="kutter-2022"):
+    claims = [claim for claim in read_claims() if claim.paper == paper]
+    return Claims(Study(runs), claims).table().set_index("id")
+
+
+def with_t(values):
+    return [np.mean(values), *stats.ttest_1samp(values, 0).confidence_interval()]
+
+
+def reduced(name):
+    return open_study(bundled.study(name) / "reduced.csv")
+
+
+@pytest.fixture(scope="module")
+def card():
+    return Claims.open()
+
+
+@pytest.fixture
+def runs(rng):
+    table = simulated.design(rng, 4, protocol=["h2", "h3"], site=["a", "b", "c"])
+    return table.assign(
+        wire_up_bytes=rng.uniform(1, 2, len(table)), server_cpu_s=rng.uniform(3, 4, len(table))
+    )
+
+
+def test_a_ratio_of_a_quotient_is_paired_by_repetition(runs):
+    row = scored(runs, kind="ratio", metric="wire_up_bytes/server_cpu_s", where="site=b", **SIDES)
+    rows = runs.query("site == 'b'").set_index(["protocol", "repetition"]).sort_index()
+    logs = np.log(rows["wire_up_bytes"] / rows["server_cpu_s"])
+    assert list(row[BOUNDED]) == pytest.approx(np.exp(with_t(logs["h3"] - logs["h2"])))
+    assert row["runs"] == 8
+
+
+def test_a_mean_of_a_sum(runs):
+    row = scored(runs, kind="mean", metric="wire_up_bytes+server_cpu_s", where="site=a protocol=h2")
+    rows = runs.query("site == 'a' and protocol == 'h2'")
+    assert list(row[BOUNDED]) == pytest.approx(with_t(rows["wire_up_bytes"] + rows["server_cpu_s"]))
+
+
+@pytest.mark.parametrize("kind", ["gain", "difference", "round_trips"])
+def test_kinds_over_sites(runs, kind):
+    row = scored(runs.assign(link_rtt_ms=500), kind=kind, metric="server_cpu_s", **SIDES)
+    means = runs.pivot_table("server_cpu_s", "site", "protocol")
+    gap = means["h3"] - means["h2"]
+    by_site = {"gain": gap / means["h2"], "difference": gap, "round_trips": gap / 0.5 + 1}
+    assert list(row[BOUNDED]) == pytest.approx(with_t(by_site[kind]))
+
+
+def test_a_slope_and_a_ratio_of_slopes(rng):
+    runs = simulated.idle(rng)
+    line = {"metric": "memory_delta_kib", "x": "connections"}
+    slopes = runs.groupby(["protocol", "repetition"])[[*line.values()]].apply(
+        lambda rows: np.polyfit(rows["connections"], rows["memory_delta_kib"], 1)[0]
+    )
+    row = scored(runs, kind="slope", where="protocol=h2", **line)
+    assert list(row[BOUNDED]) == pytest.approx(with_t(slopes["h2"]))
+    row = scored(runs, kind="slope_ratio", **line, **SIDES)
+    assert row["estimate"] == pytest.approx(slopes["h3"].mean() / slopes["h2"].mean())
+    for bound in row[["low", "high"]]:  # Fieller's bounds are where the paired test just rejects
+        assert stats.ttest_rel(slopes["h3"], bound * slopes["h2"]).pvalue == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "kept"),
+    [
+        *[("8", [8]), ("1|128", [1, 128]), ("8..", [8, 128]), ("..8", [1, 8]), ("~100", [128])],
+        *[("~50", []), ("min", [1]), ("max", [128]), ("none", [0])],
+    ],
+)
+def test_filters(wanted, kept):
+    runs = pd.DataFrame({"connections": [1, 8, 128, None]})
+    assert list(runs[matching(runs, "connections", wanted)]["connections"].fillna(0)) == kept
+
+
+def test_a_table_without_scenarios_is_scored_and_its_data_decide(rng):
+    runs = pd.concat([simulated.sweep(rng, noise=0.01, connections=[32]), simulated.idle(rng)])
+    table = of_paper(runs)
+    planted = ["crossover", "idle-memory-ratio", "idle-memory-h3", "fds-h2", "fds-h3"]
+    assert set(table.loc[planted, "verdict"]) == {"same size"}
+    assert table.loc["crossover", "estimate"] == pytest.approx(simulated.CROSSOVER_KB, rel=0.05)
+    assert table.loc["rate-1000kb", "where"] == "file_size_kb=1024"
+    assert "no run has scenario=requests" in table.loc["reuse-rate-1", "reason"]
+    assert set(table["departure"]) == {""}
+
+    swapped = of_paper(runs.assign(protocol=runs["protocol"].map({"h2": "h3", "h3": "h2"})))
+    turned = ["idle-memory-ratio", "rate-100kb", "rate-1000kb", "fds-h2", "fds-h3"]
+    assert set(swapped.loc[turned, "verdict"]) == {"contradicted"}
+    assert swapped.loc["crossover", "verdict"] == "inconclusive"
+    assert "the other way round" in swapped.loc["crossover", "reason"]
+
+
+def test_reuse_is_told_from_reconnecting_by_the_rates(rng):
+    runs = simulated.loaded(rng, protocol=["h2", "h3"])
+    for share, tested in ((1, "reconnect-rate-1"), (0.01, "reuse-rate-1")):
+        table = of_paper(runs.assign(connections_per_s=share * runs["requests_per_s"]))
+        both = table.loc[["reconnect-rate-1", "reuse-rate-1"]]
+        assert list(both.index[both["runs"] > 0]) == [tested]
+
+
+@pytest.mark.parametrize("factor", ["server", "allocator"])
+def test_groups_are_not_pooled_and_the_result_does_not_choose_among_them(rng, factor):
+    runs = simulated.idle(rng, **{factor: ["a", "b"]})
+    runs.loc[runs[factor] == "a", "memory_delta_kib"] *= 10
+    row = of_paper(runs).loc["idle-memory-h2"]
+    assert (row["verdict"], row["runs"]) == ("same direction only", 25)
+    assert row["estimate"] == pytest.approx(220, rel=0.05)
+    assert row["other_groups"].endswith("b: same size")
+
+
+def test_one_repetition_is_inconclusive(rng, tmp_path):
+    question = Claims(Study(simulated.sweep(rng, 1), out=tmp_path))
+    assert not re.search(r"\b(nan|None|inf)\b", "\n".join(map(repr, everything(question))))
+    written = pd.read_csv(tmp_path / "claims.csv")
+    assert set(written["verdict"]) == {"inconclusive", "not tested"}
+    assert len(written) == len(read_claims())
+    assert not written["published"].str.startswith("'").any()
+    assert {"claims-effects.pdf", "claims-effects.png"} <= {p.name for p in tmp_path.iterdir()}
+
+
+def test_published_numbers_are_never_scored():
+    table = Claims.open("bundled:published/kutter-2022").table().set_index("id")
+    assert set(table["verdict"]) == {"not tested"}
+    assert "these numbers are published" in table.loc["crossover", "reason"]
+
+
+def test_the_bundled_scorecard_has_a_row_per_claim(card):
+    table = card.table()
+    assert len(table) == sum(len(pd.read_csv(path)) for path in PUBLISHED.glob("*/claims.csv"))
+    assert set(table["verdict"]) <= set(VERDICTS)
+    tested = table[table["verdict"] != "not tested"]
+    assert len(tested) >= 0.8 * len(table)
+    assert (tested["run_ids"].str.split().map(len) == tested["runs"]).all()
+    assert (tested[["reason", "departure"]] != "").all(axis=None)
+    total = card.summary().frame.set_index("paper").loc["All"]
+    assert total["claims"] == total[list(VERDICTS)].sum() == len(table)
+
+
+def test_a_row_leads_to_its_runs(card):
+    row = card.table().set_index("id").loc["rate-100kb"]
+    runs = load_runs(bundled.study(row["study"]) / "reduced.csv").set_index("run")
+    means = runs.loc[row["run_ids"].split()].groupby("protocol")[row["metric"]].agg(stats.gmean)
+    assert row["estimate"] == pytest.approx(means["h3"] / means["h2"])
+
+
+def test_it_agrees_with_the_other_notebooks(card):
+    ours, thesis = card.table().set_index("id"), reduced("thesis")
+    theirs = {
+        "crossover": Crossover(thesis).table().query("server == 'nginx'"),
+        "idle-memory-ratio": Memory(thesis)
+        .table()
+        .query("server == 'nginx' and quantity == 'ratio'"),
+        "lte-quic-stock": Stacks(reduced("stacks"))
+        .table()
+        .query("network == 'wolsing-lte' and setup == 'QUIC' and against == 'stock TCP'"),
+        "time-h3-h1.1-loss10": Loss(reduced("loss"))
+        .table()
+        .query("network == 'krah-loss-10' and protocol == 'h3' and against == 'h1.1'")
+        .query("loads == 'all loads'"),
+    }
+    for name, rows in theirs.items():
+        assert list(ours.loc[name, BOUNDED]) == pytest.approx(list(rows[BOUNDED].iloc[0]))
+
+
+def test_one_study_scores_only_its_own_runs():
+    runs = reduced("thesis").runs.query("server == 'caddy'")
+    tested = Claims(Study(runs)).table().query("runs > 0")
+    assert set(tested["paper"]) == {"kutter-2022"}
+    assert set(" ".join(tested["run_ids"]).split()) <= set(runs["run"])
+
+
+def published(paper):
+    claims = {claim.id: claim for claim in read_claims() if claim.paper == paper}
+    return claims, pd.read_csv(PUBLISHED / paper / "stated.csv", keep_default_na=False)
+
+
+def test_the_thesiss_numbers_are_the_same_in_each_file():
+    claims, stated = published("kutter-2022")
+    names = ["fds-h2", "fds-h3", "idle-memory-h2", "idle-memory-h3", "idle-memory-ratio"]
+    assert [claims[name].value for name in (*names, "crossover")] == list(stated["value"])
+    printed = pd.read_csv(PUBLISHED / "kutter-2022" / "runs.csv").select_dtypes("number")
+    quotients = [c.published.split("/") for c in claims.values() if "/" in c.published]
+    counts = {float(n) for pair in quotients for n in pair} - {90, 100, 12.5, 7.31}  # CPU in %
+    assert counts <= set(printed.to_numpy().flat)
+
+
+def test_wolsings_numbers_are_the_same_in_each_file():
+    claims, stated = published("wolsing-2019")
+    names = stated["network"] + "-" + stated["candidate"] + "-" + stated["reference"]
+    assert [claims[name].value for name in names] == list(stated["published"])
+
+
+def test_krahs_numbers_are_the_same_in_each_file():
+    claims, stated = published("krah-2020")
+    numbers = {
+        "latency, HTTP/1.1 ÷ HTTP/2, 10% loss": ("time-h1.1-h2-loss10", "{:.2f}"),
+        "CPU of HTTP/3, 10% loss ÷ unshaped": ("cpu-h3-loss10", "about {:.0f}"),
+        "latency, push ÷ none, unshaped": ("push-time-unshaped", "{:.3f} "),
+        "CPU, push ÷ none, unshaped": ("push-cpu-unshaped", "{:.2f} "),
+        "latency, HTTP/3 ÷ HTTP/1.1, 10% loss": ("time-h3-h1.1-loss10", "{1:.0%} "),
+        "latency, push ÷ none, 5% loss": ("push-time-loss5", "{1:.0%} "),
+        "latency, push ÷ none, 10% loss": ("push-time-loss10", "{1:.0%} "),
+    }
+    texts = stated.set_index("quantity")["published"]
+    for quantity, (name, form) in numbers.items():
+        assert texts[quantity].startswith(form.format(claims[name].value, 1 - claims[name].value))
+
+
+def test_a_conflict_is_computed_from_the_printed_numbers():
+    row = read_conflicts().set_index("from").loc["107932/44560"]
+    assert (row["implied"], row["apart, %"]) == pytest.approx((2.422, -49.22), abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("b,1,Text,2,median,s,y,", "kind must be one of"),
+        ("b,1,Text,2,ratio,s,y,", "top and bottom must be filled in"),
+        ("b,1,Text,,mean,s,y,", "it needs expect"),
+        ("b,1,Text,2,mean,s,y,h3", "a filter looks like"),
+        ("a,1,Text,2,mean,s,y,", "the id a is used twice"),
+    ],
+)
+def test_a_new_papers_bad_row_is_named(tmp_path, row, message):
+    (tmp_path / "new-1999").mkdir()
+    header = "id,section,claim,published,kind,study,metric,where\na,1,Text,2,mean,s,y,"
+    (tmp_path / "new-1999" / "claims.csv").write_text(f"{header}\n{row}\n")
+    with pytest.raises(DataError, match=f"claims.csv:3: {message}"):
+        read_claims(tmp_path)

@@ -1,0 +1,70 @@
+"""The rule that scores a claim, on cases worked by hand."""
+
+import math
+
+import pytest
+
+from analysis import DataError
+from analysis.stats.arithmetic import evaluate
+from analysis.stats.verdicts import Expectation, judge
+
+THREE_TIMES = Expectation("ratio", 1, 3.0)  # an effect of 2; its band is the ratios from 2 to 5
+A_THIRD = Expectation("ratio", -1, 1 / 3)  # the same effect; the ratios from 1/5 to 1/2
+FASTER = Expectation("gain", -1, -0.2)  # 1/0.8 - 1 = 0.25; the gains from -1/3 to -1/9
+AMOUNT = Expectation("amount", 1, 22.0)  # from 11 to 44
+LOWER = Expectation("ratio", -1)
+EQUAL = Expectation("ratio", 0)  # from 1/1.1 to 1.1
+
+
+@pytest.mark.parametrize(
+    ("expected", "low", "high", "verdict"),
+    [
+        (THREE_TIMES, 2.0, 5.0, "same size"),
+        (THREE_TIMES, 1.99, 3.0, "same direction only"),
+        (THREE_TIMES, 3.0, 5.01, "same direction only"),
+        (THREE_TIMES, 1.01, 1.02, "same direction only"),
+        (THREE_TIMES, 0.5, 0.99, "contradicted"),
+        (THREE_TIMES, 0.9, 1.99, "contradicted"),
+        (THREE_TIMES, 0.9, 2.01, "inconclusive"),
+        (THREE_TIMES, -1.0, 4.0, "inconclusive"),  # Fieller's bounds may be negative
+        (THREE_TIMES, None, 4.0, "inconclusive"),
+        (THREE_TIMES, math.nan, math.nan, "inconclusive"),
+        (A_THIRD, 0.21, 0.49, "same size"),
+        (A_THIRD, 0.19, 0.49, "same direction only"),
+        (A_THIRD, 0.51, 1.2, "contradicted"),
+        (A_THIRD, 0.49, 1.2, "inconclusive"),
+        (A_THIRD, 2.5, 3.5, "contradicted"),
+        (FASTER, -0.33, -0.112, "same size"),
+        (FASTER, -0.34, -0.112, "same direction only"),
+        (FASTER, -0.11, 0.3, "contradicted"),
+        (AMOUNT, 11.0, 44.0, "same size"),
+        (AMOUNT, 50.0, 60.0, "same direction only"),
+        (AMOUNT, 0.0, 0.0, "contradicted"),
+        (LOWER, 0.1, 0.99, "same direction only"),
+        (LOWER, 0.999, 1.001, "inconclusive"),
+        (LOWER, 1.001, 1.002, "contradicted"),
+        (EQUAL, 0.91, 1.09, "same size"),
+        (EQUAL, 1.02, 1.03, "same size"),
+        (EQUAL, 0.9, 1.0, "inconclusive"),
+        (EQUAL, 1.11, 2.0, "contradicted"),
+        (EQUAL, 0.5, 0.9, "contradicted"),
+        (Expectation("amount", 0, margin=1), -0.9, 0.9, "same size"),
+    ],
+)
+def test_the_rule(expected, low, high, verdict):
+    assert judge(expected, low, high)[0] == verdict
+
+
+def test_the_clause_says_on_which_side_of_the_band_an_interval_lies():
+    assert "under half" in judge(A_THIRD, 0.6, 0.9)[1]
+    assert "over twice" in judge(A_THIRD, 0.1, 0.15)[1]
+
+
+def test_arithmetic():
+    assert evaluate("(a+b)/-2*3-1", {"a": 1, "b": 3}.get) == -7
+
+
+@pytest.mark.parametrize("text", ["abs(1)", "2**3", "1/0", "1+", "a", "'1'"])
+def test_what_is_not_arithmetic_is_refused(text):
+    with pytest.raises(DataError, match="is not made of numbers"):
+        evaluate(text)
