@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["perf", "pmap", "lsof", "proc", "screen", "client"]
+Kind = Literal["perf", "pmap", "lsof", "proc", "screen", "watch", "client"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Reading:
     - lsof: `lines`, `fds`, `tcp`, `udp`, each with one entry per sample
     - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`; over a link, `server_cpu_s` and `wire_*`
     - screen: the keys of `loads.VISUAL`
+    - watch: the metrics of a run under users, by their names in the run table
     - client, for every load generator: `requests_ok`, `requests_failed`, `duration_s`,
       `mean_latency_s`, `p50_latency_s`, `p99_latency_s`, `bytes`, `bytes_ok` (what goodput counts),
       `connections` (those with a successful request), `connections_held` (idle ones), `protocol`,

@@ -47,8 +47,9 @@ def measure(files: list[File], duration_s: float | None) -> Measured:
         run.metrics |= {"fds": _peak(values.get("fds")), "lsof_lines": _peak(values.get("lines"))}
     if "client" in found:
         _requests(found["client"], duration_s, run)
-    if "screen" in found:
-        run.metrics |= found["screen"].values
+    for kind in ("screen", "watch"):
+        if kind in found:
+            run.metrics |= found[kind].values
     if "server_cpu_s" in run.metrics and not duration_s:  # the testbed's single load has no rates
         run.metrics |= dict.fromkeys(("requests_per_s", "connections_per_s", "goodput_mb_per_s"))
         run.warnings = [text for text in run.warnings if not text.endswith(BROWSER_RATES)]

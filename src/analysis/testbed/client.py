@@ -12,6 +12,7 @@ from typing import Any
 
 import pycurl
 
+from analysis.testbed.client_log import Reply
 from analysis.testbed.conditions import RunFailed
 
 CIPHER = "TLS_AES_128_GCM_SHA256"
@@ -69,11 +70,14 @@ class Target:
             transfer.setopt(pycurl.SOCKOPTFUNCTION, _widen_receive_buffer)
         return transfer
 
-    def check(self, transfer: Transfer, error: str) -> tuple[int, int, str, str]:
+    def check(self, transfer: Transfer, error: str) -> Reply:
         """A finished transfer's status, bytes, protocol and error. A fallback is an error."""
         status = transfer.getinfo(pycurl.RESPONSE_CODE)
         size = transfer.getinfo(pycurl.SIZE_DOWNLOAD_T)
         protocol = PROTOCOL_OF.get(transfer.getinfo(pycurl.INFO_HTTP_VERSION), "")
+        return self.judged(status, size, protocol, error)
+
+    def judged(self, status: int, size: int, protocol: str, error: str = "") -> Reply:
         if not error:
             if protocol != self.protocol:
                 error = f"fallback to {protocol}"
@@ -82,6 +86,10 @@ class Target:
             elif size != self.file_bytes:
                 error = "wrong length"
         return status, size, protocol, error
+
+
+def error_name(code: int) -> str:
+    return _ERRORS.get(code, f"curl error {code}")
 
 
 def _widen_receive_buffer(descriptor: int, purpose: int) -> int:
@@ -154,7 +162,7 @@ class Pump:
         _, succeeded, failed = self._multi.info_read()
         ended = [(transfer, "") for transfer in succeeded]
         for transfer, code, _ in failed:
-            ended.append((transfer, _ERRORS.get(code, f"curl error {code}")))
+            ended.append((transfer, error_name(code)))
         return ended
 
     def _watch(self, wanted: int, descriptor: int, multi: object, data: object) -> None:

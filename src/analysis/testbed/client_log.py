@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from analysis.testbed.conditions import RunFailed
+
 REQUEST_HEADER = "connection,start_s,connected_s,first_byte_s,end_s,status,bytes,protocol,error"
 INTERVAL_HEADER = (
     "interval_start_s,interval_end_s,latency_s,requests,connections,bytes,status,protocol,error"
@@ -53,6 +55,13 @@ def outcomes(logs: Sequence[ClientLog]) -> Counter[str]:
         for (_, _, _, error, _), cell in log.cells.items():
             counts[error] += int(cell[0])
     return counts
+
+
+def require_success(logs: Sequence[ClientLog]) -> None:
+    counts = outcomes(logs)
+    if not counts[""]:
+        errors = ", ".join(f"{error} ({count})" for error, count in counts.most_common(3))
+        raise RunFailed(f"no request succeeded: {errors or 'none ended within duration_s'}")
 
 
 def as_csv(logs: Sequence[ClientLog], duration_s: float) -> str:

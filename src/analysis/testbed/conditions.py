@@ -9,7 +9,7 @@ from analysis.traffic import parse_sizes
 
 Level = str | int | float
 
-CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis")
+CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis", "none")
 PROBES = ("perf", "pmap", "lsof")
 LONGEST_STRETCH = 4
 TCP_FACTORS = (
@@ -19,6 +19,15 @@ TCP_FACTORS = (
     "tcp_buffer_kib",
     "pacing",
 )
+USERS = "users"  # the mode
+LIMITS = ("memory_limit_mib", "disk_reads_per_s")
+# How users may treat their connections under each protocol. The first is the default.
+POLICIES = {
+    "h1.0": ("per_file",),
+    "h1.1": ("persistent", "pipelined", "early_close"),
+    "h2": ("persistent", "early_close"),
+    "h3": ("persistent", "early_close"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Condition:
     probes: tuple[str, ...]
     link: Link | None = None  # None for the loopback
     website: Website | None = None
+    seed: int = 0  # of the users' workload
 
     @property
     def server(self) -> str:
@@ -47,7 +57,27 @@ class Condition:
 
     @property
     def connections(self) -> int:
-        return int(self.factors.get("connections", 1))
+        """At most. Each user has one at a time."""
+        return int(self.factors.get("users" if self.mode == USERS else "connections", 1))
+
+    @property
+    def policy(self) -> str:
+        return str(self.factors["policy"])
+
+    @property
+    def keep_alive_s(self) -> int | None:
+        """How long a built-in server lets users idle, where the plan says."""
+        level = self.factors.get("keep_alive_s") if self.mode == USERS else None
+        return None if level is None else int(level)
+
+    @property
+    def limits(self) -> dict[str, Level]:
+        names = LIMITS if self.mode == USERS else ()
+        return {name: self.factors[name] for name in names if name in self.factors}
+
+    @property
+    def tls(self) -> bool:
+        return self.factors.get("certificate") != "none"
 
     @property
     def file_bytes(self) -> int:
@@ -74,7 +104,7 @@ class Condition:
         chosen = str(self.factors.get("certificate", "ecdsa"))
         if chosen == "thesis":
             return "ecdsa" if self.protocol == "h3" else "rsa4096"
-        return chosen
+        return chosen if self.tls else "ecdsa"
 
     def window_s(self, round_s: float) -> float:
         """How long to measure, given the time in which every slot gets one reply."""

@@ -8,19 +8,28 @@ from typing import NamedTuple
 
 import pycurl
 
+from analysis.testbed import confinement
+from analysis.testbed.conditions import USERS
 from analysis.testbed.links import wire
 from analysis.testbed.loads import LOADS
 from analysis.testbed.machine import Machine
 from analysis.testbed.plan import Plan
-from analysis.testbed.servers import BUILT_IN, DEFAULT_UDP_BUFFER_KIB, largest_udp_buffer_kib
+from analysis.testbed.servers import (
+    BUILT_IN,
+    DEFAULT_UDP_BUFFER_KIB,
+    find_program,
+    largest_udp_buffer_kib,
+)
 
 _INSTALL = {
     "caddy": "conda install -c conda-forge caddy, or `make tools` in a checkout",
     "nginx": "apt-get install nginx on Debian 13, or `make tools` in a checkout",
     "nghttpd": "apt-get install nghttp2-server, or `make tools` in a checkout",
+    "apache": "apt-get install apache2-bin, or `make tools` in a checkout",
     "pmap": "apt-get install procps",
     "lsof": "apt-get install lsof",
 }
+_EXTRA_SERVERS = {"nghttpd": "h2", "apache": "h1.1"}  # which the thesis does not need
 _SPARE_DESCRIPTORS = 100
 
 
@@ -34,14 +43,14 @@ class Finding(NamedTuple):
 def examine(machine: Machine, plan: Plan | None = None) -> list[Finding]:
     """Without a plan, everything that the shipped plans need; only the thesis's needs block."""
     basics = [*_servers(plan), _client(plan), *_probes(machine, plan), *_kernel(machine, plan)]
-    return [*basics, *_links(machine, plan), *_loads(plan)]
+    return [*basics, *_links(machine, plan), *_loads(plan), *_users(plan)]
 
 
 def _servers(plan: Plan | None) -> Iterator[Finding]:
     for name, server in (plan.servers if plan else BUILT_IN).items():
         wanted = {each.protocol for each in plan.conditions if each.server == name} if plan else ()
-        essential = bool(plan) or name != "nghttpd"
-        usual = ["h3" if essential else "h2"]
+        essential = bool(plan) or name not in _EXTRA_SERVERS
+        usual = [_EXTRA_SERVERS.get(name, "h3")]
         obstacles = [server.obstacle(protocol) for protocol in sorted(wanted or usual)]
         if obstacle := next(filter(None, obstacles), None):
             yield Finding(name, obstacle, _INSTALL.get(name, "correct its command"), essential)
@@ -83,6 +92,21 @@ def _loads(plan: Plan | None) -> Iterator[Finding]:
             yield Finding(mode, *obstacle, blocks=bool(plan))
         elif version := load.version():
             yield Finding(mode, version)
+
+
+def _users(plan: Plan | None) -> Iterator[Finding]:
+    conditions = [each for each in plan.conditions if each.mode == USERS] if plan else []
+    if conditions and not find_program("ss"):
+        yield Finding("ss", "not on PATH", "apt-get install iproute2", blocks=True)
+    if limits := {name: level for each in conditions for name, level in each.limits.items()}:
+        if obstacle := confinement.obstacle(limits):
+            remedy = (
+                f"measure as root, or name a control group of your own in {confinement.DELEGATED}; "
+                "until then, runs with a limit are recorded as failed"
+            )
+            yield Finding("limits", obstacle, remedy)
+        else:
+            yield Finding("limits", "imposed by a control group")
 
 
 def _probes(machine: Machine, plan: Plan | None) -> Iterator[Finding]:

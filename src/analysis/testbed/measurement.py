@@ -2,7 +2,9 @@
 
 import datetime
 from collections.abc import Iterator
+from dataclasses import replace
 
+from analysis.testbed.conditions import USERS
 from analysis.testbed.links.calibration import calibrate
 from analysis.testbed.loads import LOADS
 from analysis.testbed.machine import Machine
@@ -39,11 +41,14 @@ def measure(store: Store, slots: list[Slot], machine: Machine) -> Iterator[tuple
         sitting |= {"client_versions": clients, "links": links}
     store.begin(sitting)
     for slot in slots:
-        condition, started_at = slot.condition, _now()
+        # Within a repetition every condition has the same users, so runs can be compared in pairs.
+        condition = replace(slot.condition, seed=store.seed + slot.repetition)
+        started_at = _now()
         recording = take_run(condition, servers[condition.server], machine)
         factors = {name: neutral_paths(str(level)) for name, level in condition.factors.items()}
         if not recording.failure:
             load = ("connections", "file_size_kb", *(("network", "site") if condition.link else ()))
+            load += ("users", "policy") if condition.mode == USERS else ()
             configured = {name: level for name, level in factors.items() if name not in load}
             store.note_setup({"factors": configured, **recording.setup})
         row = {

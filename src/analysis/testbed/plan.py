@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from analysis.errors import DataError
 from analysis.testbed import plan_tables
 from analysis.testbed import plan_values as values
-from analysis.testbed.conditions import TCP_FACTORS, Condition, Level
+from analysis.testbed.conditions import LIMITS, POLICIES, TCP_FACTORS, USERS, Condition, Level
 from analysis.testbed.links.link import Link
 from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
@@ -38,6 +38,7 @@ _DEFAULTS = {
     "probes": ("perf", "pmap", "lsof"),
 }
 _LOAD_DEFAULTS = {"network": ["unshaped"], "timeout_s": 120}
+_USER_DEFAULTS = {"duration_s": 30, "warmup_s": 20, "timeout_s": 30}
 _ALWAYS_APPLY = ("setup", "server", "certificate", "protocol")
 
 
@@ -133,7 +134,7 @@ def _command(name: str, table: dict[str, Any], plan_dir: Path) -> Command:
         version = values.checked(values.command, version, *place, "version")
     server = Command(argv, env, version, plan_dir)
     reserved = {*FACTORS, *FACTS, *METRICS, *values.PLAN_KEYS, *values.SETTINGS}
-    reserved -= {*values.FACTORS, *values.LINK_FACTORS}
+    reserved -= {*values.FACTORS, *values.LINK_FACTORS, *values.USER_FACTORS}
     for factor in sorted(server.controls & reserved):
         raise values.Fault(f"{{{factor}}} has a meaning of its own; rename that factor", *place)
     return server
@@ -143,6 +144,7 @@ def _all_conditions(document: dict[str, Any], known: _Known, repetitions: int) -
     commands = [server for server in known.servers.values() if isinstance(server, Command)]
     factors = {
         **values.LINK_FACTORS,
+        **values.USER_FACTORS,
         "site": values.one_of(*known.websites),
         **{name: values.level for server in commands for name in server.controls},
         **values.FACTORS,
@@ -166,7 +168,13 @@ def _all_conditions(document: dict[str, Any], known: _Known, repetitions: int) -
     for name, table in values.tables(document, "scenarios").items():
         place = ("scenarios", name)
         given = {**defaults, **read(table, *place)}
-        keys = {**_DEFAULTS, **(_LOAD_DEFAULTS if given.get("mode") in LOADS else {}), **given}
+        mode = given.get("mode")
+        usual = _LOAD_DEFAULTS if mode in LOADS else _USER_DEFAULTS if mode == USERS else {}
+        keys = {**_DEFAULTS, **usual, **given}
+        if mode == USERS:  # checked again, as a server's own factor may have freed the name
+            for key in sorted(values.USER_FACTORS.keys() & keys):
+                check = values.levels(values.USER_FACTORS[key])
+                keys[key] = values.checked(check, keys[key], *place, key)
         levels = {key: keys[key] for key in sorted(factors) if key in keys}
         runs = (len(conditions) + math.prod(map(len, levels.values()))) * repetitions
         if runs > MOST_RUNS:
@@ -186,23 +194,31 @@ def _cross(
     """Every combination of levels. A factor is left out where it would change nothing."""
     place = ("scenarios", scenario)
     load, mode = LOADS.get(keys.get("mode", "")), MODES.get(keys.get("mode", ""))
-    needed = load.factors if load else ("connections", *(mode.factors if mode else ()))
-    requests = bool(mode and mode.sends_requests)
+    users = keys.get("mode") == USERS
+    counted = "users" if users else "connections"
+    needed = load.factors if load else (counted, *(mode.factors if mode else ()))
+    requests = users or bool(mode and mode.sends_requests)
     for key in (*_REQUIRED, *needed):
         if key not in keys:
             raise values.Fault(f"needs {key}, here or at the top", *place)
-    if load and (other := sorted(set(map(str, levels["protocol"])) - set(load.protocols))):
-        raise values.Fault(f"the mode {keys['mode']} cannot speak {other[0]}", *place)
+    _check_protocols(keys, load.protocols if load else ("h1.1", "h2", "h3"), *place)
     applying = {*_ALWAYS_APPLY, *needed, *(load.options if load else ())}
+    if users:
+        applying |= {"policy", "active_think", *LIMITS}
     if "network" in levels:
         applying |= {"network", *TCP_FACTORS}
     for name in levels["server"]:
         server = known.servers[str(name)]
         if isinstance(server, Command):
             _check_placeholders(str(name), server, set(keys), *place)
-        axes = {key: each for key, each in levels.items() if key in applying | server.controls}
+        controls = server.controls | ({"keep_alive_s"} if users and server.times_out else set())
+        axes = {key: each for key, each in levels.items() if key in applying | controls}
         for combination in itertools.product(*(axes | {"server": [name]}).values()):
             factors = dict(zip(axes, combination, strict=True))
+            if users:
+                possible = POLICIES[str(factors["protocol"])]
+                if factors.setdefault("policy", possible[0]) not in possible:
+                    continue
             yield Condition(
                 scenario,
                 keys["mode"],
@@ -212,10 +228,28 @@ def _cross(
                 keys["min_rounds"] if requests else 0,
                 float(keys["timeout_s"]),
                 keys["request_rows"],
-                () if load else keys["probes"],
+                () if load or users else keys["probes"],
                 known.networks[str(factors["network"])] if "network" in factors else None,
                 known.websites[str(factors["site"])] if "site" in needed else None,
             )
+
+
+def _check_protocols(keys: dict[str, Any], spoken: Collection[str], *place: str) -> None:
+    """Refuse what the mode cannot speak, and a protocol or policy that would get no run."""
+    mode, protocols = keys["mode"], keys["protocol"]
+    if mode != USERS and (other := sorted(set(protocols) - set(spoken))):
+        raise values.Fault(f"the mode {mode} cannot speak {other[0]}", *place)
+    if "none" in keys["certificate"] and (mode != USERS or {"h2", "h3"} & set(protocols)):
+        cause = "only the mode users goes without a certificate, and only over h1.0 and h1.1"
+        raise values.Fault(cause, *place)
+    if mode == USERS and "policy" in keys:
+        for protocol in protocols:
+            if not set(POLICIES[protocol]) & set(keys["policy"]):
+                cause = f"{protocol} needs one of {', '.join(POLICIES[protocol])}"
+                raise values.Fault(cause, *place, "policy")
+        for policy in keys["policy"]:
+            if not any(policy in POLICIES[protocol] for protocol in protocols):
+                raise values.Fault(f"{policy} suits none of these protocols", *place, "policy")
 
 
 def _check_placeholders(name: str, server: Command, given: set[str], *place: str) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from analysis.testbed.conditions import CERTIFICATES, PROBES, Level
+from analysis.testbed.conditions import CERTIFICATES, POLICIES, PROBES, USERS, Level
 from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
 from analysis.testbed.servers import placeholders_in
@@ -152,7 +152,7 @@ STUDY_SETTINGS = {
 }
 PLAN_KEYS = ("format", "scenarios", "servers", "networks", "sites", *STUDY_SETTINGS)
 SETTINGS = {
-    "mode": one_of(*MODES, *LOADS),
+    "mode": one_of(*MODES, *LOADS, USERS),
     "duration_s": number(0.1, 3600),
     "warmup_s": number(0, 3600),
     "min_rounds": number(0, 1000, whole=True),
@@ -166,7 +166,7 @@ FACTORS = {
     "certificate": one_of(*CERTIFICATES, respell=lambda text: re.sub("[ _-]", "", text)),
     "gso": switch,
     "udp_buffer_kib": number(4, 1_048_576, whole=True),
-    "protocol": one_of("h1.1", "h2", "h3", respell=protocol_name),
+    "protocol": one_of(*POLICIES, respell=protocol_name),
     "connections": number(1, 50_000, whole=True),
     "file_size_kb": number(0, 1_000_000),
     "new_connections_per_s": number(0.1, 100_000),
@@ -183,4 +183,15 @@ LINK_FACTORS = {
     "slow_start_after_idle": switch,
     "tcp_buffer_kib": number(4, 1_048_576, whole=True),
     "pacing": switch,
+}
+# These belong to the mode `users`. In other modes, their names are free as well.
+USER_FACTORS = {
+    "users": number(1, 50_000, whole=True),
+    "policy": one_of(
+        *POLICIES["h1.0"], *POLICIES["h1.1"], respell=lambda text: re.sub("[ -]", "_", text.strip())
+    ),
+    "active_think": switch,
+    "keep_alive_s": number(1, 3600, whole=True),
+    "memory_limit_mib": number(8, 1_048_576, whole=True),
+    "disk_reads_per_s": number(2, 1_000_000, whole=True),
 }

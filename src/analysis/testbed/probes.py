@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from time import clock_gettime_ns, monotonic
 
@@ -120,15 +121,17 @@ class ProcSnapshots:
         self._lines += [f"socket {line}" for line in listeners("udp", self._port)]
         if self._link_counters:
             self._lines += [f"wire {line}" for line in self._link_counters()]
-            self._lines.append(f"cpu_ns {sum(map(_cpu_ns, servers))}")
+            self._lines.append(f"cpu_ns {sum(map(cpu_ns, servers))}")
 
     def report(self) -> str:
         return "\n".join([*self._lines, "end"]) + "\n"
 
 
-def _cpu_ns(pid: int) -> int:
-    """The CPU time of all a process's threads. One load takes less than a tick of /proc."""
+def cpu_ns(pid: int) -> int:
+    """The CPU time of a process and its ended children. One load takes less than a tick."""
     clock = ctypes.c_int()
-    return (
-        0 if LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)) else clock_gettime_ns(clock.value)
-    )
+    ticks = sum(map(int, stat_line(str(pid)).rpartition(")")[2].split()[13:15]))
+    with suppress(OSError):  # the process has gone
+        if not LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)):
+            return clock_gettime_ns(clock.value) + ticks * 10**9 // os.sysconf("SC_CLK_TCK")
+    return 0

@@ -63,12 +63,13 @@ class Child:
             os.waitpid(self.pid, 0)
 
 
-def contained(work: Callable[[Path], T]) -> T:
+def contained(work: Callable[[Path], T], tidy: Callable[[Path], None] | None = None) -> T:
     """Run `work(scratch folder)` in a new process, and leave no process or file of it behind.
 
     A keeper stands between us and the work. It is in a session of its own, so no signal to our
     process group reaches it, and it adopts orphans, so a server that daemonises stays its
-    descendant. It clears up when the work ends or when our end of the channel closes.
+    descendant. It clears up when the work ends or when our end of the channel closes,
+    and then calls `tidy(scratch folder)`.
     """
 
     def worker(scratch: Path) -> T:
@@ -85,6 +86,8 @@ def contained(work: Callable[[Path], T]) -> T:
                 return None if channel in wait([channel, child.channel]) else child.receive()
             finally:
                 _kill_descendants()
+                if tidy:
+                    tidy(Path(scratch))
 
     result: T = Child(keeper).result()
     return result

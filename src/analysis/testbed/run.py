@@ -8,8 +8,9 @@ from pathlib import Path
 from time import monotonic
 
 from analysis.testbed import client_log
-from analysis.testbed.client import Pump, Target, negotiated
-from analysis.testbed.conditions import Condition, RunFailed
+from analysis.testbed.client import Pump, negotiated
+from analysis.testbed.conditions import USERS, Condition, RunFailed
+from analysis.testbed.confinement import Confinement
 from analysis.testbed.loads import LOADS
 from analysis.testbed.machine import Machine
 from analysis.testbed.modes import MODES, Window
@@ -18,6 +19,7 @@ from analysis.testbed.processes import Child, contained, family
 from analysis.testbed.servers import FILE_NAME, Server
 from analysis.testbed.single_load import record_load
 from analysis.testbed.stage import Recording, Stage, certificate_of
+from analysis.testbed.users.record import Users
 
 
 def take_run(condition: Condition, server: Server, machine: Machine) -> Recording:
@@ -25,9 +27,11 @@ def take_run(condition: Condition, server: Server, machine: Machine) -> Recordin
 
     def work(scratch: Path) -> Recording:
         stage = Stage(condition, server, machine, scratch)
+        if condition.mode == USERS:
+            return Users(stage).record()
         return record_load(stage) if condition.mode in LOADS else _Sustained(stage).record()
 
-    return contained(work)
+    return contained(work, lambda scratch: Confinement(condition.limits, scratch).remove())
 
 
 class _Sustained:
@@ -35,13 +39,7 @@ class _Sustained:
 
     def __init__(self, stage: Stage) -> None:
         self.stage, self.condition = stage, stage.condition
-        self.target = Target(
-            f"{stage.origins[0]}/{FILE_NAME}",
-            stage.scratch / "cert.pem",
-            self.condition.protocol,
-            self.condition.file_bytes,
-            self.condition.timeout_s,
-        )
+        self.target = stage.target(FILE_NAME, self.condition.file_bytes)
         self.probes = stage.machine.probes.intersection(self.condition.probes)
         self.client_cpus = stage.machine.client_cpus[: self.condition.connections]
         self.files: dict[str, str] = {}
@@ -81,10 +79,8 @@ class _Sustained:
         for client in clients:
             client.channel.send("stop")
         logs = self.stage.hear(clients)
-        outcomes = client_log.outcomes(logs)
-        if MODES[self.condition.mode].sends_requests and not outcomes[""]:
-            errors = ", ".join(f"{error} ({count})" for error, count in outcomes.most_common(3))
-            raise RunFailed(f"no request succeeded: {errors or 'none ended within duration_s'}")
+        if MODES[self.condition.mode].sends_requests:
+            client_log.require_success(logs)
         self.files["client.csv"] = client_log.as_csv(logs, duration_s)
 
     def _measure(self, window: Window, duration_s: float, clients: list[int]) -> None:

@@ -4,13 +4,14 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from analysis.testbed.conditions import Condition
+from analysis.testbed.conditions import USERS, Condition
 from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
 from analysis.testbed.plan import Plan
 
 # Seen with nginx and Caddy on one server core and one client core.
 _OVERHEAD_S = 0.3
+_USERS_OVERHEAD_S = 1.2
 _OPENING_S = {"ecdsa": 0.0016, "rsa2048": 0.002, "rsa4096": 0.007}  # for each connection
 
 
@@ -43,6 +44,8 @@ def expected_s(condition: Condition) -> float:
     if condition.link and condition.mode in LOADS:
         size = condition.website.size if condition.website else condition.file_bytes
         return LOADS[condition.mode].overhead_s + condition.link.expected_s(size)
+    if condition.mode == USERS:
+        return _USERS_OVERHEAD_S + condition.warmup_s + condition.duration_s
     opening_s = condition.connections * _OPENING_S[condition.key_type]
     if MODES[condition.mode].opens_beforehand:
         return _OVERHEAD_S + opening_s + condition.warmup_s + condition.duration_s

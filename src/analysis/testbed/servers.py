@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from analysis.testbed.certificates import HOST
-from analysis.testbed.conditions import Condition
+from analysis.testbed.conditions import USERS, Condition
 
 FILE_NAME = "file.bin"
 PLACEHOLDERS = ("host", "port", "root", "file", "cert", "key", "cores", "plan_dir")
@@ -48,6 +48,7 @@ class Launch:
 class Server(ABC):
     program: str
     controls: frozenset[str]  # the optional factors that really change this server
+    times_out = False  # whether it takes the users' `keep_alive_s`
 
     @abstractmethod
     def launch(self, condition: Condition, site: Site) -> Launch: ...
@@ -88,6 +89,10 @@ def largest_udp_buffer_kib() -> int:
     return 2 * int(Path("/proc/sys/net/core/rmem_max").read_text()) // 1024
 
 
+def _keep_alive(condition: Condition) -> str:
+    return f"{condition.keep_alive_s}s" if condition.keep_alive_s else "1h"
+
+
 _NGINX_CONF = """\
 daemon off;
 {processes}
@@ -103,7 +108,7 @@ http {{
     scgi_temp_path temp;
     keepalive_requests 1000000000;
     keepalive_time 24h;
-    keepalive_timeout 1h;
+    keepalive_timeout {keep_alive};
     client_header_timeout 1h;
     ssl_protocols TLSv1.3;
     ssl_session_tickets off;
@@ -111,12 +116,12 @@ http {{
     ssl_certificate_key key.pem;
     server {{
         root www;
-        listen {address} ssl backlog=4096;
+        listen {address} backlog=4096;
         {protocols}
     }}
 }}
 """
-_NGINX_TYPES = (
+_TYPES = (
     "text/html html; text/css css; text/javascript js mjs; application/json json; "
     "application/wasm wasm; image/png png; image/jpeg jpg jpeg; image/svg+xml svg;"
 )
@@ -125,6 +130,7 @@ _NGINX_TYPES = (
 class Nginx(Server):
     program = "nginx"
     controls = frozenset({"gso", "udp_buffer_kib"})
+    times_out = True
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         address = f"{site.host}:{site.port}"
@@ -140,16 +146,17 @@ class Nginx(Server):
             protocols.append(f"quic_gso {condition.factors.get('gso', 'off')};")
             if condition.link:  # the default of 64 KiB would allow no more than that per round trip
                 protocols.append("http3_stream_buffer_size 4m;")
-        else:
+        elif condition.tls:
             address += " http2"  # the spelling that versions before 1.25 need
         if condition.website:
-            protocols.append(f"types {{ {_NGINX_TYPES} }}")
+            protocols.append(f"types {{ {_TYPES} }}")
         # The table is allocated before the baseline. An h3 connection takes up to 7 entries.
         slots = max(16384, 8 * condition.connections)
         conf = _NGINX_CONF.format(
             processes=processes,
             slots=slots,
-            address=address,
+            keep_alive=_keep_alive(condition),
+            address=address + " ssl" * condition.tls,
             protocols="\n        ".join(protocols),
         )
         argv = [self.program, "-p", f"{site.folder}/", "-c", "nginx.conf", "-e", "stderr"]
@@ -168,17 +175,21 @@ class Nginx(Server):
 class Caddy(Server):
     program = "caddy"
     controls = frozenset({"gso"})
+    times_out = True
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         server = {
             "listen": [f"{site.host}:{site.port}"],
             "protocols": ["h1", "h2", "h3"],
             "automatic_https": {"disable": True},
-            "idle_timeout": "1h",
+            "idle_timeout": _keep_alive(condition),
             "read_header_timeout": "1h",
             "tls_connection_policies": [{"default_sni": HOST}],
             "routes": [{"handle": [{"handler": "file_server", "root": "www"}]}],
         }
+        if not condition.tls:
+            del server["tls_connection_policies"]
+            server["protocols"] = ["h1"]
         tls = {
             "certificates": {"load_files": [{"certificate": "cert.pem", "key": "key.pem"}]},
             "session_tickets": {"disabled": True},
@@ -223,6 +234,80 @@ class Nghttpd(Server):
 
     def obstacle(self, protocol: str) -> str | None:
         return super().obstacle(protocol) if protocol == "h2" else "nghttpd speaks only HTTP/2"
+
+
+# The process pool is that of Barford and Crovella's table 10.
+_APACHE_CONF = """\
+LoadModule mpm_prefork_module {modules}/mod_mpm_prefork.so
+LoadModule authz_core_module {modules}/mod_authz_core.so
+ServerName localhost
+PidFile apache.pid
+DefaultRuntimeDir .
+ErrorLog server.log
+Listen {address}
+ListenBacklog 4096
+KeepAlive On
+KeepAliveTimeout {keep_alive_s}
+MaxKeepAliveRequests {most_requests}
+Timeout 3600
+StartServers 5
+MinSpareServers 5
+MaxSpareServers 10
+ServerLimit {processes}
+MaxRequestWorkers {processes}
+MaxConnectionsPerChild 10000000
+{rest}
+"""
+_APACHE_TLS = """
+LoadModule ssl_module {modules}/mod_ssl.so
+SSLEngine on
+SSLProtocol TLSv1.3
+SSLSessionTickets off
+SSLCertificateFile cert.pem
+SSLCertificateKeyFile key.pem"""
+_APACHE_TYPES = """
+LoadModule mime_module {modules}/mod_mime.so
+TypesConfig /dev/null"""
+
+
+class Apache(Server):
+    """With prefork, where each connection has a process of its own."""
+
+    program = "apache2"
+    controls = frozenset()
+    times_out = True
+
+    def launch(self, condition: Condition, site: Site) -> Launch:
+        rest = "DocumentRoot www"
+        if os.geteuid() == 0:  # Apache will not serve as root, and nobody else can reach `www`
+            rest = f'User #65534\nGroup #65534\nChrootDir "{site.folder}/www"\nDocumentRoot /'
+        if condition.tls:
+            rest += _APACHE_TLS.format(modules=self._modules())
+        if condition.website:
+            rest += _APACHE_TYPES.format(modules=self._modules())
+            rest += "".join(f"\nAddType {each.strip()}" for each in _TYPES.split(";")[:-1])
+        conf = _APACHE_CONF.format(
+            modules=self._modules(),
+            address=f"{site.host}:{site.port}",
+            keep_alive_s=condition.keep_alive_s or 3600,
+            most_requests=150 if condition.mode == USERS else 0,
+            processes=min(max(900, condition.connections + 100), 20_000),
+            rest=rest,
+        )
+        argv = [self.program, "-d", str(site.folder), "-f", "apache.conf", "-D", "FOREGROUND"]
+        return Launch(argv, files={"apache.conf": conf})
+
+    def version(self) -> str:
+        return output_of(self.program, "-v").partition("/")[2].partition(" ")[0]
+
+    def obstacle(self, protocol: str) -> str | None:
+        if not protocol.startswith("h1"):
+            return "Apache with prefork speaks only HTTP/1.0 and HTTP/1.1"
+        return super().obstacle(protocol)
+
+    def _modules(self) -> Path:
+        """Where Debian keeps them, seen from the program."""
+        return Path(find_program(self.program) or "").resolve().parents[1] / "lib/apache2/modules"
 
 
 def placeholders_in(template: str) -> set[str]:
@@ -270,4 +355,9 @@ class Command(Server):
         return said.partition("\n")[0].lstrip("=+-@ ")[:100]  # never a spreadsheet formula
 
 
-BUILT_IN: dict[str, Server] = {"nginx": Nginx(), "caddy": Caddy(), "nghttpd": Nghttpd()}
+BUILT_IN: dict[str, Server] = {
+    "nginx": Nginx(),
+    "caddy": Caddy(),
+    "nghttpd": Nghttpd(),
+    "apache": Apache(),
+}

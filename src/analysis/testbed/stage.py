@@ -5,6 +5,7 @@ import random
 import re
 import resource
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -13,7 +14,9 @@ from typing import Any
 
 from analysis.testbed import network
 from analysis.testbed.certificates import HOST, Certificate, certificate
+from analysis.testbed.client import Target
 from analysis.testbed.conditions import Condition, RunFailed
+from analysis.testbed.confinement import Confinement
 from analysis.testbed.links.wire import SERVER_ADDRESSES, Wire
 from analysis.testbed.machine import Machine
 from analysis.testbed.neutral import neutral_message, neutral_paths
@@ -69,13 +72,19 @@ class Stage:
         addresses = addresses_of(condition)
         listen = addresses[0] if len(addresses) == 1 else "0.0.0.0"
         self.site = Site(scratch, network.free_port(), len(machine.server_cpus), listen)
-        self.origins = [f"https://{address}:{self.site.port}" for address in addresses]
+        scheme = "https" if condition.tls else "http"
+        self.origins = [f"{scheme}://{address}:{self.site.port}" for address in addresses]
+        self.confinement = Confinement(condition.limits, scratch)
         self.launch = server.launch(condition, self.site)
         self.wire: Wire | None = None
         self._server: subprocess.Popen[bytes] | None = None
 
-    def furnish(self) -> None:
-        """Everything but the server: the link, the certificate and the files to serve."""
+    def target(self, name: str, size: int) -> Target:
+        url, condition = f"{self.origins[0]}/{name}", self.condition
+        return Target(url, self.scratch / "cert.pem", condition.protocol, size, condition.timeout_s)
+
+    def furnish(self, more_files: Mapping[str, int] = {}) -> None:
+        """Everything but the server: the link, the certificate and the files, by their sizes."""
         condition, machine = self.condition, self.machine
         if int(condition.factors.get("udp_buffer_kib", 0)) > machine.udp_buffer_kib:
             raise RunFailed(f"net.core.rmem_max allows only {machine.udp_buffer_kib} KiB")
@@ -90,10 +99,11 @@ class Stage:
         pem, key_pem = certificate_of(condition)
         (self.scratch / "cert.pem").write_bytes(pem)
         (self.scratch / "key.pem").write_bytes(key_pem)
+        os.umask(0o022)  # for a server that gives up root; the scratch folder keeps others out
         (self.scratch / "www").mkdir()
         sizes = {mix_file_name(size): size for size in condition.mix_bytes}
         noise = random.Random(0)  # which nothing can compress
-        for name, size in {FILE_NAME: condition.file_bytes, **sizes}.items():
+        for name, size in {FILE_NAME: condition.file_bytes, **sizes, **more_files}.items():
             with (self.scratch / "www" / name).open("wb") as served:
                 for offset in range(0, size, 2**20):
                     served.write(noise.randbytes(min(2**20, size - offset)))
@@ -108,6 +118,7 @@ class Stage:
         def pin() -> None:
             die_with_parent()
             os.sched_setaffinity(0, self.machine.server_cpus)
+            self.confinement.join()
 
         with (self.scratch / "server.log").open("wb") as log:
             self._server = subprocess.Popen(

@@ -37,7 +37,7 @@ _LINK_FACTS = (
     "link_fault",
     "site_kind",
 )
-_GZIPPED = ("client.csv", "lsof.txt", "page.har", "screen.json", "curl.jsonl")
+_GZIPPED = ("client.csv", "lsof.txt", "page.har", "screen.json", "curl.jsonl", "watch.json")
 _UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.(csv|json|toml)")  # what `replacing` leaves if killed
 _LOCK_WAIT_S = 2  # a killed writer's keeper holds the lock until it has cleared up
 

@@ -30,6 +30,11 @@ class Link:
         return self != Link(queue_ms=self.queue_ms)
 
     @property
+    def only_rates(self) -> bool:
+        rates = self.down_mbit_per_s, self.up_mbit_per_s
+        return all(rates) and self == Link(*rates, queue_ms=self.queue_ms)
+
+    @property
     def down(self) -> Way:
         return self._way(self.down_mbit_per_s, self.down_loss_percent)
 

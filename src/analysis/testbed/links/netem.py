@@ -27,11 +27,18 @@ def _queue(device: str, way: Way) -> list[str]:
         f"delay {way.delay_s * 1e6:.0f}us loss {way.loss * 100:.6f}%"
     ]
     if math.isfinite(way.bytes_per_s):
-        frame = MTU + ETHERNET_BYTES
-        rate = way.bytes_per_s * frame / MTU  # tbf counts the Ethernet header
-        burst = max(frame + 100, rate * 0.0005)
-        commands.append(
-            f"qdisc add dev {device} parent 1: tbf rate {rate * 8:.0f}bit burst {burst:.0f} "
-            f"limit {rate * way.queue_s + frame:.0f}"
-        )
+        commands.append(f"qdisc add dev {device} parent 1: {_bucket(way)}")
     return commands
+
+
+def buckets(link: Link) -> list[str]:
+    """For a link that has only its two rates, which needs no netem."""
+    ways = {"client": link.down, "server": link.up}
+    return [f"qdisc add dev {device} root {_bucket(way)}" for device, way in ways.items()]
+
+
+def _bucket(way: Way) -> str:
+    frame = MTU + ETHERNET_BYTES
+    rate = way.bytes_per_s * frame / MTU  # tbf counts the Ethernet header
+    burst = max(frame + 100, rate * 0.0005)
+    return f"tbf rate {rate * 8:.0f}bit burst {burst:.0f} limit {rate * way.queue_s + frame:.0f}"

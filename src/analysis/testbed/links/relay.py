@@ -78,7 +78,7 @@ def relay(link: Link, rebinding: Rebinding | None, channel: Connection) -> None:
     kernel dropped because the relay fell behind.
     """
     _be_punctual()
-    server, client = _tap("server"), _tap("client")
+    server, client = listen("server"), listen("client")
     down, up = Lane(link.down, random.Random()), Lane(link.up, random.Random())
     watched: list[socket.socket | Connection] = [server, client, channel]
     channel.send("ready")
@@ -87,7 +87,7 @@ def relay(link: Link, rebinding: Rebinding | None, channel: Connection) -> None:
         for ready in select.select(watched, [], [], wait_s)[0]:
             if not isinstance(ready, socket.socket):
                 channel.recv()
-                channel.send(_overruns(server) + _overruns(client))
+                channel.send(overruns(server) + overruns(client))
                 continue
             with suppress(BlockingIOError):
                 for _ in range(_BATCH):
@@ -118,13 +118,13 @@ def _be_punctual() -> None:
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
 
 
-def _tap(device: str) -> socket.socket:
+def listen(device: str, protocol: int = _IPV4) -> socket.socket:
     tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
     tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**24)
     tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-    tap.bind((device, _IPV4))
+    tap.bind((device, protocol))
     return tap
 
 
-def _overruns(tap: socket.socket) -> int:
+def overruns(tap: socket.socket) -> int:
     return int(struct.unpack("II", tap.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8))[1])

@@ -44,6 +44,8 @@ class Wire:
                 self.shaper = "netem"
                 middle.run("ip", *netem.BRIDGE)
                 middle.run("tc", *netem.queues(link))
+            elif link.only_rates and not move_after_bytes and _limit_rates(middle, link):
+                self.shaper = "tbf"
             else:
                 self.shaper = "relay"
                 work = partial(_be_relay, middle, link, relay_cpus, move_after_bytes)
@@ -108,6 +110,17 @@ def _pair(name: str, end: Namespace) -> str:
 def _raised(device: str) -> list[str]:
     """With no IPv6 address, a device sends nothing of its own accord."""
     return [f"link set dev {device} addrgenmode none", f"link set dev {device} up"]
+
+
+def _limit_rates(middle: Namespace, link: Link) -> bool:
+    """In the kernel, if it can: the relay would take half a core at 100 Mbit/s."""
+    try:
+        middle.run("ip", netem.BRIDGE[0])
+        middle.run("tc", *netem.buckets(link))
+    except (RunFailed, OSError):
+        return False
+    middle.run("ip", *netem.BRIDGE[1:])
+    return True
 
 
 def _tune(end: Namespace, tcp: Mapping[str, Level]) -> None:
