@@ -27,18 +27,21 @@ def _queue(device: str, way: Way) -> list[str]:
         f"delay {way.delay_s * 1e6:.0f}us loss {way.loss * 100:.6f}%"
     ]
     if math.isfinite(way.bytes_per_s):
-        commands.append(f"qdisc add dev {device} parent 1: {_bucket(way)}")
+        commands.append(f"qdisc add dev {device} parent 1: {_bucket(way, 0.0005)}")
     return commands
 
 
 def buckets(link: Link) -> list[str]:
-    """For a link that has only its two rates, which needs no netem."""
+    """For a link that has only its two rates, which needs no netem.
+
+    A bucket holds 2 ms, since at 100 Mbit/s a smaller one overflows whenever its timer is late.
+    """
     ways = {"client": link.down, "server": link.up}
-    return [f"qdisc add dev {device} root {_bucket(way)}" for device, way in ways.items()]
+    return [f"qdisc add dev {device} root {_bucket(way, 0.002)}" for device, way in ways.items()]
 
 
-def _bucket(way: Way) -> str:
+def _bucket(way: Way, burst_s: float) -> str:
     frame = MTU + ETHERNET_BYTES
     rate = way.bytes_per_s * frame / MTU  # tbf counts the Ethernet header
-    burst = max(frame + 100, rate * 0.0005)
+    burst = max(frame + 100, rate * burst_s)
     return f"tbf rate {rate * 8:.0f}bit burst {burst:.0f} limit {rate * way.queue_s + frame:.0f}"
