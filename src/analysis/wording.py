@@ -13,6 +13,10 @@ _FACTORS = {
     "connections": ("connections", "connections"),
     "file_size_kb": ("file size", "kB"),
     "udp_buffer_kib": ("UDP receive buffer", "KiB"),
+    "users": ("users", "users"),
+    "keep_alive_s": ("keep-alive timeout", "s"),
+    "memory_limit_mib": ("memory limit", "MiB"),
+    "disk_reads_per_s": ("disk limit", "reads/s"),
 }
 _SPEAK_FOR_THEMSELVES = ("scenario", "server", "protocol", "network", "site")
 

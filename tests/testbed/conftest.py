@@ -32,7 +32,8 @@ def need():
 
         for name in names:
             if name in BUILT_IN:
-                _need(not BUILT_IN[name].obstacle("h2" if name == "nghttpd" else "h3"), name)
+                protocol = {"nghttpd": "h2", "apache": "h1.1"}.get(name, "h3")
+                _need(not BUILT_IN[name].obstacle(protocol), name)
             elif name in LOADS:
                 _need(not LOADS[name].obstacle(), name)
             else:

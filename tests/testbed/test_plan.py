@@ -35,6 +35,7 @@ def load(tmp_path):
         *[("quick", 54), ("thesis", 670), ("thesis-full", 830), ("handshake", 400)],
         *[("servers", 360), ("loss", 400), ("stacks", 768), ("winner", 720)],
         *[("servers-full", 600), ("loss-full", 4000), ("stacks-full", 38 * 4 * 4 * 31)],
+        *[("persistence", 72), ("persistence-full", 225)],
     ],
 )
 def test_shipped_plans_are_found_by_name(name, runs, capsys):
@@ -71,7 +72,7 @@ def test_other_spellings_mean_the_same(load):
         ("= 8", "= nan", "got nan"),
         ("= 8", "= [8, 8]", "a list of different ones"),
         ("= 8", "= 8\nrepetitions = 2", ":7: scenarios.sizes.repetitions: belongs at the top"),
-        ('"h3"', '"h4"', ":2: protocol: expected one of h1.1, h2, h3, got 'h4'"),
+        ('"h3"', '"h4"', ":2: protocol: expected one of h1.0, h1.1, h2, h3, got 'h4'"),
         ('mode = "reconnect"', "", "scenarios.sizes: needs mode"),
         ("reconnect", "idle", ":7: scenarios.sizes.file_size_kb: would change nothing"),
         ("= 8", '= 8\nserver = "caddy"\nudp_buffer_kib = 208', "would change nothing"),

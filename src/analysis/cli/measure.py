@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from analysis.testbed.schedule import Slot
     from analysis.testbed.store import Store
 
-_PLAN_HELP = "a TOML file, or a shipped plan such as quick, thesis, servers, loss, stacks, winner"
+_PLAN_HELP = "a TOML file, or a shipped plan such as quick, thesis, loss or persistence"
 
 
 def register(add_command: Callable[..., ArgumentParser]) -> None:

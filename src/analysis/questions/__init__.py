@@ -13,6 +13,7 @@ from analysis.questions.handshake import Handshake
 from analysis.questions.health import Health
 from analysis.questions.loss import Loss
 from analysis.questions.memory import Memory
+from analysis.questions.persistence import Persistence
 from analysis.questions.planning import Planning
 from analysis.questions.question import Question
 from analysis.questions.saturation import Saturation
@@ -33,6 +34,7 @@ __all__ = [
     "Health",
     "Loss",
     "Memory",
+    "Persistence",
     "Planning",
     "Saturation",
     "Servers",
@@ -47,7 +49,7 @@ QUESTIONS: dict[str, type[Question]] = {
     question.name: question
     for question in (
         *(Memory, Crossover, Anova, Descriptors, Saturation, Handshake),
-        *(Servers, Loss, Stacks, Winner, Claims),
+        *(Servers, Loss, Stacks, Winner, Persistence, Claims),
         *(Health, Planning, Capacity, Compare),
     )
 }

@@ -40,8 +40,9 @@ class Claims(Question):
 
     name = "claims"
     needs = (
-        "measured runs like those of a paper: what the plans `quick`, `thesis`, `servers`, `loss` "
-        "and `stacks` record, or HTTP/2 and HTTP/3 over several file sizes or connection counts"
+        "measured runs like those of a paper: what the plans `quick`, `thesis`, `servers`, `loss`, "
+        "`stacks` and `persistence` record, or HTTP/2 and HTTP/3 over several file sizes or "
+        "connection counts"
     )
 
     def __init__(

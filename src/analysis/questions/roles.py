@@ -37,6 +37,7 @@ def claimable(study: Study) -> pd.DataFrame:
 
 def standing_in(runs: pd.DataFrame, scenario: str) -> pd.DataFrame:
     """The runs that look like a scenario of the thesis, and are not named as another one."""
+    runs = runs[numbers(runs, "users").isna()]  # the thesis's clients never think
     if scenario == "descriptors":  # any open connection will do
         return runs
     runs = runs.drop(index=of_scenario(runs, *_OF_THE_THESIS, "mix").index)

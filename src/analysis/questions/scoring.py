@@ -67,6 +67,8 @@ def select(claim: Claim, runs: pd.DataFrame) -> Selection:
     if kind.on_logs and (unusable := int((runs[y] <= 0).sum())):
         notes.append(f"Left out: {wording.count(unusable, 'run')} with {y} not above 0.")
         runs = runs[runs[y] > 0]
+    if claim.x == "connections_open":  # which only the number of users can move
+        runs = runs.drop(columns="users", errors="ignore")
     cell = [SIDE, *[claim.x] * kind.along_x, *["site"] * kind.by_site]
     if kind.by_site and "site" not in runs:
         runs = runs.assign(site="unnamed site")

@@ -14,8 +14,8 @@ from analysis.testbed.links import wire
 from analysis.testbed.loads import LOADS
 from analysis.testbed.machine import Machine
 from analysis.testbed.plan import Plan
-from analysis.testbed.servers import (
-    BUILT_IN,
+from analysis.testbed.servers import BUILT_IN
+from analysis.testbed.servers.base import (
     DEFAULT_UDP_BUFFER_KIB,
     find_program,
     largest_udp_buffer_kib,

@@ -18,7 +18,7 @@ from analysis.testbed import network
 from analysis.testbed.links import wire
 from analysis.testbed.probes import perf_works
 from analysis.testbed.processes import contained
-from analysis.testbed.servers import largest_udp_buffer_kib, output_of
+from analysis.testbed.servers.base import largest_udp_buffer_kib, output_of
 
 _CLIENT_CORES_PER_SERVER_CORE = 4
 

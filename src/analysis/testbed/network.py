@@ -11,7 +11,7 @@ from pathlib import Path
 
 from analysis.testbed.certificates import HOST
 from analysis.testbed.processes import LIBC, Child
-from analysis.testbed.servers import find_program
+from analysis.testbed.servers.base import find_program
 
 MTU = 1500  # the usual 65536 favours TCP, since QUIC keeps to small datagrams anyway
 

@@ -17,7 +17,9 @@ from analysis.testbed.conditions import LIMITS, POLICIES, TCP_FACTORS, USERS, Co
 from analysis.testbed.links.link import Link
 from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
-from analysis.testbed.servers import BUILT_IN, Command, Server
+from analysis.testbed.servers import BUILT_IN
+from analysis.testbed.servers.base import Server
+from analysis.testbed.servers.command import Command
 from analysis.testbed.sites import Website
 from analysis.vocabulary import FACTORS, FACTS, METRICS
 

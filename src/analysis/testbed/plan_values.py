@@ -8,7 +8,7 @@ from typing import Any
 from analysis.testbed.conditions import CERTIFICATES, POLICIES, PROBES, USERS, Level
 from analysis.testbed.loads import LOADS
 from analysis.testbed.modes import MODES
-from analysis.testbed.servers import placeholders_in
+from analysis.testbed.servers.command import placeholders_in
 from analysis.traffic import parse_sizes
 from analysis.vocabulary import protocol_name
 

@@ -16,7 +16,7 @@ from analysis.testbed.machine import Machine
 from analysis.testbed.modes import MODES, Window
 from analysis.testbed.probes import Perf, lsof_sample, pmap_sample
 from analysis.testbed.processes import Child, contained, family
-from analysis.testbed.servers import FILE_NAME, Server
+from analysis.testbed.servers.base import FILE_NAME, Server
 from analysis.testbed.single_load import record_load
 from analysis.testbed.stage import Recording, Stage, certificate_of
 from analysis.testbed.users.record import Users

@@ -22,13 +22,7 @@ from analysis.testbed.machine import Machine
 from analysis.testbed.neutral import neutral_message, neutral_paths
 from analysis.testbed.probes import ProcSnapshots
 from analysis.testbed.processes import Child, die_with_parent, wait_until_quiet
-from analysis.testbed.servers import (
-    FILE_NAME,
-    Server,
-    Site,
-    find_program,
-    mix_file_name,
-)
+from analysis.testbed.servers.base import FILE_NAME, Server, Site, find_program, mix_file_name
 
 START_TIMEOUT_S = 30
 _LOG_TAIL_BYTES = 16_384

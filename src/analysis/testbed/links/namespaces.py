@@ -13,7 +13,7 @@ from pathlib import Path
 from analysis.testbed.conditions import RunFailed
 from analysis.testbed.network import CLONE_NEWNET, keep_net_admin
 from analysis.testbed.processes import LIBC
-from analysis.testbed.servers import find_program
+from analysis.testbed.servers.base import find_program
 
 _SIOCETHTOOL = 0x8946
 _OFFLOADS = {"tx checksum": 0x17, "tso": 0x1F, "gso": 0x24, "gro": 0x2C}  # ETHTOOL_S...

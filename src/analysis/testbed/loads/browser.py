@@ -19,7 +19,7 @@ from PIL import Image
 from analysis.testbed.conditions import RunFailed
 from analysis.testbed.loads import har_times
 from analysis.testbed.loads.load import Load
-from analysis.testbed.servers import find_program, output_of
+from analysis.testbed.servers.base import find_program, output_of
 
 PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 WIDTH, HEIGHT = 1280, 720

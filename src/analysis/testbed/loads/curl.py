@@ -10,7 +10,7 @@ import pycurl
 from analysis.testbed.client import PROTOCOL_OF, Pump, Target, Transfer
 from analysis.testbed.conditions import RunFailed
 from analysis.testbed.loads.load import Load
-from analysis.testbed.servers import FILE_NAME
+from analysis.testbed.servers.base import FILE_NAME
 
 CONNECTIONS_PER_HOST = 6  # as browsers have it
 _TIMERS = ("namelookup", "connect", "appconnect", "pretransfer", "starttransfer", "total")

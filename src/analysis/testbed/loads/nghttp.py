@@ -5,7 +5,7 @@ import subprocess
 
 from analysis.testbed.conditions import RunFailed
 from analysis.testbed.loads.load import Load
-from analysis.testbed.servers import find_program, output_of
+from analysis.testbed.servers.base import find_program, output_of
 
 
 class Nghttp(Load):

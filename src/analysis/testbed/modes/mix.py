@@ -12,7 +12,7 @@ import pycurl
 from analysis.testbed.client import Target, Transfer
 from analysis.testbed.conditions import RunFailed
 from analysis.testbed.modes.plain import Idle
-from analysis.testbed.servers import FILE_NAME, mix_file_name
+from analysis.testbed.servers.base import FILE_NAME, mix_file_name
 from analysis.traffic import FIELDS
 
 _MOST_VISITS = 1000  # under way at once, in one client process

@@ -18,7 +18,7 @@ import pycurl
 from analysis.testbed.client import PROTOCOL_OF, Pump, Target, Transfer
 from analysis.testbed.client_log import ClientLog
 from analysis.testbed.conditions import Condition, RunFailed
-from analysis.testbed.servers import FILE_NAME
+from analysis.testbed.servers.base import FILE_NAME
 
 # Opening hundreds at once doubles a server's memory per connection, and it keeps that memory.
 HANDSHAKES_AT_ONCE = 8

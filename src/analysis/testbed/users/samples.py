@@ -12,7 +12,7 @@ from typing import Any
 from analysis.testbed.conditions import RunFailed
 from analysis.testbed.probes import cpu_ns
 from analysis.testbed.processes import family
-from analysis.testbed.servers import find_program
+from analysis.testbed.servers.base import find_program
 
 
 def memory(server: int) -> dict[str, int]:
