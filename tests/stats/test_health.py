@@ -8,7 +8,7 @@ import pytest
 from scipy import signal
 
 import simulated
-from analysis import find_crossover, load_runs
+from analysis import anova, find_crossover, load_runs
 from analysis.questions import Health, Study
 
 Y = "requests_per_s"
@@ -100,6 +100,22 @@ def test_a_fault_on_record_reaches_the_notebook_and_every_result(rng, check, cha
     assert (
         f"{row['observed']} {row['next_step']}" in find_crossover(runs, "file_size_kb", Y).warnings
     )
+
+
+def test_what_users_do_by_design_is_not_blamed_on_the_machine(rng):
+    runs = simulated.sweep(rng).assign(start_rate_ratio=0.5)
+    runs[Y] *= 1.2 ** runs["repetition"]
+    runs = runs.sort_values("repetition", kind="stable", ignore_index=True)
+    assert {"warm-up", "drift"} <= warned(runs)
+    assert "machine drifts" in anova(runs, Y, ["protocol", "file_size_kb"], log=True).sentence
+
+    users = runs.assign(pages_ok=100)
+    table = Health(Study(users)).table()
+    verdicts = table.loc[table["check"].isin(["warm-up", "drift", "dependence"]), "verdict"]
+    assert set(verdicts) == {"not checked"}
+    assert "its own users" in anova(users, Y, ["protocol", "file_size_kb"], log=True).sentence
+    some = runs.assign(pages_ok=np.where(runs["protocol"] == "h3", 100, np.nan))
+    assert {"warm-up", "drift"} <= warned(some)
 
 
 def test_servers_may_have_versions_of_their_own(rng):

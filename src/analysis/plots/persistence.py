@@ -14,6 +14,7 @@ from analysis.stats.factors import levels
 from analysis.stats.slope import Slope
 
 Fitted = tuple[pd.DataFrame, Mapping[tuple[str, str], Slope]]
+_WIDE = 100
 _FILLS = ("#bbbbbb", "#56B4E9", "#000000", "#E69F00", "#D55E00")
 
 
@@ -24,17 +25,24 @@ def memory(groups: Mapping[str, Fitted], by: str, x: str, metrics: Sequence[str]
     tables = [runs for runs, _ in groups.values()]
     looks = series_looks(tables, by)
     for row, (name, (runs, fits)) in zip(grid, groups.items(), strict=True):
+        # Connections that close at once are too few to be seen beside kept ones on a plain axis.
+        log = 0 < _WIDE * runs[x].min() < runs[x].max()
         for ax, y in zip(row, metrics, strict=True):
             scale = style.shown_unit(y)[0]
             for series, rows in runs.groupby(by):
                 color, marker = looks[series]
                 draw_runs(ax, rows[x], rows[y] * scale, rows, color)
                 if fit := fits.get((str(series), y)):
-                    ends = np.array([rows[x].min(), rows[x].max()])
-                    line = (fit.intercept + fit.estimate * ends) * scale
-                    ax.plot(ends, line, color=color, marker=marker, linewidth=1.1, **style.MEAN)
+                    at = (np.geomspace if log else np.linspace)(rows[x].min(), rows[x].max())
+                    ax.plot(
+                        at, (fit.intercept + fit.estimate * at) * scale, color=color,
+                        marker=marker, markevery=[0, -1], linewidth=1.1, **style.MEAN,
+                    )  # fmt: skip
             ax.set(xlabel=style.label(x), ylabel=style.label(y))
-            ax.set_ylim(bottom=-0.03 * ax.get_ylim()[1])
+            if log:
+                ax.set(xscale="log", yscale="log")
+            else:
+                ax.set_ylim(bottom=-0.03 * ax.get_ylim()[1])
             style.plain_numbers(ax.xaxis)
             style.plain_numbers(ax.yaxis)
         style.row_title(row[0], name)

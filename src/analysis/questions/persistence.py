@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -130,9 +129,7 @@ class Persistence(Question):
         for group, runs in self._usual.items():
             yield _load_finding(group, users.at_most_users(runs))
             own = (c for c in self._comparisons if c.group is group)
-            highest = (c for c in own if c.users == runs[USERS].max())
-            for against, alike in groupby(highest, lambda c: c.against):
-                yield " ".join(_ratio_finding(c, against) for c in alike)
+            yield from (_ratio_finding(c) for c in own if c.users == runs[USERS].max())
             yield from _pipelining_findings(runs)
             yield from self._memory_findings(group)
         yield from map(_timeout_finding, self._sweeps)
@@ -152,8 +149,9 @@ class Persistence(Question):
                 if metric == y
             ):
                 yield f"In KiB of {wording.name(y)}, each established connection adds {costs}."
-        for (client, y), fit in fits.items():
-            yield from self._doubts(fit, f"{wording.level(client)}, {wording.name(y)}")
+        # RSS and PSS come from the same runs, so the last one's doubts stand for both.
+        for client, fit in {client: fit for (client, _), fit in fits.items()}.items():
+            yield from self._doubts(fit, f"{wording.level(client)}, {wording.name(fit.y)}")
 
     def _rows(self) -> Iterator[tuple[Mapping[str, Any], Mapping[str, Any]]]:
         for c in self._comparisons:
@@ -274,7 +272,7 @@ class Persistence(Question):
             "What a longer keep-alive timeout costs and saves. Bars are 95% intervals of means."
         )
         metrics = ("memory_pss_kib", HANDSHAKES, TRADE)
-        return self._picture("timeout", caption, sweeps, parts, TIMEOUT, metrics, CLIENT)
+        return self._picture("timeout", caption, sweeps, parts, TIMEOUT, metrics, "protocol")
 
     def timeouts(self) -> Table | None:
         """Each timeout's means, and its cost as a multiple of the least."""
@@ -334,11 +332,11 @@ def _load_finding(group: Group, runs: pd.DataFrame) -> str:
     )
 
 
-def _ratio_finding(comparison: Comparison, against: str) -> str:
+def _ratio_finding(comparison: Comparison) -> str:
     ratios = wording.listing(
         f"{wording.name(y)} {wording.bracketed(*ratio)}" for y, ratio in comparison.ratios.items()
     )
-    return f"{wording.level(comparison.client)} ÷ {wording.level(against)}: {ratios}."
+    return f"{wording.level(comparison.client)} ÷ {wording.level(comparison.against)}: {ratios}."
 
 
 def _pipelining_findings(runs: pd.DataFrame) -> Iterator[str]:

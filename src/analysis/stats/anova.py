@@ -14,6 +14,7 @@ from statsmodels.stats.oneway import anova_oneway
 from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.factors import cell_numbers
+from analysis.stats.flags import browsed
 from analysis.stats.linear import Design, Term, term_table
 from analysis.stats.ratios import pairwise_ratios
 from analysis.stats.residuals import residual_checks
@@ -91,7 +92,8 @@ class Anova(Result):
         evidence = f"({100 * share:.1f}% of the variance, {classical}{also})"
         if name == _BLOCK:
             if verdict == "effect":
-                return f"The repetitions differ {evidence}, as they do when a machine drifts."
+                cause = "each has its own users" if browsed(self.runs).any() else "a machine drifts"
+                return f"The repetitions differ {evidence}, as they do when {cause}."
             return f"The repetitions are not shown to differ {evidence}."
         if others:
             depends = "is not shown to depend" if p >= ALPHA else "depends"

@@ -41,6 +41,11 @@ def fell_back(runs: pd.DataFrame) -> pd.Series:
     return known & label.isin(PROTOCOLS) & (seen != label)
 
 
+def browsed(runs: pd.DataFrame) -> pd.Series:
+    """The runs of users who think. Their load varies by design, within and between runs."""
+    return numbers(runs, "pages_ok").notna()
+
+
 def start_slowdowns(runs: pd.DataFrame) -> pd.DataFrame:
     """How much slower each run's first quarter was, in rate and in latency, as logs."""
     rate, latency = (numbers(runs, f"start_{name}_ratio") for name in ("rate", "latency"))

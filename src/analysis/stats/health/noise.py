@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from analysis import wording
 from analysis.stats.factors import cell_numbers
-from analysis.stats.flags import listed_by_condition, name_runs, start_times
+from analysis.stats.flags import browsed, listed_by_condition, name_runs, start_times
 from analysis.stats.health.check import Check
 
 # Each test's share of false alarms, and the size below which a finding is not worth a warning.
@@ -98,6 +98,13 @@ def noise_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]
     df = len(kept) - kept["cell"].nunique() - 1
     if df < _LEAST_DF - 1:
         return [Check(name, "not checked", "Too few runs are repeats.") for name in _UNLIKELY]
+    metric = wording.name(y)
+    outliers = _outlier_check(runs, table, metric)
+    if (users := browsed(runs)).any():
+        if not users.all():
+            return [outliers, *noise_checks(runs[~users], cell, y)[1:]]
+        why = "Each repetition has its own site and users, so they differ by design."
+        return [outliers, *(Check(name, "not checked", why) for name in ("drift", "dependence"))]
     order = (kept["order"] - kept.groupby("cell")["order"].transform("mean")).to_numpy()
     z = kept["z"].to_numpy()
     off = kept["off"].replace([np.inf, -np.inf], np.nan).fillna(0).to_numpy()
@@ -106,15 +113,13 @@ def noise_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]
     t = slope * math.sqrt(order @ order * df / (rest @ rest)) if rest.any() else slope * 1e12
     per_run = off @ order / (order @ order)
     likeness = rest[1:] @ rest[:-1] / (rest @ rest) if rest.any() else 0.0
-    metric = wording.name(y)
     stretch, steps = "the first run to the last", float(len(runs))
     if unordered := listed_by_condition(runs, cell):
         stretch, steps = (
             "a condition's first run to its last",
             len(table) / table["cell"].nunique() - 1,
         )
-    outliers, drift, dependence = [
-        _outlier_check(runs, table, metric),
+    drift, dependence = [
         _tested(
             "drift",
             f"From {stretch}, the {metric} drifts by {per_run * steps:+.1%}",

@@ -104,6 +104,10 @@ def link(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
 
 def warm_up(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     """Whether single runs start far slower than they go on, or all of them a little."""
+    if (browsed := flags.browsed(runs)).any():
+        if browsed.all():
+            return Check("warm-up", "not checked", "Users who think make no steady load.")
+        runs = runs[~browsed]
     slowdowns = flags.start_slowdowns(runs)
 
     def observed(rows: pd.DataFrame) -> str:
