@@ -19,11 +19,13 @@ from doc_sources import (
     runs,
     says,
     sitting,
+    sittings,
     table,
 )
 
 LOOPBACK = ("thesis", "handshake", "mix")
 NETWORKS = ("servers", "loss", "stacks", "winner")
+USERS = "persistence"
 SERVERS = ("nginx", "caddy")
 MEASURED = "this study (measured)"
 
@@ -42,6 +44,8 @@ STATED = {
         "he shortened HTTP/3's to 50 ms",
         "for their 38 recorded ones",
         "Google's QUIC 43.",
+        "Apache 1.3 on a 200 MHz Pentium Pro",
+        "had 32 to 256 MB",
     ],
 }
 
@@ -77,7 +81,7 @@ def failed(studies):
 
 def recorded(studies, *keys):
     """What all of these studies that record it have in their provenance."""
-    found = [sitting(study) for study in studies]
+    found = [entry for study in studies for entry in sittings(study)]
     for key in keys:
         found = [entry[key] for entry in found if key in entry]
     return only(found, keys)
@@ -104,7 +108,10 @@ def readme():
         f"not up to {largest} kB",
     )
     yield f"Once a round trip takes {http3_leads_from()[0]} ms or more"
-    yield f"noisy {recorded(LOOPBACK + NETWORKS, 'cpus')}-core virtual machines"
+    tested, claims = says("claims", "test {} of the {} claims")
+    yield f"test {tested} of the papers' {claims} claims"
+    yield table("claims", "Published claims by verdict")
+    yield f"noisy {recorded((*LOOPBACK, *NETWORKS, USERS), 'cpus')}-core virtual machines"
 
 
 def loopback_method():
@@ -364,6 +371,81 @@ def winner():
     yield f"HTTP/2 wins only at {before} ms or less"
 
 
+def persistence_method():
+    repetitions = levels(USERS, "repetition")[-1]
+    yield (
+        f"has {len(runs(USERS))} runs in {repetitions} repetitions, and {failed([USERS])} run "
+        f"failed. It took {minutes(USERS)} minutes on {day([USERS])}, in {len(sittings(USERS))} "
+        f"sittings on {recorded([USERS], 'cpus')} {recorded([USERS], 'cpu')} cores"
+    )
+    *fewer, most = levels(USERS, "users")
+    apache = recorded([USERS], "server_versions", "apache")
+    yield (
+        f"{', '.join(fewer)} or {most} [users](users.md) browse Apache {apache} over "
+        f"{level(USERS, 'link_down_mbit_per_s')} Mbit/s"
+    )
+    yield f"timeout of {level(USERS, 'keep_alive_s', scenario='load')} s."
+    yield f"Ratios are at {most} users"
+    yield f"Runs last {level(USERS, 'duration_s')} s after {level(USERS, 'warmup_s')} s of warm-up"
+    yield f"{repetitions} repetitions leave the intervals of times wide"
+
+
+def persistence():
+    claims = table(USERS, "Barford and Crovella's claims")
+    for label, words in (
+        ("Packets, HTTP/1.1 ÷ HTTP/1.0", "users, HTTP/1.1 takes 31%"),
+        ("Packets, pipelined ÷ not", "Pipelining leaves the number of packets"),
+        ("Packets, early close ÷ pipelined", "Early close takes 17%"),
+        ("Mean congestion window, HTTP/1.1 ÷ HTTP/1.0", "The mean congestion window"),
+        ("Connection-seconds, pipelined ÷ HTTP/1.0", "times the connection-seconds"),
+    ):
+        (found,) = (claim for claim in claims if words in claim["claim"])
+        yield row(label, found["published"], found)
+    memory = table(USERS, "KiB for each established connection")
+    for label, client, theirs in (
+        ("KiB per HTTP/1.0 connection", "HTTP/1.0", "HTTP/1.0"),
+        ("KiB per pipelined connection", "HTTP/1.1 pipelined", "HTTP/1.1"),
+    ):
+        pss, rss = (memory("apache", client, f"summed {kind}") for kind in ("PSS", "RSS"))
+        yield row(label, memory("published", theirs)["estimate"], f"PSS {pss}; RSS {rss}")
+
+    most = levels(USERS, "users")[-1]
+    low, high, cores = says(USERS, "apache (measured): ... make {} to {} ... at most {} cores")
+    yield f"make {low} to {high} requests a second on at most {cores} cores"
+    held = table(USERS, "Means within")("apache", most, "HTTP/1.0")["established connections"]
+    yield f"holds only {held} connections in the mean"
+    shares = table(USERS, "Mean packets").where("apache", most)
+    pipelined, plain = (
+        number(shares(client)["share of requests seen pipelined"])
+        for client in ("HTTP/1.1 pipelined", "HTTP/1.1")
+    )
+    yield f"sent {pipelined:.0%} of its requests before an earlier one was answered"
+    yield f"the plain one {plain:.0%}."
+
+    ratios, page = table(USERS, "Ratios within"), "mean time for a page"
+    limit, reads = (level(USERS, name) for name in ("memory_limit_mib", "disk_reads_per_s"))
+    pipelined, early, per_file = (
+        ratios(client, "itself without the limit")[page]
+        for client in ("HTTP/1.1 pipelined", "HTTP/1.1 early close", "HTTP/1.0")
+    )
+    yield (
+        f"With {limit} MiB and {reads} disk reads a second, the time for a page is multiplied by "
+        f"{pipelined} with pipelining, by {early} with early close, "
+        f"and by {per_file} with HTTP/1.0."
+    )
+    h2, h3 = (memory("nginx", protocol, "summed PSS") for protocol in ("HTTP/2", "HTTP/3"))
+    yield f"costs {h2} KiB over HTTP/2 and {h3} over HTTP/3"
+    h3 = ratios("nginx", most, "HTTP/3")
+    yield f"takes {h3[page]} times as long for a page, and {h3['packets per request']} times the"
+    shortest, *_, longest = timeouts = table(USERS, "Memory × handshakes")
+    tried = ", ".join(found["keep_alive_s"] for found in timeouts[:-1])
+    yield (
+        f"Of {tried} and {longest['keep_alive_s']} s at {longest['users']} users, "
+        f"{timeouts('best')['keep_alive_s']} s has the least product"
+    )
+    yield f"that of {shortest['keep_alive_s']} s is {shortest} times as large"
+
+
 def relay():
     links = [link for study in NETWORKS for link in sitting(study)["links"].values()]
     added = max(link["measured"]["rtt_ms"] for link in links if not link["target"]["rtt_ms"])
@@ -374,7 +456,15 @@ def relay():
 RESULTS = {
     "README.md": [readme],
     "docs/results.md": [loopback_method, scenarios, handshake, capacity, trace],
-    "docs/replications.md": [networks_method, servers, loss, stacks, winner],
+    "docs/replications.md": [
+        networks_method,
+        servers,
+        loss,
+        stacks,
+        winner,
+        persistence_method,
+        persistence,
+    ],
 }
 # The other pages give settings and limits, and few figures from the data.
 MANUAL = {"docs/networks.md": [relay]}

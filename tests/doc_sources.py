@@ -117,15 +117,21 @@ def level(study, column, **factors):
 
 
 @cache
+def sittings(study):
+    return json.loads((ROOT / "data" / study / "provenance.json").read_bytes())["sittings"]
+
+
 def sitting(study):
     """The provenance of a study that was taken at one go."""
-    provenance = json.loads((ROOT / "data" / study / "provenance.json").read_bytes())
-    return _one(provenance["sittings"], f"a sitting of {study}")
+    return _one(sittings(study), f"a sitting of {study}")
 
 
 def minutes(study):
-    """From the start of the sitting to that of its last run."""
-    first, last = (
-        datetime.fromisoformat(x["started_at"]) for x in (sitting(study), runs(study)[-1])
+    """From the start of each sitting to that of its last run, added up."""
+    starts, times = (
+        [datetime.fromisoformat(x["started_at"]) for x in found]
+        for found in (sittings(study), runs(study))
     )
-    return round((last - first).total_seconds() / 60)
+    # In order, so that the last run of a sitting stays.
+    last = {max(start for start in starts if start <= time): time for time in sorted(times)}
+    return round(sum((time - start).total_seconds() for start, time in last.items()) / 60)
