@@ -44,7 +44,7 @@ def test_the_report_works_offline_and_keeps_text_as_text(page, rng, tmp_path):
     assert [url for url in asked if not url.startswith("data:")] == [alone.as_uri()]
     assert (page.title(), page.locator("script").count()) == ("httpstudy report", 0)
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
-    assert sections == ["answers", "memory", "anova", "health", "method", "provenance"]
+    assert sections == ["answers", "memory", "anova", "claims", "health", "method", "provenance"]
     for text in (*ODD, "Warning: HTTP/3: Nothing was repeated", "crossover needs runs"):
         expect(page.locator("#answers")).to_contain_text(text)
     assert page.locator("img").evaluate_all("all => all.length && all.every(i => i.naturalWidth)")

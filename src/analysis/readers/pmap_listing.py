@@ -8,7 +8,8 @@ from analysis.readers.loops import is_time
 from analysis.readers.source import Source
 
 _K = "[KkКკ]"
-_CELLS = r"(?P<cells>(?:\s++(?:\d{1,18}K?|-)(?!\S))++)"
+# An atomic group, since Python before 3.11.5 matches a possessive repeat of a group wrongly.
+_CELLS = r"(?P<cells>(?>(?:\s++(?:\d{1,18}K?|-)(?!\S))+))"
 _TOTAL_WORD = "(?:totalt?|gesamt|razem|загалом|tổng|სულ|총계|总计|合計|всего|итого)"
 _KB = "(?:kB|ko|кБ|კბ)"
 _PID = re.compile(r"(\d{1,8}):(?:\s|$)")
@@ -16,7 +17,7 @@ _MAPPING = re.compile(rf"(?P<address>[0-9a-f]{{8,16}}){_CELLS}\s+[r-][w-][x-]")
 _SMAPS = re.compile(  # -X and -XX
     rf"(?P<address>[0-9a-f]{{8,16}})\s+[r-][w-][x-][ps]\s+[0-9a-f]+\s+\w+:\w+\s+\d+{_CELLS}"
 )
-_SMAPS_TOTAL = re.compile(r"(?P<cells>(?:\d{1,18}\s++){5,}+)KB")
+_SMAPS_TOTAL = re.compile(r"(?P<cells>(?>(?:\d{1,18}\s++){5,}))KB")
 _TOTAL = re.compile(rf"(?:^|\s)(?:{_TOTAL_WORD}\s+{_KB}|{_KB}\s+{_TOTAL_WORD}){_CELLS}$")
 _OTHER_TOTALS = (
     re.compile(r"total(?P<cells>(?:\s++\d{1,18}){4})"),  # busybox

@@ -26,7 +26,7 @@ _KINDS = {
 _MOST_LOADS = 10_000  # a longer file is a load test, and is not read a second time
 _LABELLED = re.compile(
     rf"\b({'|'.join([*_KINDS, *TIMERS])}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
-    r"((?:[^\s,;|]|,(?=\d))*+)( ms\b)?",
+    r"((?>(?:[^\s,;|]|,(?=\d))*))( ms\b)?",
     re.IGNORECASE,
 )
 
