@@ -21,8 +21,8 @@ test: $(READY)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" -n auto --maxprocesses 4 --dist loadfile --nbval --nbval-current-env \
-		tests notebooks --ignore tests/testbed
+	OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n auto --maxprocesses 4 --dist loadfile \
+		--nbval --nbval-current-env tests notebooks --ignore tests/testbed
 	"$(BIN)/pytest" tests/testbed
 
 # The servers and probes that `httpstudy measure` uses.

@@ -1,13 +1,16 @@
+import os
+import tempfile
+
 import numpy as np
 import pytest
 
 
-@pytest.fixture(autouse=True, scope="session")
-def private_cache(tmp_path_factory):
-    """Keep the tests, and the kernels that they start, out of the user's own cache."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HTTPSTUDY_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
+def pytest_configure(config):
+    """One empty cache for all workers and kernels, so that a study's raw files are read once."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(prefix="httpstudy-tests-")
+        os.environ["HTTPSTUDY_CACHE"] = folder.name
+        config.add_cleanup(folder.cleanup)
 
 
 @pytest.fixture

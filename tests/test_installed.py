@@ -22,7 +22,7 @@ from analysis.questions import QUESTIONS
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 STUDIES = sorted(table.parent for table in ROOT.glob("data/*/runs.csv"))
-COMMAND = ["-c", "import sys, analysis.cli; sys.exit(analysis.cli.main())"]
+COMMAND = "import sys, analysis.cli; sys.exit(analysis.cli.main())"
 
 
 def python(*arguments, cwd, package):
@@ -45,18 +45,29 @@ def wheel(tmp_path_factory):
 
 
 def test_the_report_on_the_bundled_studies(wheel, tmp_path):
-    done = python(*COMMAND, "report", "--out", "out", cwd=tmp_path, package=wheel)
+    # nbval runs every notebook. These read one study, and all the replications.
+    names = ("memory", "claims")
+    fewer = f"from analysis.report import build; build.QUESTIONS = {names}; {COMMAND}"
+    done = python("-c", fewer, "report", "--out", "out", cwd=tmp_path, package=wheel)
     assert (done.returncode, done.stderr) == (0, "")
     assert "each idle connection costs" in done.stdout
-    for name in QUESTIONS:
+    for name in names:
         assert len(pd.read_csv(tmp_path / "out" / f"{name}.csv")) > 0
         assert f'id="{name}"' in (tmp_path / "out" / "index.html").read_text()
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
+def test_the_wheel_carries_every_study_and_notebook(wheel):
+    shipped = wheel / "analysis/shipped"
+    for study in STUDIES:
+        table = shipped / "data" / study.name / "runs.csv"
+        assert table.read_bytes() == (study / "reduced.csv").read_bytes()
+    assert {path.stem for path in shipped.glob("notebooks/*.ipynb")} >= set(QUESTIONS)
+
+
 def test_init_then_papermill_on_a_users_study(wheel, tmp_path, rng):
     simulated.sweep(rng, server=["a", "b"]).to_csv(tmp_path / "mine.csv", index=False)
-    assert python(*COMMAND, "init", "nb", cwd=tmp_path, package=wheel).returncode == 0
+    assert python("-c", COMMAND, "init", "nb", cwd=tmp_path, package=wheel).returncode == 0
     assert sorted(p.name for p in (tmp_path / "nb").iterdir()) == [p.name for p in NOTEBOOKS]
     papermill = ["-m", "papermill", "nb/crossover.ipynb", "out.ipynb", "-p", "data", "mine.csv"]
     options = ["-p", "out", "results", "-p", "select", "server=b"]

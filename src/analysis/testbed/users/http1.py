@@ -5,6 +5,7 @@ import re
 import ssl
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from time import monotonic
@@ -92,7 +93,8 @@ class _Connection(asyncio.Protocol):
 def _tls(certificate: Path) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=certificate)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
-    context.set_ecdh_curve("X25519")
+    with suppress(ssl.SSLError):  # Debian 12's Python cannot name it; its OpenSSL prefers it anyway
+        context.set_ecdh_curve("X25519")
     context.set_alpn_protocols(["http/1.1"])
     return context
 
