@@ -16,14 +16,16 @@ report: $(READY)
 lab: $(READY)
 	"$(BIN)/jupyter" lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root)
 
-# The testbed's tests load real servers, so they run alone.
+# The testbed's tests need idle cores, and those that load a server or a link run alone.
+ALONE := tests/testbed/test_links.py tests/testbed/test_measure.py
 test: $(READY)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n auto --maxprocesses 4 --dist loadfile \
 		--nbval --nbval-current-env tests notebooks --ignore tests/testbed
-	"$(BIN)/pytest" tests/testbed
+	"$(BIN)/pytest" -n 2 --dist loadfile tests/testbed $(addprefix --ignore=,$(ALONE))
+	"$(BIN)/pytest" $(ALONE)
 
 # The servers and probes that `httpstudy measure` uses.
 tools: $(READY)

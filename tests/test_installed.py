@@ -101,18 +101,17 @@ def test_a_cut_file_is_one_message_and_no_report(tmp_path, capsys):
 def test_nbval_fails_when_a_raw_number_changes(tmp_path):
     for folder in ("src", "notebooks", "data/thesis", "data/published"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    nbval = ["-m", "pytest", "--nbval", "--nbval-current-env", "notebooks/memory.ipynb"]
-    assert python(*nbval, cwd=tmp_path, package=tmp_path / "src").returncode == 0
-
     runs = pd.read_csv(tmp_path / "data/thesis/runs.csv")
     run = runs.query("scenario == 'keep_alive' and server == 'nginx'")["run"].iloc[0]
     pmap = tmp_path / "data/thesis" / run / "pmap.txt"
     text = pmap.read_text()
     rss = text.split()[-2]
     pmap.write_text(str(int(rss) + 2000).join(text.rsplit(rss, 1)))
-    changed = python(*nbval, cwd=tmp_path, package=tmp_path / "src")
-    assert changed.returncode == 1
-    assert "Cell outputs differ" in changed.stdout
+    nbval = ["-m", "pytest", "-v", "--nbval", "--nbval-current-env", "notebooks/memory.ipynb"]
+    changed = python(*nbval, cwd=tmp_path, package=tmp_path / "src").stdout
+    # The study opens as it was committed, and it is the answer that differs.
+    assert re.findall(r"Cell [12] (PASSED|FAILED)", changed) == ["PASSED", "FAILED"]
+    assert "Cell outputs differ" in changed and "Cell execution caused" not in changed
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
