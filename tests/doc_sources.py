@@ -135,3 +135,23 @@ def minutes(study):
     # In order, so that the last run of a sitting stays.
     last = {max(start for start in starts if start <= time): time for time in sorted(times)}
     return round(sum((time - start).total_seconds() for start, time in last.items()) / 60)
+
+
+def day(studies):
+    return only(run["started_at"][:10] for study in studies for run in runs(study))
+
+
+def failed(studies):
+    return sum(bool(run["failure"]) for study in studies for run in runs(study)) or "no"
+
+
+def recorded(studies, *keys):
+    """What all of these studies that record it have in their provenance."""
+    found = [entry for study in studies for entry in sittings(study)]
+    for key in keys:
+        found = [entry[key] for entry in found if key in entry]
+    return only(found, keys)
+
+
+def row(*cells):
+    return f"| {' | '.join(map(str, cells))} |"

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import doc_figures
+import doc_replications
 import doc_sources
 from doc_figures import MANUAL, RESULTS, STATED
 from doc_sources import NUMBER, ROOT
@@ -89,7 +90,8 @@ def test_an_interval_stands_once_in_the_docs():
 
 
 def test_no_decimal_or_interval_is_typed_into_a_passage():
-    tree = ast.parse(Path(doc_figures.__file__).read_text(encoding="utf-8"))
+    files = (Path(module.__file__) for module in (doc_figures, doc_replications))
+    tree = ast.parse("".join(file.read_text(encoding="utf-8") for file in files))
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     nodes = [node for function in functions for node in ast.walk(function)]
     texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]

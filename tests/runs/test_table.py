@@ -70,6 +70,8 @@ def test_same_as_the_clean_table(load, text):
         ("fds,FDS\n1,2\n", "two columns are called fds"),
         ("protocol,fds\n", "no rows"),
         ("server,protocol,fds\na,h2,1\nTotal,,1\n", ":3: 'Total' looks like a summary"),
+        ("protocol,users,fds\nh2,1,4\nh3,2,5\nGrand Total,3,9\n", ":4: 'Grand Total' looks like"),
+        ("users,protocol,fds\n1,h2,4\n2,h3,6\n,AVG:,5\n", ":4: 'AVG:' looks like a summary"),
         ("PAR1 and no more", "Parquet file is cut"),
     ],
 )

@@ -1,6 +1,7 @@
 """A table with one row per run: CSV as people save it, or Parquet."""
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,7 +22,7 @@ MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
 MAX_LEVELS = 20  # an unmapped column of numbers with more values is not taken for a factor
 
-_SUMMARY_ROWS = frozenset({"total", "totals", "sum", "mean", "average", "median"})
+_SUMMARY_ROW = re.compile(r"(?i)(?:(?:grand )?totals?|sum|mean|average|avg|median):?")
 _TOO_LARGE = (
     f"over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells for a table of runs; "
     "if each row is a request, map latency_s with the columns option"
@@ -157,13 +158,10 @@ def _body(
             raise source.error(_TOO_LARGE, line)
     if not body:
         raise source.error("the table has a header but no rows")
-    last = body[-1][0].lower().rstrip(":")
-    if (
-        last in _SUMMARY_ROWS
-        and not all(body[-1])
-        and sum(row[0] == body[-1][0] for row in body) < 2
-    ):
-        raise source.error(f"{body[-1][0]!r} looks like a summary, not a run; remove it", lines[-1])
+    column, label = next(found for found in enumerate(body[-1]) if found[1])
+    if _SUMMARY_ROW.fullmatch(label) and sum(row[column] == label for row in body) < 2:
+        cause = f"{label!r} looks like a summary; remove it, or move it up if it is a run"
+        raise source.error(cause, lines[-1])
     return lines, body
 
 
