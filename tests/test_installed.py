@@ -108,10 +108,12 @@ def test_nbval_fails_when_a_raw_number_changes(tmp_path):
     rss = text.split()[-2]
     pmap.write_text(str(int(rss) + 2000).join(text.rsplit(rss, 1)))
     nbval = ["-m", "pytest", "-v", "--nbval", "--nbval-current-env", "notebooks/memory.ipynb"]
-    changed = python(*nbval, cwd=tmp_path, package=tmp_path / "src").stdout
+    changed = python(*nbval, cwd=tmp_path, package=tmp_path / "src")
+    assert changed.returncode == 1
     # The study opens as it was committed, and it is the answer that differs.
-    assert re.findall(r"Cell [12] (PASSED|FAILED)", changed) == ["PASSED", "FAILED"]
-    assert "Cell outputs differ" in changed and "Cell execution caused" not in changed
+    assert re.findall(r"Cell [12] (PASSED|FAILED)", changed.stdout) == ["PASSED", "FAILED"]
+    assert "Cell outputs differ" in changed.stdout
+    assert "Cell execution caused" not in changed.stdout
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
