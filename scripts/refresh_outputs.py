@@ -13,8 +13,8 @@ from nbclient import NotebookClient
 from analysis import load_runs
 from analysis.files import replacing
 from analysis.questions import Crossover, Winner, open_study
-from analysis.report.execute import KERNEL
 from analysis.runs.export import write_table
+from httpstudy.report.execute import KERNEL
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import simulated
 from analysis import bundled
-from analysis.cli import main
+from httpstudy.cli import main
 
 ODD = ["<script>document.title='ran'</script>", "$x$ a_b & c =1+1"]
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pytest
 
 import analysis
-from analysis.cli import main
+from httpstudy.cli import main
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))

@@ -33,7 +33,7 @@ def modules():
     """Each module's source, by its dotted name. A package is `NAME.__init__`."""
     return {
         ".".join(path.relative_to(SOURCE).with_suffix("").parts): path.read_text(encoding="utf-8")
-        for path in sorted(SOURCE.glob("analysis/**/*.py"))
+        for path in sorted(SOURCE.glob("*/**/*.py"))
     }
 
 
@@ -111,8 +111,8 @@ def test_imports_run_one_way():
         ("readers.a", "from ..runs import load_runs", "may not import analysis.runs"),
         ("readers.a", "from analysis import load_runs", "may not import analysis.__init__"),
         ("readers.a", "import analysis\nanalysis.load_runs", "may not import analysis.__init__"),
-        ("report.a", "def f():\n  import analysis.testbed", "may not import analysis.testbed"),
-        ("report.a", "import_module('analysis.testbed')", "may not import analysis.testbed"),
+        ("report.a", "def f():\n  import httpstudy.testbed", "may not import httpstudy.testbed"),
+        ("report.a", "import_module('httpstudy.testbed')", "may not import httpstudy.testbed"),
         ("testbed.a", "from analysis import runs", "may not import analysis.runs"),
         ("stats.a", "from analysis import files", "may not import analysis.files"),
         ("stats.a", "import matplotlib.pyplot as plt", "may not import matplotlib"),

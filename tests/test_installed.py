@@ -16,13 +16,13 @@ import pytest
 
 import simulated
 from analysis import load_runs
-from analysis.cli import main
 from analysis.questions import QUESTIONS
+from httpstudy.cli import main
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 STUDIES = sorted(table.parent for table in ROOT.glob("data/*/runs.csv"))
-COMMAND = "import sys, analysis.cli; sys.exit(analysis.cli.main())"
+COMMAND = "import sys, httpstudy.cli; sys.exit(httpstudy.cli.main())"
 
 
 def python(*arguments, cwd, package):
@@ -47,7 +47,7 @@ def wheel(tmp_path_factory):
 def test_the_report_on_the_bundled_studies(wheel, tmp_path):
     # nbval runs every notebook. These read one study, and all the replications.
     names = ("memory", "claims")
-    fewer = f"from analysis.report import build; build.QUESTIONS = {names}; {COMMAND}"
+    fewer = f"from httpstudy.report import build; build.QUESTIONS = {names}; {COMMAND}"
     done = python("-c", fewer, "report", "--out", "out", cwd=tmp_path, package=wheel)
     assert (done.returncode, done.stderr) == (0, "")
     assert "each idle connection costs" in done.stdout

@@ -1,6 +1,8 @@
-"""The one exception that unusable input raises."""
+"""The one exception that unusable input raises, and the warning that doubtful input gets."""
 
+from collections.abc import Iterable
 from os import PathLike, fspath
+from typing import Any
 
 
 class DataError(ValueError):
@@ -17,3 +19,19 @@ class DataError(ValueError):
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
         return f"{place}: {self.cause}" if place else self.cause
+
+    def _render_traceback_(self) -> list[str]:
+        """What Jupyter shows in place of a traceback, since the fault is not in the code."""
+        return [f"DataError: {self}"]
+
+
+class Caveat(str):
+    """A warning in words. Code goes by its `kind`; `runs` indexes the runs at fault, if any."""
+
+    kind: str
+    runs: tuple[Any, ...]
+
+    def __new__(cls, text: str, kind: str = "other", runs: Iterable[Any] = ()) -> "Caveat":
+        caveat = super().__new__(cls, text)
+        caveat.kind, caveat.runs = kind, tuple(runs)
+        return caveat

@@ -15,12 +15,12 @@ import pandas as pd
 import pytest
 
 from analysis import load_runs
-from analysis.cli import main
 from analysis.files import REPORT_LIST
 from analysis.plots import anova as plots
 from analysis.plots.style import render
 from analysis.questions import Anova, Crossover, Health, Study
-from analysis.report.placing import put_in_place, spare_own_notebooks
+from httpstudy.cli import main
+from httpstudy.report.placing import put_in_place, spare_own_notebooks
 
 PATTERN = "{protocol}_c{connections}_run{repetition}.txt"
 H2LOAD = """starting benchmark...
@@ -90,7 +90,7 @@ def test_inspect_leads_with_what_can_be_answered(results, capsys):
 def test_a_closed_pipe_is_no_message(results, command):
     reader, writer = os.pipe()
     os.close(reader)
-    call = [sys.executable, "-c", "import sys, analysis.cli; sys.exit(analysis.cli.main())"]
+    call = [sys.executable, "-c", "import sys, httpstudy.cli; sys.exit(httpstudy.cli.main())"]
     buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
     done = subprocess.run(
         [*call, command, results], stdout=writer, stderr=subprocess.PIPE, env=buffered, check=False

@@ -9,8 +9,8 @@ import pytest
 import page_files
 import simulated
 from analysis import DataError
-from analysis.cli import main
 from analysis.questions import QUESTIONS, Loss, Servers, Stacks, Study, Winner, open_study
+from httpstudy.cli import main
 from notebook_cells import everything
 
 pytestmark = pytest.mark.filterwarnings("error")

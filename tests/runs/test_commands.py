@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from analysis import load_runs
-from analysis.cli import main
 from analysis.runs.export import write_table
+from httpstudy.cli import main
 
 TEXTS = ["=1+1", "'=2", "@SUM(A1)", "-x", "+y", "'plain", 'a,"b"\nc', "#1"]
 

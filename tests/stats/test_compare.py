@@ -7,8 +7,8 @@ from scipy import stats
 
 import simulated
 from analysis import DataError, compare
-from analysis.cli import main
 from analysis.runs.export import write_table
+from httpstudy.cli import main
 
 Y = "requests_per_s"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-COMMAND = [sys.executable, "-c", "import sys, analysis.cli; sys.exit(analysis.cli.main())"]
+COMMAND = [sys.executable, "-c", "import sys, httpstudy.cli; sys.exit(httpstudy.cli.main())"]
 
 
 def _need(present, what):
@@ -26,9 +26,9 @@ def _testbed_extra():
 @pytest.fixture
 def need():
     def need(*names):
-        from analysis.testbed.links import wire
-        from analysis.testbed.loads import LOADS
-        from analysis.testbed.servers import BUILT_IN
+        from httpstudy.testbed.links import wire
+        from httpstudy.testbed.loads import LOADS
+        from httpstudy.testbed.servers import BUILT_IN
 
         for name in names:
             if name in BUILT_IN:

@@ -32,7 +32,7 @@ site = "shop"
 
 @pytest.fixture
 def load(tmp_path):
-    from analysis.testbed.plan import load_plan
+    from httpstudy.testbed.plan import load_plan
 
     def load(text):
         (tmp_path / "plan.toml").write_text(text)
@@ -103,7 +103,7 @@ def test_tcp_settings_need_a_link_but_their_names_stay_free_for_a_servers_own(lo
 )
 @given(st.integers(1, 30), st.integers(0, 300_000), st.integers(1, 30), st.integers(0, 99))
 def test_a_generated_site_has_exactly_what_was_asked(tmp_path_factory, count, spare, hosts, seed):
-    from analysis.testbed.sites import Website
+    from httpstudy.testbed.sites import Website
 
     hosts, size = min(hosts, count), 500 * count + spare
     origins = [f"https://10.77.1.{n + 1}:65535" for n in range(hosts)]
@@ -122,8 +122,8 @@ def test_a_generated_site_has_exactly_what_was_asked(tmp_path_factory, count, sp
 
 
 def test_a_lane_spaces_delays_and_drops():
-    from analysis.testbed.links.link import Link
-    from analysis.testbed.links.relay import Lane
+    from httpstudy.testbed.links.link import Link
+    from httpstudy.testbed.links.relay import Lane
 
     lane = Lane(Link(down_mbit_per_s=8, rtt_ms=100, queue_ms=3.5).down, random.Random(0))
     for number in range(10):
@@ -134,8 +134,8 @@ def test_a_lane_spaces_delays_and_drops():
 
 
 def test_a_link_that_misses_its_target_has_a_fault():
-    from analysis.testbed.links.calibration import faults
-    from analysis.testbed.links.link import Link
+    from httpstudy.testbed.links.calibration import faults
+    from httpstudy.testbed.links.link import Link
 
     link = Link(10, None, 100, down_loss_percent=2)
     good = {"rtt_ms": 104, "down_mbit_per_s": 9.6, "up_mbit_per_s": None}
@@ -147,16 +147,16 @@ def test_a_link_that_misses_its_target_has_a_fault():
 
 
 def test_one_stall_does_not_change_a_measured_rate():
-    from analysis.testbed.links.calibration import steady_rate
+    from httpstudy.testbed.links.calibration import steady_rate
 
     arrivals = [n / 100 + 0.2 * (n > 48) for n in range(51)]
     assert steady_rate(arrivals) == pytest.approx(100)
 
 
 def test_one_request_over_another_protocol_fails_the_load(load, tmp_path):
-    from analysis.testbed.conditions import RunFailed
-    from analysis.testbed.loads import LOADS
-    from analysis.testbed.sites import Website
+    from httpstudy.testbed.conditions import RunFailed
+    from httpstudy.testbed.loads import LOADS
+    from httpstudy.testbed.sites import Website
 
     condition = replace(load(PLAN).conditions[0], website=Website.listed({"a.js": 500}))
     browser = LOADS["browser"](condition, ["https://10.77.1.1:1"], tmp_path)
@@ -170,7 +170,7 @@ def test_one_request_over_another_protocol_fails_the_load(load, tmp_path):
 
 
 def test_a_har_gets_the_browsers_own_times():
-    from analysis.testbed.loads.har_times import with_browser_times
+    from httpstudy.testbed.loads.har_times import with_browser_times
 
     queued = page_files.entry("https://a/", 77, 90, connect=30, ssl=30, wait=20, receive=10)
     timing = {

@@ -174,9 +174,9 @@ def test_several_server_and_client_processes_make_one_log(bench, need):
     """)
     # Two of each, on whichever CPU there is.
     script = """if True:
-        import sys, analysis.cli, analysis.testbed.machine as machine
+        import sys, httpstudy.cli, httpstudy.testbed.machine as machine
         machine.share_cpus = lambda cores, *_: ([min(cores)] * 2, [max(cores)] * 2, [max(cores)])
-        sys.exit(analysis.cli.main())
+        sys.exit(httpstudy.cli.main())
     """
     arguments = ["measure", bench.plan, "--out", bench.study]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True, timeout=60)

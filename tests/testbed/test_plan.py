@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from analysis import DataError, bundled
-from analysis.cli import main
+from httpstudy.cli import main
 
 PLAN = """\
 server = ["nginx", "caddy"]
@@ -20,7 +20,7 @@ file_size_kb = [5, 100]
 
 @pytest.fixture
 def load(tmp_path):
-    from analysis.testbed.plan import load_plan
+    from httpstudy.testbed.plan import load_plan
 
     def load(text):
         (tmp_path / "plan.toml").write_bytes(text.encode())
@@ -125,7 +125,7 @@ def test_any_value_is_taken_or_refused_with_a_message(load, extra):
 
 
 def test_each_repetition_is_a_new_shuffle_of_all_conditions(load):
-    from analysis.testbed.schedule import schedule
+    from httpstudy.testbed.schedule import schedule
 
     def order(text, seed):
         return [str(slot.condition) for slot in schedule(load(text), seed)]
@@ -151,16 +151,16 @@ def test_doctor_says_how_to_get_what_is_missing(monkeypatch, tmp_path, capsys):
 
 
 def test_the_missing_extra_is_explained(monkeypatch, capsys):
-    monkeypatch.setattr("analysis.cli.measure.find_spec", lambda name: None)
+    monkeypatch.setattr("httpstudy.cli.measure.find_spec", lambda name: None)
     assert main(["doctor"]) == 2
     assert "pip install 'httpstudy[testbed]'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", [s for s in bundled.studies() if "/" not in s])
 def test_a_stored_study_is_still_the_whole_of_its_plan(name):
-    from analysis.testbed.plan import load_plan
-    from analysis.testbed.schedule import schedule
-    from analysis.testbed.store import Store
+    from httpstudy.testbed.plan import load_plan
+    from httpstudy.testbed.schedule import schedule
+    from httpstudy.testbed.store import Store
 
     store = Store(bundled.study(name), load_plan(name))
     slots = schedule(store.plan, store.seed)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from analysis.testbed.users import surge
+from httpstudy.testbed.users import surge
 
 DRAWS = 20_000
 SEEDS = [1, 2, 3]

@@ -17,7 +17,7 @@ responses = st.tuples(st.sampled_from("01"), st.sampled_from([200, 404]), bodies
 @settings(derandomize=True, deadline=None)
 @given(st.lists(responses, max_size=5), st.lists(st.integers(0, 500)), st.booleans())
 def test_responses_are_found_wherever_the_bytes_are_cut(sent, cuts, shouted):
-    from analysis.testbed.users.http1 import Parser
+    from httpstudy.testbed.users.http1 import Parser
 
     stream = b""
     for minor, status, body, closes in sent:
@@ -35,7 +35,7 @@ def test_responses_are_found_wherever_the_bytes_are_cut(sent, cuts, shouted):
     ids=["no length", "foreign", "endless"],
 )
 def test_an_unusable_response_is_named(data, cause):
-    from analysis.testbed.users.http1 import Broken, Parser
+    from httpstudy.testbed.users.http1 import Broken, Parser
 
     with pytest.raises(Broken, match=cause):
         Parser().feed(data)
@@ -49,7 +49,7 @@ def frame(source, destination, flags=ACK, payload=b"", udp=False):
 
 
 def census(*timed):
-    from analysis.testbed.users.tap import Census
+    from httpstudy.testbed.users.tap import Census
 
     counter = Census(PORT, 10)
     for time_s, data in timed:
@@ -108,7 +108,7 @@ active_think = "off"
     ],
 )
 def test_a_plan_that_users_cannot_follow_is_refused(tmp_path, scenario, message):
-    from analysis.testbed.plan import load_plan
+    from httpstudy.testbed.plan import load_plan
 
     (tmp_path / "plan.toml").write_text(f'{PLAN}[scenarios.a]\nserver = "nginx"\n{scenario}')
     with pytest.raises(DataError, match=message):
@@ -163,8 +163,8 @@ def test_users_drive_every_server_and_protocol(bench, need):
 
 
 def test_a_limit_that_cannot_be_imposed_fails_the_run(monkeypatch, tmp_path):
-    from analysis.testbed import confinement
-    from analysis.testbed.conditions import RunFailed
+    from httpstudy.testbed import confinement
+    from httpstudy.testbed.conditions import RunFailed
 
     monkeypatch.setattr(confinement, "ROOT", tmp_path)
     monkeypatch.setattr(confinement, "_disk_of", lambda folder: "8:0")

@@ -1,0 +1,1 @@
+"""The command, its report and the testbed. The library `analysis` never imports them."""

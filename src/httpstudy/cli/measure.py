@@ -1,0 +1,139 @@
+"""`httpstudy measure` and `httpstudy doctor`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from analysis.errors import DataError
+
+if TYPE_CHECKING:
+    from httpstudy.testbed.doctor import Finding
+    from httpstudy.testbed.machine import Machine
+    from httpstudy.testbed.plan import Plan
+    from httpstudy.testbed.schedule import Slot
+    from httpstudy.testbed.store import Store
+
+_PLAN_HELP = "a TOML file, or a shipped plan such as quick, thesis, loss or persistence"
+
+
+def register(add_command: Callable[..., ArgumentParser]) -> None:
+    measure = add_command("measure", help="record a study from real servers, or resume one")
+    measure.add_argument("plan", metavar="PLAN", help=_PLAN_HELP)
+    measure.add_argument("--out", metavar="STUDY", type=Path, help="the study's folder")
+    measure.add_argument("--dry-run", action="store_true", help="show the runs and their time")
+    measure.add_argument("--retry-failed", action="store_true", help="take failed runs again")
+    measure.set_defaults(run=_measure)
+
+    doctor = add_command("doctor", help="say what measuring lacks here, and how to get it")
+    doctor.add_argument("plan", metavar="PLAN", nargs="?", help=f"check only for {_PLAN_HELP}")
+    doctor.set_defaults(run=_doctor)
+
+
+def _require_testbed() -> None:
+    if sys.platform != "linux":
+        raise DataError("measuring needs Linux; a study can be analysed anywhere")
+    if missing := [name for name in ("pycurl", "cryptography") if not find_spec(name)]:
+        raise DataError(
+            f"measuring needs {' and '.join(missing)}: pip install 'httpstudy[testbed]'"
+        )
+
+
+def _examine(plan: "Plan | None") -> "tuple[Machine, list[Finding]]":
+    from httpstudy.testbed.doctor import examine
+    from httpstudy.testbed.machine import Machine
+
+    if plan:
+        machine = Machine.survey(plan.server_cores, plan.client_cores, plan.loopback == "private")
+    else:
+        machine = Machine.survey()
+    return machine, examine(machine, plan)
+
+
+def _worded(finding: "Finding") -> str:
+    state = "missing" if finding.blocks else "limited" if finding.remedy else "ok"
+    remedy = f"\n{'':8}to fix: {finding.remedy}" if finding.remedy else ""
+    return f"{state:8}{finding.subject}: {finding.detail}{remedy}"
+
+
+def _doctor(args: Namespace) -> int:
+    _require_testbed()
+    from httpstudy.testbed.plan import load_plan
+
+    _, findings = _examine(load_plan(args.plan) if args.plan else None)
+    print("\n".join(map(_worded, findings)))
+    return int(any(finding.blocks for finding in findings))
+
+
+def _measure(args: Namespace) -> int:
+    _require_testbed()
+    from httpstudy.testbed.measurement import remaining
+    from httpstudy.testbed.plan import load_plan
+    from httpstudy.testbed.schedule import schedule
+    from httpstudy.testbed.store import Store, sole_writer
+
+    plan = load_plan(args.plan)
+    if not args.out and not args.dry_run:
+        raise DataError("name the study's folder with --out, or use --dry-run")
+    machine, findings = _examine(plan)
+    for finding in findings:
+        if finding.remedy:
+            print(_worded(finding), file=sys.stderr)
+    if args.dry_run:
+        store = Store(args.out, plan) if args.out else None
+        _show_total(remaining(store, args.retry_failed) if store else schedule(plan, 0))
+        return 0
+    if any(finding.blocks for finding in findings):
+        raise DataError("nothing was measured, for lack of the above")
+    with sole_writer(args.out):
+        store = Store(args.out, plan)
+        if slots := remaining(store, args.retry_failed):
+            _take(store, slots, machine)
+    failed = sum(bool(row["failure"]) for row in store.rows.values())
+    print(f"{args.out}: {len(store.rows)} runs, {failed} failed")
+    if failed:
+        print("runs.csv says why; --retry-failed takes them again")
+    return int(failed > 0)
+
+
+def _show_total(slots: "list[Slot]") -> None:
+    from tqdm import tqdm
+
+    from httpstudy.testbed.schedule import expected_s
+
+    times: dict[str, list[float]] = {}
+    for slot in slots:
+        times.setdefault(slot.condition.scenario, []).append(expected_s(slot.condition))
+    lines = [*sorted(times.items()), ("total", [s for each in times.values() for s in each])]
+    width = max(len(name) for name, _ in lines)
+    for name, each in lines:
+        print(f"{name:{width}} {len(each):6} runs {tqdm.format_interval(sum(each)):>9}")
+
+
+def _take(store: "Store", slots: "list[Slot]", machine: "Machine") -> None:
+    from tqdm import tqdm
+
+    from httpstudy.testbed.measurement import measure
+    from httpstudy.testbed.schedule import expected_s
+
+    tqdm.monitor_interval = 0  # no thread, since every run forks
+    # The bar counts expected seconds, so that the time left allows for runs of unequal length.
+    bar = tqdm(
+        desc=f"0/{len(slots)} runs",
+        total=sum(expected_s(slot.condition) for slot in slots) + 1e-6,
+        bar_format="{desc} |{bar}| {elapsed}, {remaining} left",
+        smoothing=0,
+        mininterval=0.1 if sys.stderr.isatty() else 30,
+    )
+    try:
+        with bar:
+            for done, (slot, failure) in enumerate(measure(store, slots, machine), start=1):
+                if failure:
+                    bar.write(f"{slot.run} failed ({slot.condition}): {failure}", sys.stderr)
+                bar.set_description_str(f"{done}/{len(slots)} runs", refresh=False)
+                bar.update(expected_s(slot.condition))
+    except KeyboardInterrupt:
+        print(f"{len(store.rows)} runs are stored; the same command resumes", file=sys.stderr)
+        raise

@@ -1,0 +1,183 @@
+"""Real HTTP/1.1, HTTP/2 and HTTP/3 transfers through libcurl, many at a time in one process."""
+
+import math
+import re
+import select
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import pycurl
+
+from httpstudy.testbed.client_log import Reply
+from httpstudy.testbed.conditions import RunFailed
+
+CIPHER = "TLS_AES_128_GCM_SHA256"
+KEY_SHARE = "X25519"
+UDP_BUFFER_BYTES = 4 * 1024 * 1024
+
+_VERSIONS = {
+    "h1.1": pycurl.CURL_HTTP_VERSION_1_1,
+    "h2": pycurl.CURL_HTTP_VERSION_2TLS,
+    "h3": pycurl.CURL_HTTP_VERSION_3ONLY,
+}
+PROTOCOL_OF = {
+    pycurl.CURL_HTTP_VERSION_1_0: "h1.0",
+    pycurl.CURL_HTTP_VERSION_1_1: "h1.1",
+    pycurl.CURL_HTTP_VERSION_2_0: "h2",
+    pycurl.CURL_HTTP_VERSION_3: "h3",
+}
+# libcurl's own messages hold times and addresses, which would make every failure a new outcome.
+_ERRORS = {getattr(pycurl, name): name[2:].lower() for name in dir(pycurl) if name[:2] == "E_"}
+_ERRORS[pycurl.E_OPERATION_TIMEDOUT] = "timeout"
+
+Transfer = Any  # a pycurl.Curl
+
+
+@dataclass(frozen=True)
+class Target:
+    """The one file that a run asks for, and what a right reply looks like."""
+
+    url: str
+    certificate: Path
+    protocol: str
+    file_bytes: int
+    timeout_s: float
+
+    def transfer(self) -> Transfer:
+        transfer = pycurl.Curl()
+        options = {
+            pycurl.URL: self.url,
+            pycurl.PROXY: "",  # whatever the environment says
+            pycurl.HTTP_VERSION: _VERSIONS[self.protocol],
+            pycurl.CAINFO: str(self.certificate),
+            pycurl.SSLVERSION: pycurl.SSLVERSION_TLSv1_3,
+            pycurl.TLS13_CIPHERS: CIPHER,
+            pycurl.SSL_EC_CURVES: KEY_SHARE,
+            pycurl.SSL_SESSIONID_CACHE: 0,
+            pycurl.TIMEOUT_MS: math.ceil(self.timeout_s * 1000),
+            pycurl.NOSIGNAL: 1,
+            pycurl.BUFFERSIZE: 256 * 1024,
+            pycurl.WRITEFUNCTION: len,  # the cheapest way to discard a body
+        }
+        for option, value in options.items():
+            transfer.setopt(option, value)
+        transfer.unsetopt(pycurl.CAPATH)  # with one, libcurl reloads its trust for each connection
+        if self.protocol == "h3":
+            transfer.setopt(pycurl.SOCKOPTFUNCTION, _widen_receive_buffer)
+        return transfer
+
+    def check(self, transfer: Transfer, error: str) -> Reply:
+        """A finished transfer's status, bytes, protocol and error. A fallback is an error."""
+        status = transfer.getinfo(pycurl.RESPONSE_CODE)
+        size = transfer.getinfo(pycurl.SIZE_DOWNLOAD_T)
+        protocol = PROTOCOL_OF.get(transfer.getinfo(pycurl.INFO_HTTP_VERSION), "")
+        return self.judged(status, size, protocol, error)
+
+    def judged(self, status: int, size: int, protocol: str, error: str = "") -> Reply:
+        if not error:
+            if protocol != self.protocol:
+                error = f"fallback to {protocol}"
+            elif status != 200:
+                error = f"status {status}"
+            elif size != self.file_bytes:
+                error = "wrong length"
+        return status, size, protocol, error
+
+
+def error_name(code: int) -> str:
+    return _ERRORS.get(code, f"curl error {code}")
+
+
+def _widen_receive_buffer(descriptor: int, purpose: int) -> int:
+    """Keep the client from dropping datagrams, which would be charged to the server."""
+    borrowed = socket.socket(fileno=descriptor)
+    borrowed.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, UDP_BUFFER_BYTES // 2)
+    borrowed.detach()
+    return 0
+
+
+def negotiated(target: Target) -> dict[str, str]:
+    """Fetch the file once, and say what the handshake really agreed on."""
+    said: list[bytes] = []
+    transfer = target.transfer()
+    transfer.setopt(pycurl.VERBOSE, 1)
+    transfer.setopt(
+        pycurl.DEBUGFUNCTION,
+        lambda kind, text: said.append(text) if kind == pycurl.INFOTYPE_TEXT else None,
+    )
+    try:
+        transfer.perform()
+    except pycurl.error as error:
+        raise RunFailed(f"the server did not answer after the run: {error.args[1]}") from None
+    text = b"".join(said).decode(errors="replace")
+    agreed = re.search(r"SSL connection using (.+)", text)
+    key = re.search(r"Public key type (\S+ \(\d+)", text)
+    names = ("tls", "cipher", "key_share", "signature")
+    facts = dict(zip(names, agreed[1].split(" / "), strict=False)) if agreed else {}
+    return {**facts, "public_key": f"{key[1]} bits)"} if key else facts
+
+
+class Pump:
+    """Drives transfers from epoll, so that the cost of an event does not grow with their number."""
+
+    def __init__(self, connections: int, stop_descriptor: int, per_host: int = 0) -> None:
+        """With `per_host`, transfers share that many connections to a host, as in a browser."""
+        self.stopped = False
+        self.stop_descriptor = stop_descriptor
+        self._due = math.inf
+        self._epoll = select.epoll()
+        self._epoll.register(stop_descriptor, select.EPOLLIN)
+        self._watched: set[int] = set()
+        self._multi = pycurl.CurlMulti()
+        sharing = pycurl.PIPE_MULTIPLEX if per_host else pycurl.PIPE_NOTHING
+        self._multi.setopt(pycurl.M_PIPELINING, sharing)
+        self._multi.setopt(pycurl.M_MAX_HOST_CONNECTIONS, per_host)
+        self._multi.setopt(pycurl.M_MAXCONNECTS, 2 * connections + 2048)
+        self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
+        self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
+        self.add = self._multi.add_handle
+        self.remove = self._multi.remove_handle
+
+    def finished(self, until: float = math.inf) -> Iterator[tuple[Transfer, str]]:
+        """Wait once for the network, and yield each transfer as it ends, with its error or ''."""
+        wait = min(self._due, until) - monotonic()
+        for descriptor, events in self._epoll.poll(min(max(wait, 0), 1)):
+            if descriptor == self.stop_descriptor:
+                self.stopped = True
+                return
+            ready = pycurl.CSELECT_OUT if events & select.EPOLLOUT else 0
+            if events & ~select.EPOLLOUT:
+                ready |= pycurl.CSELECT_IN
+            yield from self._act(descriptor, ready)
+        if self._due <= monotonic():
+            self._due = math.inf
+            yield from self._act(pycurl.SOCKET_TIMEOUT, 0)
+
+    def _act(self, descriptor: int, ready: int) -> list[tuple[Transfer, str]]:
+        self._multi.socket_action(descriptor, ready)
+        _, succeeded, failed = self._multi.info_read()
+        ended = [(transfer, "") for transfer in succeeded]
+        for transfer, code, _ in failed:
+            ended.append((transfer, error_name(code)))
+        return ended
+
+    def _watch(self, wanted: int, descriptor: int, multi: object, data: object) -> None:
+        if wanted == pycurl.POLL_REMOVE:
+            self._watched.discard(descriptor)
+            self._epoll.unregister(descriptor)
+            return
+        events = select.EPOLLIN if wanted & pycurl.POLL_IN else 0
+        if wanted & pycurl.POLL_OUT:
+            events |= select.EPOLLOUT
+        if descriptor in self._watched:
+            self._epoll.modify(descriptor, events)
+        else:
+            self._watched.add(descriptor)
+            self._epoll.register(descriptor, events)
+
+    def _set_timer(self, milliseconds: int) -> None:
+        self._due = math.inf if milliseconds < 0 else monotonic() + milliseconds / 1000

@@ -1,0 +1,120 @@
+"""What one run is asked to do."""
+
+import math
+from dataclasses import dataclass
+
+from analysis.traffic import parse_sizes
+from httpstudy.testbed.links.link import Link
+from httpstudy.testbed.sites import Website
+
+Level = str | int | float
+
+CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis", "none")
+PROBES = ("perf", "pmap", "lsof")
+LONGEST_STRETCH = 4
+TCP_FACTORS = (
+    "initial_window",
+    "congestion_control",
+    "slow_start_after_idle",
+    "tcp_buffer_kib",
+    "pacing",
+)
+USERS = "users"  # the mode
+LIMITS = ("memory_limit_mib", "disk_reads_per_s")
+# How users may treat their connections under each protocol. The first is the default.
+POLICIES = {
+    "h1.0": ("per_file",),
+    "h1.1": ("persistent", "pipelined", "early_close"),
+    "h2": ("persistent", "early_close"),
+    "h3": ("persistent", "early_close"),
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One level of every factor, and the settings of its scenario."""
+
+    scenario: str
+    mode: str
+    factors: dict[str, Level]  # only those that the plan sets; they become columns of runs.csv
+    duration_s: float
+    warmup_s: float
+    min_rounds: int
+    timeout_s: float
+    request_rows: int
+    probes: tuple[str, ...]
+    link: Link | None = None  # None for the loopback
+    website: Website | None = None
+    seed: int = 0  # of the users' workload
+
+    @property
+    def server(self) -> str:
+        return str(self.factors["server"])
+
+    @property
+    def protocol(self) -> str:
+        return str(self.factors["protocol"])
+
+    @property
+    def connections(self) -> int:
+        """At most. Each user has one at a time."""
+        return int(self.factors.get("users" if self.mode == USERS else "connections", 1))
+
+    @property
+    def policy(self) -> str:
+        return str(self.factors["policy"])
+
+    @property
+    def keep_alive_s(self) -> int | None:
+        """How long a built-in server lets users idle, where the plan says."""
+        level = self.factors.get("keep_alive_s") if self.mode == USERS else None
+        return None if level is None else int(level)
+
+    @property
+    def limits(self) -> dict[str, Level]:
+        names = LIMITS if self.mode == USERS else ()
+        return {name: self.factors[name] for name in names if name in self.factors}
+
+    @property
+    def tls(self) -> bool:
+        return self.factors.get("certificate") != "none"
+
+    @property
+    def file_bytes(self) -> int:
+        return round(float(self.factors.get("file_size_kb", 0)) * 1000)
+
+    @property
+    def mix_bytes(self) -> dict[int, float]:
+        """Each response size's share of the requests of a mix; empty for other modes."""
+        sizes = parse_sizes(str(self.factors["sizes_kb"])) if "sizes_kb" in self.factors else {}
+        return {round(size * 1000): share for size, share in sizes.items()}
+
+    @property
+    def tcp(self) -> dict[str, Level]:
+        return {name: self.factors[name] for name in TCP_FACTORS if name in self.factors}
+
+    @property
+    def move_after_bytes(self) -> int | None:
+        """How much goes towards the client before its address changes, if it does."""
+        return max(1, self.file_bytes // 2) if self.factors.get("address_change") == "on" else None
+
+    @property
+    def key_type(self) -> str:
+        """The server's key. The thesis had RSA-4096 over TCP and ECDSA over QUIC."""
+        chosen = str(self.factors.get("certificate", "ecdsa"))
+        if chosen == "thesis":
+            return "ecdsa" if self.protocol == "h3" else "rsa4096"
+        return chosen if self.tls else "ecdsa"
+
+    def window_s(self, round_s: float) -> float:
+        """How long to measure, given the time in which every slot gets one reply."""
+        wanted_s = math.floor(self.min_rounds * round_s)
+        return max(self.duration_s, min(wanted_s, LONGEST_STRETCH * self.duration_s))
+
+    def __str__(self) -> str:
+        levels = " ".join(f"{name}={level}" for name, level in self.factors.items())
+        return f"{self.scenario} {levels}"
+
+
+class RunFailed(Exception):
+    """Why a run has no metrics. It is stored with the run, and measuring goes on."""

@@ -1,0 +1,90 @@
+"""What all servers share. One starts in a folder with `cert.pem`, `key.pem` and `www/file.bin`."""
+
+import shutil
+import subprocess
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from httpstudy.testbed.certificates import HOST
+from httpstudy.testbed.conditions import Condition
+
+FILE_NAME = "file.bin"
+DEFAULT_UDP_BUFFER_KIB = 4096
+MEDIA_TYPES = (
+    "text/html html; text/css css; text/javascript js mjs; application/json json; "
+    "application/wasm wasm; image/png png; image/jpeg jpg jpeg; image/svg+xml svg;"
+)
+
+
+def mix_file_name(size: int) -> str:
+    """The file of `size` bytes that the mode `mix` asks for, beside FILE_NAME."""
+    return f"file-{size}.bin"
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where one run's server lives."""
+
+    folder: Path
+    port: int
+    cores: int
+    host: str = HOST  # the address to listen on
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command, with the environment and the configuration files that it needs."""
+
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+
+
+class Server(ABC):
+    program: str
+    controls: frozenset[str]  # the optional factors that really change this server
+    times_out = False  # whether it takes the users' `keep_alive_s`
+
+    @abstractmethod
+    def launch(self, condition: Condition, site: Site) -> Launch: ...
+
+    @abstractmethod
+    def version(self) -> str: ...
+
+    def obstacle(self, protocol: str) -> str | None:
+        """Why the server cannot serve this protocol here, if it cannot."""
+        return None if find_program(self.program) else f"{self.program} is not on PATH"
+
+
+def find_program(name: str) -> str | None:
+    """Look on PATH, and in the sbin folders that Debian leaves off an ordinary user's PATH."""
+    found = shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin")
+    return str(Path(found).absolute()) if found else None
+
+
+@cache
+def output_of(program: str, *arguments: str) -> str:
+    """What a program says about itself; empty if it cannot be run."""
+    try:
+        done = subprocess.run(
+            [find_program(program) or program, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=20,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return (done.stdout + done.stderr).strip()
+
+
+def largest_udp_buffer_kib() -> int:
+    """Linux doubles what a program asks for, after capping it at net.core.rmem_max."""
+    return 2 * int(Path("/proc/sys/net/core/rmem_max").read_text()) // 1024
+
+
+def keep_alive(condition: Condition) -> str:
+    return f"{condition.keep_alive_s}s" if condition.keep_alive_s else "1h"

@@ -1,0 +1,165 @@
+"""A study on disk while it is measured. A run exists once its row is in runs.csv."""
+
+import csv
+import fcntl
+import gzip
+import json
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import DataError
+from analysis.files import replacing
+from httpstudy.testbed.neutral import neutral_paths
+from httpstudy.testbed.plan import FORMAT, Plan
+
+_FACTS = (
+    "repetition",
+    "started_at",
+    "duration_s",
+    "warmup_s",
+    "machine",
+    "server_version",
+    "server_cores",
+    "client_cores",
+    "failure",
+)
+_LINK_FACTS = (
+    "link_rtt_ms",
+    "link_down_mbit_per_s",
+    "link_loss_percent",
+    "link_fault",
+    "site_kind",
+)
+_GZIPPED = ("client.csv", "lsof.txt", "page.har", "screen.json", "curl.jsonl", "watch.json")
+_UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.(csv|json|toml)")  # what `replacing` leaves if killed
+_LOCK_WAIT_S = 2  # a killed writer's keeper holds the lock until it has cleared up
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Lock the folder itself: the kernel lets go however we end, and no lock file is left."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        deadline = time.monotonic() + _LOCK_WAIT_S
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise DataError("another httpstudy measure is writing here", folder) from None
+                time.sleep(0.05)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class Store:
+    """Reads what is there already. Writes nothing before `begin`."""
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self.folder, self.plan = folder, plan
+        self.columns = [
+            "run",
+            "scenario",
+            *plan.factors,
+            *_FACTS,
+            *(_LINK_FACTS if plan.links else ()),
+        ]
+        self.provenance = self._read_provenance()
+        self.seed: int = self.provenance["seed"]
+        self.rows = self._read_rows()
+
+    def _read_provenance(self) -> dict[str, Any]:
+        path = self.folder / "provenance.json"
+        if not path.exists():
+            entries = self.folder.iterdir() if self.folder.exists() else ()
+            if not all(_UNFINISHED.fullmatch(entry.name) for entry in entries):
+                raise DataError("holds other files; give --out a new or empty folder", self.folder)
+            seed = secrets.randbits(32) if self.plan.seed is None else self.plan.seed
+            fingerprint = self.plan.fingerprint
+            return {"format": FORMAT, "plan_sha256": fingerprint, "seed": seed, "sittings": []}
+        try:
+            provenance = dict(json.loads(path.read_text("utf-8-sig")))
+            same_plan = provenance["plan_sha256"] == self.plan.fingerprint
+            provenance.update(seed=int(provenance["seed"]), sittings=list(provenance["sittings"]))
+        except (ValueError, KeyError, TypeError):
+            raise DataError("damaged, so the study cannot be resumed", path) from None
+        if not same_plan:
+            raise DataError(
+                "was begun with another plan; resume it with the one in its plan.toml, "
+                "or give --out a new folder",
+                self.folder,
+            )
+        return provenance
+
+    def _read_rows(self) -> dict[str, dict[str, str]]:
+        path = self.folder / "runs.csv"
+        if not path.exists():
+            if len(list(self.folder.glob("runs/*"))) > 1:
+                raise DataError("is missing, and resuming would overwrite finished runs", path)
+            return {}
+        with path.open(encoding="utf-8-sig", newline="") as stream:
+            table = csv.DictReader(stream, restval="")
+            try:
+                rows = [row for row in table if any(row.values())]
+            except (csv.Error, UnicodeDecodeError) as error:
+                raise DataError(f"cannot be resumed: {error}", path, table.line_num) from None
+            names = list(table.fieldnames or ())
+        if not set(self.columns) <= set(names) or any(None in row for row in rows):
+            raise DataError("its columns or separator were changed; restore it to resume", path)
+        by_run = {row["run"]: row for row in rows}
+        if len(by_run) < len(rows):
+            raise DataError("names a run twice; restore it to resume", path)
+        self.columns = names  # with any that the user has added
+        return by_run
+
+    def begin(self, sitting: dict[str, Any]) -> None:
+        """Record one invocation of the command, and the machine that it found."""
+        for entry in self.folder.iterdir():
+            if _UNFINISHED.fullmatch(entry.name):
+                entry.unlink()
+        self._setups: list[dict[str, Any]] = []
+        self.provenance["sittings"].append({**sitting, "setups": self._setups})
+        self._write_provenance()
+        if not (self.folder / "plan.toml").exists():
+            with replacing(self.folder / "plan.toml") as scratch:
+                scratch.write_bytes(neutral_paths(self.plan.text).encode())
+
+    def note_setup(self, setup: dict[str, Any]) -> None:
+        if setup not in self._setups:
+            self._setups.append(setup)
+            self._write_provenance()
+
+    def add_run(self, row: dict[str, str], files: dict[str, str]) -> None:
+        """Files first, row last. A retaken run moves to the end, where it was taken."""
+        folder = self.folder / row["run"]
+        if folder.exists():  # of a failed run, or of one that was cut off before its row
+            shutil.rmtree(folder)
+        folder.mkdir(parents=True)
+        for name, text in files.items():
+            if name in _GZIPPED:
+                (folder / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+            else:
+                (folder / name).write_bytes(text.encode())
+        self.rows.pop(row["run"], None)
+        self.rows[row["run"]] = row
+        with (
+            replacing(self.folder / "runs.csv") as scratch,
+            scratch.open("w", encoding="utf-8", newline="") as stream,
+        ):
+            table = csv.DictWriter(stream, self.columns, lineterminator="\n")
+            table.writeheader()
+            table.writerows(self.rows.values())
+
+    def _write_provenance(self) -> None:
+        with replacing(self.folder / "provenance.json") as scratch:
+            scratch.write_text(json.dumps(self.provenance, indent=1) + "\n")
