@@ -25,6 +25,17 @@ class DataError(ValueError):
         return [f"DataError: {self}"]
 
 
+class Unanswered(Exception):
+    """Ends a notebook that a study cannot answer, and ends it well."""
+
+    def _render_traceback_(self) -> list[str]:
+        return ["The cells below rest on an answer, so the notebook ends here."]
+
+
+# papermill takes an error of this name for a good end. IPython would add a warning to the real one.
+Unanswered.__name__ = "SystemExit"
+
+
 class Caveat(str):
     """A warning in words. Code goes by its `kind`; `runs` indexes the runs at fault, if any."""
 
@@ -35,3 +46,8 @@ class Caveat(str):
         caveat = super().__new__(cls, text)
         caveat.kind, caveat.runs = kind, tuple(runs)
         return caveat
+
+    @classmethod
+    def of(cls, text: str) -> "Caveat":
+        """A note as a caveat, also one that a user's own table brought as plain text."""
+        return text if isinstance(text, cls) else cls(text)

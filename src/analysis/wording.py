@@ -1,23 +1,27 @@
 """Numbers, names and lists as a sentence wants them, rounded so that they hold across machines."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 from analysis.vocabulary import METRICS, PROTOCOLS
 
-WARNING = "Warning: "
+WARNING, INTERVAL = "Warning: ", "95% interval "
 
 _FACTORS = {
     "connections": ("connections", "connections"),
     "file_size_kb": ("file size", "kB"),
     "udp_buffer_kib": ("UDP receive buffer", "KiB"),
+    "failed_percent": ("failures", "%"),
+    "link_loss_percent": ("packet loss", "%"),
     "users": ("users", "users"),
     "keep_alive_s": ("keep-alive timeout", "s"),
     "memory_limit_mib": ("memory limit", "MiB"),
     "disk_reads_per_s": ("disk limit", "reads/s"),
 }
+_SHOWN = {"s": (1e3, "ms"), "KiB": (1 / 1024, "MiB"), "B": (1e-3, "kB")}
 _SPEAK_FOR_THEMSELVES = ("scenario", "server", "protocol", "network", "site")
 
 
@@ -39,19 +43,25 @@ def digits_for(estimate: Any, low: Any, high: Any) -> int:
     return 4 if 0 < high - low < 0.02 * abs(estimate) else 3
 
 
-def interval(estimate: float, low: float | None, high: float | None, unit: str = "") -> str:
+def interval(estimate: float | None, low: float | None, high: float | None, unit: str = "") -> str:
     """An estimate and its bounds."""
     unit = f" {unit}" if unit and unit[0] != "%" else unit
-    if low is None or high is None or math.isnan(low):
+    if estimate is None or low is None or high is None or math.isnan(low):
         return f"{number(estimate)}{unit} (no interval)"
-    digits = digits_for(estimate, low, high)
-    middle, start, end = (number(value, digits) for value in (estimate, low, high))
-    return f"{middle}{unit} (95% interval {start} to {end})"
+    bounds = [round(value, 12) + 0 for value in (estimate, low, high)]  # rounding error is no width
+    middle, start, end = (number(value, digits_for(*bounds)) for value in bounds)
+    return f"{middle}{unit} ({INTERVAL}{start} to {end})"
 
 
-def bracketed(estimate: float, low: float | None, high: float | None) -> str:
-    """The same more briefly, where the text has said what the brackets are."""
-    return interval(estimate, low, high).replace("95% interval ", "")
+def change(share: float, low: float | None, high: float | None) -> str:
+    """A relative change and its bounds, in per cent."""
+
+    def percent(value: float) -> str:
+        return f"{'+' * (value > 0)}{number(round(100 * value, 6), 2)}%"
+
+    if low is None or high is None or math.isnan(low):
+        return f"{percent(share)} (no interval)"
+    return f"{percent(share)} ({INTERVAL}{percent(low)} to {percent(high)})"
 
 
 def p_value(p: float) -> str:
@@ -64,14 +74,14 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def listing(items: Iterable[object], most: int = 12, *, plain: bool = False) -> str:
+def listing(items: Iterable[object], most: int = 12, *, plain: bool = False, joint: str = ", ") -> str:
     """`a, b and c`, or `a, b, c` if `plain`, cut short after `most` items."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
     elif plain:
         return ", ".join(words)
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return " and ".join(filter(None, [joint.join(words[:-1]), *words[-1:]]))
 
 
 def name(column: str) -> str:
@@ -82,6 +92,23 @@ def name(column: str) -> str:
 def unit(column: str) -> str:
     """A column's unit, where the project knows it."""
     return METRICS[column].unit if column in METRICS else _FACTORS.get(column, ("", ""))[1]
+
+
+def shown(column: str) -> tuple[float, str]:
+    """The factor by which a column is scaled in figures, and the unit that it then has."""
+    return (_SHOWN if column in METRICS else {}).get(unit(column), (1.0, unit(column)))
+
+
+def as_text(text: str) -> str:
+    """Text that matplotlib shows as it is, where it would read `$x$` as a formula."""
+    return text.replace("$", r"\$")
+
+
+def label(column: str, *, shown: bool = False) -> str:
+    """A column's axis label with its unit. `shown` gives the unit of the project's figures."""
+    words, units = str(name(column)), unit(column)
+    units = _SHOWN[units][1] if shown and column in METRICS and units in _SHOWN else units
+    return as_text(textwrap.fill(f"{words} ({units})" if units not in ("", words) else words, 30))
 
 
 def level(value: Any) -> str:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,15 @@ from statsmodels.stats.oneway import anova_oneway
 from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.factors import cell_numbers
-from analysis.stats.flags import browsed
 from analysis.stats.linear import Design, Term, term_table
 from analysis.stats.ratios import pairwise_ratios
 from analysis.stats.residuals import residual_checks
-from analysis.stats.result import ALPHA, Result
+from analysis.stats.interval import ALPHA
+from analysis.stats.result import Result, formula_names, least_squares
 from analysis.stats.sample import Sample, take_sample
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_FACTORS = 6
 MAX_CELLS = 1000
@@ -40,8 +43,25 @@ class Anova(Result):
     factors: tuple[str, ...]
     table: pd.DataFrame
     checks: pd.DataFrame
-    runs: pd.DataFrame
     terms: dict[str, Term]
+
+    @property
+    def design(self) -> pd.DataFrame:
+        """The runs for `formula`, with their `order`. A column with an odd name is renamed."""
+        runs = self.runs.assign(order=range(len(self.runs)))
+        return runs.rename(columns=formula_names(runs))
+
+    @property
+    def formula(self) -> str:
+        """The model as statsmodels spells it."""
+        names = formula_names(self.runs)
+        terms = (":".join(f"C({names[factor]})" for factor in term) for term in self.terms.values())
+        return f"{f'np.log({names[self.y]})' if self.log else names[self.y]} ~ {' + '.join(terms)}"
+
+    @cached_property
+    def model(self) -> Any:
+        """The same model, as statsmodels fits it."""
+        return least_squares(self.formula, self.runs)
 
     @cached_property
     def pairwise(self) -> pd.DataFrame:
@@ -75,36 +95,41 @@ class Anova(Result):
 
     @property
     def sentence(self) -> str:
-        metric = ("log " if self.log else "") + wording.name(self.y)
-        verdicts = self.verdicts
-        order = sorted(self.terms, key=lambda name: (name == _BLOCK, -len(self.terms[name])))
-        parts = [self._about(name, verdicts[name]) for name in order]
-        runs = wording.count(self.n_runs, f"{self.origin} run")
-        return " ".join([f"ANOVA of {metric} over {runs}.", *filter(None, parts)])
+        metric, verdicts, shares = wording.name(self.y), self.verdicts, self.table["omega_sq"]
+        names = {n: " with ".join(map(wording.name, term)) for n, term in self.terms.items()}
+        names |= {n: f"the interaction of {names[n]}" for n, t in self.terms.items() if t[1:]}
+        real = (self._cautious_p() < ALPHA) | (verdicts == "see interaction")
+        found = [n for n in shares[real].sort_values(ascending=False).index if n != _BLOCK]
+        parts = [f"{names[n]} ({shares[n]:.0%}{' of the variance' * (n == found[0])})" for n in found]
+        text = f"The {metric} depends on {wording.listing(parts, most=5)}"
+        if not found:
+            text = f"The {metric} is not shown to depend on {' or '.join(self.factors)}"
+        if (verdicts.drop(_BLOCK, errors="ignore") == "not tested").all() and len(verdicts):
+            text = f"The effects on {metric} cannot be tested with these runs"
+        elif verdicts.get(self.factors[0]) == "not shown":
+            lead = f"; no effect of {names[self.factors[0]]} is shown" * bool(found)
+            text += lead + self._still_allowed(self.factors[0])
+        blocks = {"effect": "differ by more than chance", "not shown": "are not shown to differ"}
+        agree = blocks.get(verdicts.get(_BLOCK))
+        agree = agree and f"The repetitions {agree} ({shares[_BLOCK]:.1%} of the variance)."
+        return " ".join(filter(None, [f"{text}.", self._how_much(), agree]))
 
-    def _about(self, name: str, verdict: str) -> str:
-        first, *others = (wording.name(factor) for factor in self.terms[name])
-        if verdict == "not tested":
-            return f"The term {name} cannot be tested with these runs."
-        p, share = self._cautious_p()[name], self.table.loc[name, "omega_sq"]
-        classical, robust = map(wording.p_value, self.table.loc[name, ["p_value", "p_robust"]])
-        also = "" if robust in (classical, wording.p_value(math.nan)) else f", robust {robust}"
-        evidence = f"({100 * share:.1f}% of the variance, {classical}{also})"
-        if name == _BLOCK:
-            if verdict == "effect":
-                cause = "each has its own users" if browsed(self.runs).any() else "a machine drifts"
-                return f"The repetitions differ {evidence}, as they do when {cause}."
-            return f"The repetitions are not shown to differ {evidence}."
-        if others:
-            depends = "is not shown to depend" if p >= ALPHA else "depends"
-            return f"The effect of {first} {depends} on {wording.listing(others)} {evidence}."
-        if verdict == "see interaction":
-            return (
-                f"The main effect of {first} {evidence} only averages over that; read the ratios."
-            )
-        if verdict == "effect":
-            return f"There is an effect of {first} {evidence}."
-        return f"No effect of {first} is shown {evidence}{self._still_allowed(name)}."
+    def _how_much(self) -> str:
+        """Which way the first factor's levels differ, and how far, which no p-value says."""
+        first, *others = self.factors
+        if self.runs[self.y].min() <= 0 or (table := self.pairwise).empty:
+            return ""
+
+        def ratio(row: pd.Series) -> str:
+            at = f" at {wording.condition(row[others].to_dict())}" if others else ""
+            return wording.interval(row["ratio"], row["low"], row["high"]) + at
+
+        widest = table.loc[np.log(table["ratio"]).abs().idxmax()]
+        rows = table[(table[first] == widest[first]) & (table["against"] == widest["against"])]
+        least, most = (rows.loc[at] for at in (rows["ratio"].idxmin(), rows["ratio"].idxmax()))
+        span = f"runs from {ratio(least)} to {ratio(most)}" if rows[1:].size else f"is {ratio(most)}"
+        pair = " ÷ ".join(wording.condition({first: widest[side]}) for side in (first, "against"))
+        return f"{pair if len(rows) == len(table) else f'The widest ratio, {pair},'} {span}."
 
     def _still_allowed(self, factor: str) -> str:
         others = [name for name in self.factors if name != factor]
@@ -118,6 +143,22 @@ class Anova(Result):
         """One row, with `p_value` and `omega_sq` for each term."""
         cells = self.table.loc[list(self.terms), ["p_value", "omega_sq"]].stack()
         return {f"{term} {key}": value for (term, key), value in cells.items()} | super().to_row()
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        about = super().to_row()
+        rows = self.table.to_dict("index")
+        return [
+            {"term": term, "estimate": rows[term]["omega_sq"], "verdict": verdict}
+            | rows[term]
+            | about
+            for term, verdict in self.verdicts.items()
+        ]
+
+    def _draw(self, ax: "Axes", **look: Any) -> None:
+        shares = 100 * self.table["omega_sq"].drop("Residual").fillna(0)
+        ax.barh(range(len(shares)), shares, 0.6, color=look["color"])
+        ax.set_yticks(range(len(shares)), map(wording.as_text, shares.index))
+        ax.set(xlabel="share of the variance (%)", ylim=(len(shares) - 0.5, -0.5))
 
 
 def anova(runs: pd.DataFrame, y: str, factors: Sequence[str], *, log: bool = False) -> Anova:
@@ -138,10 +179,10 @@ def anova(runs: pd.DataFrame, y: str, factors: Sequence[str], *, log: bool = Fal
     if len(design.columns) == 1:
         table.loc[factors[0], "p_robust"] = _welch(values, cells)
     checks = residual_checks(residuals, cells)
-    sample.warnings += _doubts(table, checks, y)
+    _doubt(sample, table, checks, y)
+    sample.rows = rows.assign(fitted=values - residuals, residual=residuals)
     return Anova(
         y=y, log=log, factors=tuple(factors), table=table, checks=checks,
-        runs=rows.assign(fitted=values - residuals, residual=residuals),
         terms={":".join(term): term for term in design.columns}, **sample.shared_fields(),
     )  # fmt: skip
 
@@ -160,7 +201,8 @@ def _design(sample: Sample, factors: Sequence[str]) -> Design:
     order = len(factors)
     if present == len(rows) and order > 1:
         order -= 1
-        sample.warnings.append(
+        sample.warn(
+            "design",
             f"With one run per cell, the interaction of {wording.listing(factors)} stands in for "
             "the noise. If the curves cross, it hides real effects; measure three repetitions."
         )
@@ -173,7 +215,8 @@ def _design(sample: Sample, factors: Sequence[str]) -> Design:
         blocked = Design(rows, [*terms, (_BLOCK,)])
         if plain.residual_df - blocked.residual_df == blocks - 1:
             return blocked
-    sample.warnings.append(
+    sample.warn(
+        "design",
         f"The {blocks:,} repetitions are not taken as blocks: a block must pass over the "
         f"conditions, and there may be {MAX_CELLS:,}. Drift of the machine is not allowed for."
     )
@@ -187,17 +230,18 @@ def _welch(values: np.ndarray, groups: np.ndarray) -> float:
     return float(anova_oneway(centred, groups, use_var="unequal").pvalue)
 
 
-def _doubts(table: pd.DataFrame, checks: pd.DataFrame, y: str) -> list[str]:
+def _doubt(sample: Sample, table: pd.DataFrame, checks: pd.DataFrame, y: str) -> None:
     if table.loc["Residual", "df"] == 0:
-        return ["One run per cell leaves nothing to test against; measure three repetitions."]
+        text = "One run per cell leaves nothing to test against; measure three repetitions."
+        return sample.warn("design", text)
     if table.loc["Residual", "sum_sq"] == 0:
-        return [f"{y} does not scatter at all within a condition, so there is no noise to test."]
-    doubts = [
-        f"The assumption of {name} fails ({check.observed}, {wording.p_value(check.p_value)}); "
-        f"{check.next_step}."
-        for name, check in checks[checks["verdict"] == "fails"].iterrows()
-        if name != "independent runs"  # every result is checked for that
-    ]
+        text = f"{y} does not scatter at all within a condition, so there is no noise to test."
+        return sample.warn("design", text)
+    for name, check in checks[checks["verdict"] == "fails"].iterrows():
+        if name != "independent runs":  # every result is checked for that
+            evidence = f"{check.observed}, {wording.p_value(check.p_value)}"
+            text = f"The assumption of {name} fails ({evidence}); {check.next_step}."
+            sample.warn("assumption", text)
     if table.loc[table["p_value"].notna(), "p_robust"].isna().any():
-        doubts.append("p_robust needs two differing runs in every cell; repeat the lone ones.")
-    return doubts
+        text = "p_robust needs two differing runs in every cell; repeat the lone ones."
+        sample.warn("design", text)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from analysis import wording
-from analysis.stats.result import Result, mean_and_error, t_bounds
+from analysis.stats.interval import Interval, mean_and_error, t_bounds
+from analysis.stats.result import Result
 from analysis.stats.sample import Sample, take_sample
 from analysis.traffic import Traffic
 
@@ -16,13 +17,13 @@ _CPU, _MEMORY, _SIZE = "cpu_s_per_request", "memory_delta_kib", "file_size_kb"
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Need(Result):
-    """An amount of one resource. `outside` says where it goes beyond what was measured."""
+    """An amount of one resource. It says where it goes beyond what was measured."""
 
     unit: str
     estimate: float
     low: float | None
     high: float | None
-    outside: tuple[str, ...]
+    outside_measured_range: str
 
     @property
     def sentence(self) -> str:
@@ -39,7 +40,7 @@ def _sample(runs: pd.DataFrame, y: str) -> Sample:
 
 def _predict(
     sample: Sample, values: pd.Series, terms: Mapping[str, tuple[pd.Series | float, float]]
-) -> tuple[float, float | None, float | None]:
+) -> Interval:
     """Fit `values` on each term's column, and add up each coefficient times the term's amount.
 
     Every repetition gives its own prediction, and the interval comes from how those differ.
@@ -59,21 +60,19 @@ def _predict(
     blocks = rows.groupby("repetition").indices.values() if "repetition" in rows else []
     each = [predicted(at) for at in blocks if np.linalg.matrix_rank(matrix[at]) == len(terms)]
     if len(each) < 2:
-        sample.warnings.append("No interval: that takes two or more complete repetitions.")
-        return max(predicted(np.arange(len(rows))), 0), None, None
+        sample.warn("no interval", "No interval: that takes two or more complete repetitions.")
+        return Interval(max(predicted(np.arange(len(rows))), 0))
     estimate, se, df = mean_and_error(each)
     low, high = t_bounds(estimate, se, df)
-    return max(estimate, 0), max(low or 0, 0), max(high or 0, 0)
+    return Interval(max(estimate, 0), max(low or 0, 0), max(high or 0, 0))
 
 
-def _need(
-    sample: Sample, unit: str, found: tuple[float, float | None, float | None], outside: list[str]
-) -> Need:
-    estimate, low, high = found
-    return Need(
-        unit=unit, estimate=estimate, low=low, high=high, outside=tuple(outside),
-        **sample.shared_fields(),
-    )  # fmt: skip
+def _need(sample: Sample, unit: str, found: Interval, outside: list[str]) -> Need:
+    beyond = "; ".join(outside)
+    if beyond:
+        sample.warn("range", f"The {unit} lie outside the measured range: {beyond}.")
+    shared = found._asdict() | sample.shared_fields()
+    return Need(unit=unit, outside_measured_range=beyond, **shared)
 
 
 def cores_needed(runs: pd.DataFrame, traffic: Traffic) -> Need:
@@ -94,7 +93,7 @@ def cores_needed(runs: pd.DataFrame, traffic: Traffic) -> Need:
         span = " to ".join(dict.fromkeys(map(wording.level, (smallest, largest))))
         outside.append(f"{100 * beyond:.3g}% of the responses are not of the {span} kB measured")
     found = _predict(sample, rows[_CPU], terms)
-    if "cpu_cores" in rows and found[0] > (most := rows["cpu_cores"].max()):
+    if "cpu_cores" in rows and (found.estimate or 0) > (most := rows["cpu_cores"].max()):
         outside.append(f"no run used more than {most:.2f} cores")
     return _need(sample, "cores", found, outside)
 

@@ -3,26 +3,32 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from analysis import wording
-from analysis.errors import DataError
+from analysis.errors import Caveat, DataError
 from analysis.stats import matching
 from analysis.stats.direction import Direction, better_direction
 from analysis.stats.flags import failed
+from analysis.stats.marks import HIGHLIGHT, INK, looks
 from analysis.stats.matching import Key
 from analysis.stats.planning import MOST_REPETITIONS, repetitions_to_settle
 from analysis.stats.ratios import LogRatio, log_ratio
-from analysis.stats.result import ALPHA, Result
+from analysis.stats.interval import ALPHA
+from analysis.stats.result import Result
 from analysis.stats.sample import Sample, require_columns, take_sample
 from analysis.stats.shared_variance import independent_df, moderated
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 Verdict = Literal["regression", "no regression", "inconclusive"]
 Pairs = Mapping[Key, tuple[pd.DataFrame, pd.DataFrame]]
+_MOST_DRAWN = 60
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -56,7 +62,8 @@ class Comparison(Result):
             "inconclusive": f"Inconclusive: over {cells}, a loss of more than {limit} in {metric} "
             "is neither shown nor ruled out.",
         }[self.verdict]
-        parts = [headline, self._worst()]
+        change = f", from {self.changed}." if self.changed else "."
+        parts = [headline.removesuffix(".") + change, self._worst()]
         if self.verdict == "inconclusive" and counts.get("inconclusive", 0):
             parts.append(
                 f"About {self.repetitions:,} repetitions in all would settle it."
@@ -64,7 +71,7 @@ class Comparison(Result):
                 else f"Not even {MOST_REPETITIONS:,} repetitions are likely to settle it, as the "
                 "loss is too near the tolerance for this noise."
             )
-        return " ".join([*parts, f"The change is {self.changed}."] if self.changed else parts)
+        return " ".join(parts)
 
     def _worst(self) -> str:
         table = self.table
@@ -76,6 +83,39 @@ class Comparison(Result):
         if not self.factors:
             return f"The candidate has {ratio}."
         return f"The worst, {matching.named([list(self.pairs)[at]], self.factors)}, has {ratio}."
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        table = self.table.assign(y=self.y, overall=self.verdict, warnings="\n".join(self.warnings))
+        table.insert(len(self.factors), "estimate", table.pop("ratio"))
+        return list(table.to_dict("records"))
+
+    def _draw(self, ax: "Axes", **look: Any) -> None:
+        """The worst cells, each with its interval and the candidate's single runs."""
+        worst = self.table["ratio"].sort_values(ascending=self.better == "higher").index
+        table, keys = self.table.loc[sorted(worst[:_MOST_DRAWN])], list(self.pairs)
+        protocols = looks(list(table["protocol"].dropna().unique()) if "protocol" in table else [])
+        for at, (row, cell) in enumerate(table.iterrows()):
+            mark = protocols.get(cell.get("protocol"), look)
+            color, (old, new) = mark["color"], (r[self.y] for r in self.pairs[keys[row]])
+            if (old > 0).any():
+                runs = new[new > 0] / stats.gmean(old[old > 0])
+                ax.plot(runs, [at] * len(runs), "|", color=color, label="single run", gid="key")
+            ax.hlines(at, cell["low"], cell["high"], color=color, linewidth=1.2)
+            if 0 < cell["ratio"] < np.inf:
+                fill = color if cell["verdict"] == "regression" else "white"
+                ax.plot(cell["ratio"], at, mark["marker"], color=color, mfc=fill)
+            else:
+                ax.text(1, at, f" ratio {cell['ratio']:g}, off the scale", va="center", size=7)
+        limit = 1 + self.tolerance * (-1 if self.better == "higher" else 1)
+        ax.axvline(1, color=INK, linewidth=0.7, linestyle="--")
+        ax.set_xscale("log")
+        ends = min(ax.get_xlim()[0], limit / 1.05), max(ax.get_xlim()[1], limit * 1.05)
+        loss = f"loss over {100 * self.tolerance:g}%"
+        ax.axvspan(limit, ends[self.better == "lower"], color=HIGHLIGHT, zorder=0, label=loss)
+        names = [matching.named([keys[row]], self.factors)[:70] for row in table.index]
+        ax.set_yticks(range(len(table)), map(wording.as_text, names), size=7)
+        ax.set(xlim=ends, ylim=(len(table) - 0.4, -0.6))
+        ax.set_xlabel(wording.as_text(f"{wording.name(self.y)}, candidate ÷ baseline"))
 
 
 def compare(
@@ -102,7 +142,7 @@ def compare(
     before, after = _sample("baseline", baseline, y, cell), _sample("candidate", candidate, y, cell)
     if before.origin != after.origin:
         raise DataError(f"the baseline is {before.origin} and the candidate {after.origin}")
-    pairs, warnings = _match(before, after, cell)
+    pairs, doubts = _match(before, after, cell)
     table, repetitions = _judge(pairs, cell, y, better, tolerance)
     verdict: Verdict = "no regression"
     if (table["verdict"] == "regression").any():
@@ -111,20 +151,24 @@ def compare(
         verdict = "inconclusive"
     if broken := _broken(before, candidate, cell, y):
         verdict = "regression" if verdict == "regression" else "inconclusive"
-        warnings.append(
+        doubts.append(
             f"The candidate has failed or empty runs where the baseline has none "
             f"({matching.named(broken, cell)}), so it cannot pass; measure those again."
         )
     if table["low"].hasnans:
-        warnings.append("A cell with no repeated values above 0 has no interval; repeat the runs.")
-    warnings += matching.fairness_warnings(baseline, candidate)
-    warnings += [f"Baseline: {text}" for text in before.warnings]
-    warnings += [f"Candidate: {text}" for text in after.warnings]
+        doubts.append("A cell with no repeated values above 0 has no interval; repeat the runs.")
+    doubts += matching.fairness_warnings(baseline, candidate)
+    warnings = [Caveat(text, "design") for text in doubts] + [
+        Caveat(f"{side}: {text}", text.kind, text.runs)
+        for side, sample in (("Baseline", before), ("Candidate", after))
+        for text in sample.warnings
+    ]
     return Comparison(
         y=y, verdict=verdict, better=better, tolerance=tolerance, table=table, pairs=pairs,
         repetitions=repetitions if verdict == "inconclusive" else None, factors=tuple(cell),
         changed=matching.changed_factors(before.rows, after.rows, cell), origin=before.origin,
         n_runs=sum(len(old) + len(new) for old, new in pairs.values()), warnings=tuple(warnings),
+        runs=pd.concat([before.rows, after.rows]),
     )  # fmt: skip
 
 

@@ -2,55 +2,84 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.regression.linear_model import WLS
 
-from analysis.stats.result import mean_and_error, t_bounds
+from analysis import wording
+from analysis.errors import DataError
+from analysis.stats.interval import ALPHA, Interval, mean_and_error, t_bounds
+from analysis.stats.marks import plot_fit
+from analysis.stats.result import Result, least_squares
+from analysis.stats.sample import take_sample
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SIZE, _TIME = "file_size_kb", "time per request (ms)"
 
 
-@dataclass(frozen=True)
-class Cost:
-    """`seconds = fixed + per_kb * size`. Each term is an estimate with its two bounds."""
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Cost(Result):
+    """`ms = fixed + per_mb * size`, fitted so that every size's relative error weighs the same."""
 
-    fixed_s: tuple[float, float | None, float | None]
-    per_kb_s: tuple[float, float | None, float | None]
+    fixed: Interval
+    per_mb: Interval
     lack_of_fit_p: float | None
-    worst_miss: float  # the model's largest relative distance from a size's mean
 
-    def predict(self, size_kb: np.ndarray) -> np.ndarray:
-        """Seconds per request at each size."""
-        return np.asarray(self.fixed_s[0] + self.per_kb_s[0] * size_kb)
+    @cached_property
+    def model(self) -> Any:
+        """The weighted fit over all runs, as statsmodels gives it."""
+        return least_squares("ms ~ mb", self.runs, self.runs["weight"])
 
-    def meets(self, other: "Cost") -> float | None:
-        """The size at which both cost the same, if there is one."""
-        gap = self.per_kb_s[0] - other.per_kb_s[0]
-        size = (other.fixed_s[0] - self.fixed_s[0]) / gap if gap else 0
-        return size if size > 0 else None
+    @property
+    def sentence(self) -> str:
+        return f"A request takes {self.fixed:ms} plus {self.per_mb:ms} per MB."
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        terms = {"ms per request": self.fixed, "ms per MB": self.per_mb}
+        fit = {"p_lack_of_fit": self.lack_of_fit_p}
+        return [{"term": term} | found._asdict() | fit for term, found in terms.items()]
+
+    def _draw(self, ax: "Axes", **look: Any) -> None:
+        kb = np.geomspace(self.runs[_SIZE].min(), self.runs[_SIZE].max())
+        curve = pd.Series(np.polyval([self.per_mb[0] or 0, self.fixed[0] or 0], kb / 1e3), kb)
+        plot_fit(ax, self.runs.rename(columns={"ms": _TIME}), _SIZE, _TIME, curve, **look)
+        ax.set(xscale="log", yscale="log")
 
 
-def fit_cost(size_kb: pd.Series, seconds: pd.Series, repetition: pd.Series | None) -> Cost:
-    """Fit the model so that every size's relative error weighs the same."""
-    means = seconds.groupby(size_kb).transform("mean")
-    design = np.column_stack([np.ones(len(size_kb)), size_kb])
-    values, weights = seconds.to_numpy(), means.to_numpy() ** -2.0
-    fit = WLS(values, design, weights).fit()
-    blocks = [] if repetition is None else list(seconds.groupby(repetition).indices.values())
-    blocks = [at for at in blocks if size_kb.iloc[at].nunique() == size_kb.nunique()]
-    if len(blocks) > 1:
-        each = np.array([WLS(values[at], design[at], weights[at]).fit().params for at in blocks])
-        errors = [mean_and_error(term)[1:] for term in each.T]
+def fit_cost(runs: pd.DataFrame, y: str) -> Cost:
+    """A fixed cost and one per byte, from a request rate or a time against `file_size_kb`."""
+    is_rate = y in ("requests_per_s", "connections_per_s")
+    if not (is_rate or wording.unit(y) == "s"):
+        raise DataError("the cost model applies to a request rate or a time against file size")
+    sample = take_sample(runs, y, [_SIZE], numeric=[_SIZE], positive=[_SIZE, y])
+    ms, mb = 1e3 * sample.rows[y] ** (-1 if is_rate else 1), sample.rows[_SIZE] / 1e3
+    if mb.nunique() < 2:
+        raise DataError("the cost model needs two or more file sizes")
+    means = ms.groupby(mb).transform("mean")
+    sample.rows = rows = sample.rows.assign(ms=ms, mb=mb, weight=means**-2.0)
+
+    def line(part: pd.DataFrame) -> np.ndarray:
+        return np.polyfit(part["mb"], part["ms"], 1, w=np.sqrt(part["weight"]))[::-1]
+
+    terms, blocks = line(rows), rows.groupby("repetition") if "repetition" in rows else ()
+    each = [line(block) for _, block in blocks if block["mb"].nunique() == mb.nunique()]
+    if len(each) > 1:
+        errors = [mean_and_error(term)[1:] for term in np.transpose(each)]
     else:
+        fit = least_squares("ms ~ mb", rows, rows["weight"])
         errors = [(se, fit.df_resid) for se in (fit.bse if fit.df_resid else [np.nan] * 2)]
-    fixed, per_kb = (
-        (float(term), *t_bounds(float(term), *error))
-        for term, error in zip(fit.params, errors, strict=True)
-    )
-    misses = fit.fittedvalues / means - 1
-    p = lack_of_fit(misses, seconds / means - 1, size_kb.nunique(), parameters=2)
-    return Cost(fixed, per_kb, p, float(misses.abs().max()))
+    fixed, per_mb = (Interval.of(t, *t_bounds(t, *e)) for t, e in zip(terms, errors, strict=True))
+    misses = (terms[0] + terms[1] * mb) / means - 1
+    p = lack_of_fit(misses, ms / means - 1, mb.nunique(), parameters=2)
+    if p is not None and p < ALPHA:
+        miss = f"{misses.abs().max():.0%} ({wording.p_value(p)})"
+        sample.warn("shape", f"The cost model misses the means by up to {miss}.")
+    return Cost(fixed=fixed, per_mb=per_mb, lack_of_fit_p=p, **sample.shared_fields())
 
 
 def lack_of_fit(misses: pd.Series, scatter: pd.Series, cells: int, parameters: int) -> float | None:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,16 @@ from scipy import ndimage
 from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.direction import Direction, better_direction
+from analysis.stats.flags import numbers
+from analysis.stats.marks import HIGHLIGHT, INK, looks
 from analysis.stats.ratios import LogRatio, log_ratio, ratio_columns
-from analysis.stats.result import ALPHA, Result
-from analysis.stats.sample import Sample, require_columns, take_sample
+from analysis.stats.interval import ALPHA
+from analysis.stats.result import Result
+from analysis.stats.sample import Sample, nearest, require_columns, take_sample
 from analysis.vocabulary import protocol_name
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _NEIGHBOURS = np.array([1.0, 2.0, 1.0])
 # Between two sizes the band averages two errors. They are taken to be partly alike, as they are
@@ -40,7 +46,8 @@ class Crossover(Result):
     """Whether and where the lead changes. `estimate`, `low` and `high` are the first crossing's.
 
     `table` has a row per value of `x`: the second curve's `ratio` to the first, its bounds, and
-    who is shown to `lead` there. Where `better` is None, to lead is to be higher.
+    who is shown to `lead` there. Where `better` is None, to lead is to be higher. `collapses` has
+    the values of `x` at which one of the two served nothing, with that one.
     """
 
     x: str
@@ -55,35 +62,60 @@ class Crossover(Result):
     between: tuple[Any, Any]
     crossings: tuple[Crossing, ...]
     table: pd.DataFrame
+    collapses: dict[float, Any]
+    pairs: pd.Series  # the ratio by `x` and repetition
 
     @property
     def sentence(self) -> str:
-        metric, unit = wording.name(self.y), wording.unit(self.x)
         leads = "is ahead" if self.better else "is higher"
-        changes = [
-            f"{wording.interval(c.estimate, c.low, c.high, unit)}: {wording.level(c.below)} "
-            f"{leads} below it and {wording.level(c.above)} above"
-            for c in self.crossings
-        ]
-        if self.verdict == "crossover":
-            headline = f"The curves of {metric} cross at {'; and again at '.join(changes)}."
-        elif changes:
-            return (
-                f"The {self.origin} values of {metric} cross at {'; and again at '.join(changes)}. "
-                "Without repetitions that cannot be tested, so the verdict is inconclusive."
-            )
+        metric = wording.name(self.y)
+        if self.crossings:
+            changes = "; and again at ".join(self._change(c, leads) for c in self.crossings)
+            headline = f"The curves of {metric} cross at {changes}."
+            if self.verdict != "crossover":
+                return f"{headline} Without repetitions that cannot be tested."
         elif self.verdict == "none":
-            headline = f"No crossover of {metric} between {self._span()}."
+            headline = f"There is no crossover of {metric} between {self._span()}."
         else:
-            headline = f"Inconclusive: no crossover of {metric} is shown or ruled out between "
-            headline += f"{self._span()}."
-        return f"{headline} {self._leads(leads)}"
+            headline = f"No crossover of {metric} is shown or ruled out between {self._span()}."
+        served = [
+            f"{wording.level(who)} served nothing at {self._sizes(sizes)}, where "
+            f"{wording.level(other)} leads"
+            for who, other in (self.between, self.between[::-1])
+            if (sizes := [size for size, lost in self.collapses.items() if lost == who])
+        ]
+        parts = [f"{'; '.join(served)}."] * bool(served)
+        return " ".join([*parts, headline, self._leads(leads)])
+
+    @property
+    def brief(self) -> str:
+        """The verdict in a few words."""
+        if self.crossings:
+            at = wording.interval(self.estimate, self.low, self.high, wording.unit(self.x))
+            return f"a crossover at {at}"
+        return "no crossover" if self.verdict == "none" else "no clear answer"
+
+    def _change(self, crossing: Crossing, leads: str) -> str:
+        estimate, low, high, below, above = crossing
+        sides = f"{wording.level(below)} {leads} below it and {wording.level(above)} above"
+        logs = np.log(self.table["ratio"]).set_axis(np.log(self.table.index.to_numpy(float)))
+        passes = [at for at in _passes_zero(logs) if low and high and low <= at <= high]
+        if len(passes) < 2:
+            return f"{wording.interval(estimate, low, high, wording.unit(self.x))}: {sides}"
+        sizes = self._sizes([float(f"{at:.3g}") for at in passes])
+        stretch = " to ".join(map(wording.number, (low, high)))
+        return f"{sizes}, so the lead changes somewhere in the 95% interval {stretch}: {sides}"
 
     def _span(self) -> str:
         return self._sizes(self.table.index[[0, -1]])
 
     def _sizes(self, sizes: Sequence[float]) -> str:
-        return f"{wording.listing(map(wording.level, sizes))} {wording.unit(self.x)}".strip()
+        """A list, or its ends where it has every size tried between them."""
+        words = list(map(wording.level, sizes))
+        inside = self.table.loc[sizes[0] : sizes[-1]].index
+        whole = len(sizes) > 3 and list(inside) == list(sizes)
+        listed = f"{words[0]} to {words[-1]}" if whole else wording.listing(words)
+        return f"{listed} {wording.unit(self.x)}".strip()
 
     def _leads(self, leads: str) -> str:
         shown = [
@@ -91,11 +123,31 @@ class Crossover(Result):
             for who, rows in self.table.groupby("lead", sort=False)
         ]
         runs = wording.count(self.n_runs, f"{self.origin} run")
-        if not shown:
-            return f"The {runs} show no lead for either."
-        rest = self.table.index[self.table["lead"].isna()]
-        undecided = f"; they are not told apart at {self._sizes(rest)}" if len(rest) else ""
-        return f"The {runs} show that {', and '.join(shown)}{undecided}."
+        return f"The {runs} show {'that ' + ', and '.join(shown) if shown else 'no lead'}."
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        (row,) = super().to_rows()
+        return [row | crossing._asdict() for crossing in self.crossings] or [row]
+
+    def _draw(self, ax: "Axes", **look: Any) -> None:
+        table, color = self.table, look["color"]
+        ax.axhline(1, color=INK, linewidth=0.7, linestyle="--")
+        if table["low"].count():
+            band = {"color": color, "alpha": 0.15, "linewidth": 0, "label": "95% band"}
+            ax.fill_between(table.index, table["low"], table["high"], **band)
+        ax.plot(self.pairs.droplevel(1), ".", color=color, alpha=0.4, ms=5, mew=0)
+        ax.plot(table["ratio"], mfc="white", ms=4, **{"label": "no lead shown"} | look)
+        for who, rows in table.groupby("lead"):
+            name = wording.as_text(f" {wording.level(who)} leads")
+            ax.plot(rows["ratio"], linestyle="", label=name, **looks(self.between)[who])
+        for at, low, high, *_ in self.crossings:
+            ax.axvline(at, color=color, linewidth=0.8)
+            if low is not None and high is not None:
+                ax.axvspan(low, high, color=HIGHLIGHT, zorder=0, label="crossover's interval")
+        first, second = map(wording.level, self.between)
+        ax.set(xscale="log" if table.index[0] > 0 else "linear", yscale="log")
+        ratio = f"{wording.name(self.y)},\n{second} ÷ {first}"
+        ax.set(xlabel=wording.label(self.x), ylabel=wording.as_text(ratio))
 
 
 def find_crossover(
@@ -121,17 +173,38 @@ def find_crossover(
     table["lead"] = pd.Series([winner.get(sign) for sign in shown], table.index, dtype=object)
     testable = table["p_value"].notna().any()
     crossings = _crossings(table, shown if testable else side, winner)
+    collapses = _collapses(chosen, x, y, by, pair) if better else {}
     verdict: Literal["crossover", "none", "inconclusive"] = "inconclusive"
     if testable and crossings:
         verdict = "crossover"
     elif any((shown == sign).any() and (side != -sign).all() for sign in (1, -1)):
-        verdict = "none"
-    sample.warnings += _doubts(table, crossings, x)
+        upset = set(collapses.values()) & set(table["lead"])
+        verdict = "inconclusive" if upset else "none"
+    _doubt(sample, table, crossings, x)
+    rows = sample.rows
+    blocks = rows.reindex(columns=["repetition"])["repetition"].astype(str).fillna("")
+    wide = rows[y].groupby([rows[x], blocks, rows[by]]).mean()
+    pairs = (wide.xs(pair[1], level=2) / wide.xs(pair[0], level=2)).dropna()
     first = crossings[0]._asdict() if crossings else dict.fromkeys(Crossing._fields)
     return Crossover(
         x=x, y=y, verdict=verdict, better=better, between=pair, crossings=crossings, table=table,
-        **first, **sample.shared_fields(),
+        collapses=collapses, pairs=pairs, **first, **sample.shared_fields(),
     )  # fmt: skip
+
+
+def _collapses(
+    runs: pd.DataFrame, x: str, y: str, by: str, pair: tuple[Any, Any]
+) -> dict[float, Any]:
+    """No ratio can be taken where one side served nothing, though that is the clearest lead."""
+    nothing = numbers(runs, "requests_ok") == 0
+    nothing |= (numbers(runs, y) == 0) & (better_direction(y) != "lower")
+    lost = nothing.groupby([numbers(runs, x), runs[by]]).all()
+    return {
+        size: who
+        for who, other in (pair, pair[::-1])
+        for size in lost.index.levels[0]
+        if lost.get((size, who)) and not lost.get((size, other), True)
+    }
 
 
 def _two_levels(
@@ -147,8 +220,9 @@ def _two_levels(
     for level in wanted:
         if not (column == level).any():
             present = wording.listing(column.dropna().unique()) or "none"
-            raise DataError(f"no run has {by} {level!r}; the runs have {present}")
-    return (wanted[0], wanted[1]), runs[column.isin(wanted)]
+            hint = nearest(level, column.dropna().unique()) if by != "protocol" else ""
+            raise DataError(f"no run has {by} {level!r}.{hint} They have {present}.")
+    return (wanted[0], wanted[1]), runs.assign(**{by: column})[column.isin(wanted)]
 
 
 def _ratio_table(sample: Sample, x: str, y: str, by: str, pair: tuple[Any, Any]) -> pd.DataFrame:
@@ -161,7 +235,7 @@ def _ratio_table(sample: Sample, x: str, y: str, by: str, pair: tuple[Any, Any])
         )
     if not both.all():
         lone = wording.listing(map(wording.level, sorted(rows.loc[~both, x].unique())))
-        sample.warnings.append(f"Left out: {x} {lone}, where only one of the two was measured.")
+        sample.warn("left out", f"Left out: {x} {lone}, where only one of the two was measured.")
         sample.rows = rows = rows[both]
     ratios = {
         size: log_ratio(cell[cell[by] == pair[1]], cell[cell[by] == pair[0]], y)
@@ -170,7 +244,7 @@ def _ratio_table(sample: Sample, x: str, y: str, by: str, pair: tuple[Any, Any])
     logs = pd.DataFrame(ratios.values(), pd.Index(ratios, name=x), LogRatio._fields)
     if unpaired := int(logs["unpaired"].sum()):
         lost = wording.count(unpaired, "run")
-        sample.warnings.append(f"Left out: {lost} with no partner in the same repetition.")
+        sample.warn("left out", f"Left out: {lost} with no partner in the same repetition.")
     variance, df = _share_variance(
         logs["variance"].fillna(0).to_numpy(), logs["df"].to_numpy(float)
     )
@@ -228,23 +302,23 @@ def _passes_zero(curve: pd.Series) -> list[float]:
     return [float(size) for size in np.exp(at[i] + share * (at[i + 1] - at[i]))]
 
 
-def _doubts(table: pd.DataFrame, crossings: Sequence[Crossing], x: str) -> list[str]:
-    doubts = []
+def _doubt(sample: Sample, table: pd.DataFrame, crossings: Sequence[Crossing], x: str) -> None:
     if table["p_value"].isna().any():
         sizes = wording.listing(map(wording.level, table.index[table["p_value"].isna()]))
-        doubts.append(
+        sample.warn(
+            "no interval",
             f"One value per cell at {x} {sizes} gives no interval and no test; "
             "measure three or more repetitions."
         )
     if len(crossings) > 1:
-        doubts.append(f"The curves cross {len(crossings)} times; `estimate` is only the first.")
+        sample.warn("shape", f"The curves cross {len(crossings)} times; `estimate` is only the first.")
     for crossing in crossings:
         above = int(np.clip(table.index.searchsorted(crossing.estimate), 1, len(table) - 1))
         start, end = table.index[above - 1], table.index[above]
         if end > _WIDE_GAP * start:
-            doubts.append(
+            sample.warn(
+                "range",
                 f"Nothing was measured between {x} {wording.level(start)} and "
                 f"{wording.level(end)}, so the estimate leans on the interpolation, whose error no "
                 f"interval here covers; measure near {wording.number(crossing.estimate, 2)}."
             )
-    return doubts

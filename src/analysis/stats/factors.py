@@ -9,17 +9,27 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from analysis.vocabulary import FACTORS, FACTS, METRICS, PROTOCOLS
 
+GROUP = "Group"  # with a capital, which no heading of a loaded table has
+LOADED = "columns"  # the key of a table's `attrs` that lists the columns which it was loaded with
+RTT, RATE, LOSS = "link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"
+
 
 def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str]:
     """The factors that take more than one value, the project's own first."""
     known = [name for name in FACTORS if name in runs]
-    others = [name for name in runs if name not in (*FACTORS, *FACTS, *METRICS)]
-    return [
+    others = [name for name in runs if name not in (*FACTORS, *FACTS, *METRICS, GROUP)]
+    found = [
         name
         for name in known + others
-        if name not in besides
-        and runs[name].nunique(dropna=False) > 1
-        and (name in FACTORS or _looks_set(runs[name]))
+        if runs[name].nunique(dropna=False) > 1 and (name in FACTORS or _looks_set(runs[name]))
+    ]
+    # A column that was added since loading is scratch, unless nothing else tells two runs apart.
+    own = [name for name in found if name in (*FACTORS, *runs.attrs.get(LOADED, found))]
+    keys = [*own, "repetition"] if "repetition" in runs else []
+    return [
+        name
+        for name in found
+        if name not in besides and (name in own or (keys and differs_within(runs, name, keys)))
     ]
 
 
@@ -86,3 +96,20 @@ def levels(column: pd.Series) -> list[Any]:
     return [p for p in PROTOCOLS if p in values] + sorted(
         rest, key=lambda value: (isinstance(value, str), value)
     )
+
+
+def ordered(runs: pd.DataFrame, factor: str) -> list[Any]:
+    """A factor's levels as a figure shows them. Networks go from the best to the worst."""
+    column = runs[factor]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return list(column.cat.remove_unused_categories().cat.categories)
+    if factor != "network":
+        return levels(column)
+    links = runs.reindex(columns=[RTT, LOSS, RATE]).groupby(column).first().loc[levels(column)]
+    links[RATE] = 1 / links[RATE]
+    return list(links.fillna(0).sort_values([RTT, LOSS, RATE], kind="stable").index)
+
+
+def has(runs: pd.DataFrame, *columns: str) -> bool:
+    """Whether some run has a value in all of `columns`."""
+    return all(c in runs for c in columns) and bool(runs[list(columns)].notna().all(axis=1).any())

@@ -64,13 +64,25 @@ def still_growing(runs: pd.DataFrame) -> pd.Series:
     return (share > _LATE_GROWTH) & ~(share * numbers(runs, "memory_delta_kib") < _LATE_KIB)
 
 
+def planned(runs: pd.DataFrame) -> pd.Series:
+    """The runs that were set up to lose datagrams or requests, so that this is their result."""
+    buffer, text = numbers(runs, "udp_buffer_kib"), runs.reindex(columns=["address_change"])
+    return (buffer < buffer.max()) | text["address_change"].isin(["on", True])
+
+
+def above_zero(runs: pd.DataFrame, column: str) -> pd.Series:
+    """The runs that count a fault in `column`, unless their plan meant them to."""
+    raised = numbers(runs, column) > 0
+    return raised & ~planned(runs) if column != "client_limited" and raised.any() else raised
+
+
 def flags(runs: pd.DataFrame) -> pd.DataFrame:
     """The faults that spoil any metric of a run, as true-or-false columns. Figures mark these."""
     return pd.DataFrame(
         {
-            "client was the limit": numbers(runs, "client_limited") > 0,
-            "datagrams dropped": numbers(runs, "udp_drops") > 0,
-            "requests failed": numbers(runs, "requests_failed") > 0,
+            "client was the limit": above_zero(runs, "client_limited"),
+            "datagrams dropped": above_zero(runs, "udp_drops"),
+            "requests failed": above_zero(runs, "requests_failed"),
             "fell back": fell_back(runs),
             "link off target": has_text(runs, "link_fault"),
         }
@@ -78,8 +90,11 @@ def flags(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def name_runs(rows: pd.DataFrame) -> str:
-    """The first few runs by their folder, or by their row of the table."""
-    names = rows["run"].unique() if "run" in rows else (f"row {index}" for index in rows.index)
+    """The first few runs by their folder, or else by their line in the table's file."""
+    if "run" in rows:
+        return wording.listing(rows["run"].unique(), most=3)
+    lines = numbers(rows, "table_line")
+    names = (f"line {n:.0f}" if n > 0 else f"row {row}" for row, n in lines.items())
     return wording.listing(names, most=3)
 
 

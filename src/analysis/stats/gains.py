@@ -9,23 +9,22 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from analysis.stats.ratios import adjusted, fieller, welch_df
-from analysis.stats.result import ALPHA, t_bounds
+from analysis.stats.interval import ALPHA, Interval, mean_of, t_bounds
 
 
-def difference(candidate: ArrayLike, reference: ArrayLike) -> dict[str, Any]:
-    """The difference of two means, with Welch's interval and p-value, or NaN for lack of repeats.
+def welch(candidate: ArrayLike, reference: ArrayLike) -> tuple[Interval, float]:
+    """The difference of two means with Welch's interval, and its p-value or else NaN.
 
     For two groups, Welch's test is the one-way ANOVA that allows unequal spreads.
     """
     a, b = np.asarray(candidate, dtype=float), np.asarray(reference, dtype=float)
     estimate = float(a.mean() - b.mean())
     if min(len(a), len(b)) < 2:
-        return {"estimate": estimate, "low": math.nan, "high": math.nan, "p_value": math.nan}
+        return Interval(estimate), math.nan
     var_a, var_b, df = _welch(a, b)
     se = math.sqrt(var_a + var_b)
-    low, high = t_bounds(estimate, se, df)
     p_value = float(2 * stats.t.sf(abs(estimate) / se, df))
-    return {"estimate": estimate, "low": low, "high": high, "p_value": p_value}
+    return Interval(estimate, *t_bounds(estimate, se, df)), p_value
 
 
 def _welch(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
@@ -42,7 +41,7 @@ def _gain_bounds(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
 
 
 def site_gains(runs: pd.DataFrame, y: str, by: str, candidate: Any, reference: Any) -> pd.DataFrame:
-    """A row per `site` that has both. `gain` is the candidate's mean over the reference's, less 1.
+    """A row per `site` that has both, with the gain: the candidate's mean ÷ the reference's - 1.
 
     `p_fdr` controls the false discovery rate over the sites. `verdict` is `lower`, `higher`,
     `not shown`, or `not tested` for lack of repeats.
@@ -51,13 +50,19 @@ def site_gains(runs: pd.DataFrame, y: str, by: str, candidate: Any, reference: A
     for site, loads in runs.dropna(subset=[y]).groupby("site"):
         new, old = (loads.loc[loads[by] == level, y] for level in (candidate, reference))
         if len(new) and old.mean() > 0:
-            found = difference(new, old)
             bounds = _gain_bounds(new.to_numpy(float), old.to_numpy(float))
-            rows.append((site, found["estimate"] / old.mean(), *bounds, found["p_value"]))
-    table = pd.DataFrame(rows, columns=["site", "gain", "low", "high", "p_value"])
+            rows.append((site, new.mean() / old.mean() - 1, *bounds, welch(new, old)[1]))
+    table = pd.DataFrame(rows, columns=["site", "estimate", "low", "high", "p_value"])
     table["p_fdr"] = adjusted(table["p_value"], "fdr_bh")
     table["verdict"] = [
         "not tested" if pd.isna(p) else "not shown" if p >= ALPHA else ("higher", "lower")[gain < 0]
-        for gain, p in zip(table["gain"].tolist(), table["p_fdr"], strict=True)
+        for gain, p in zip(table["estimate"].tolist(), table["p_fdr"], strict=True)
     ]
     return table
+
+
+def over_sites(table: pd.DataFrame) -> Interval:
+    """The mean of a table with a row per site. With a single site, the interval is its own."""
+    if len(table) == 1:
+        return Interval.of(*table[list(Interval._fields)].iloc[0])
+    return mean_of(table["estimate"])

@@ -15,7 +15,7 @@ from scipy import special, stats
 
 from analysis.stats.crossover import Crossover
 from analysis.stats.factors import cell_numbers
-from analysis.stats.result import ALPHA
+from analysis.stats.interval import ALPHA
 
 MOST_REPETITIONS = 1000
 ASSURANCE = 0.8

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from analysis.stats.ratios import adjusted
-from analysis.stats.result import ALPHA
+from analysis.stats.interval import ALPHA, Interval
 
 LEAST_FOR_INTERVAL = 6  # even the whole range of five values holds the median only 94% of times
 
@@ -28,11 +28,11 @@ class Ranking(NamedTuple):
     can_tell: bool
 
 
-def median_interval(values: ArrayLike) -> tuple[float, float, float]:
-    """The median, and the order statistics that hold it 95% of times or more, or else NaN."""
+def median_interval(values: ArrayLike) -> Interval:
+    """The median, and the order statistics that hold it 95% of times or more, if any do."""
     array = np.asarray(values, dtype=float)
     low, high = stats.quantile_test(array).confidence_interval(1 - ALPHA)
-    return float(np.median(array)), float(low), float(high)
+    return Interval.of(np.median(array), low, high)
 
 
 def rank(samples: Mapping[str, ArrayLike], lower_is_better: bool = True) -> Ranking:
@@ -42,7 +42,8 @@ def rank(samples: Mapping[str, ArrayLike], lower_is_better: bool = True) -> Rank
         [(*median_interval(sample), len(sample)) for sample in values.values()],
         index=list(values),
         columns=["estimate", "low", "high", "n"],
-    ).sort_values("estimate", ascending=lower_is_better, kind="stable")
+        dtype=float,
+    ).astype({"n": int}).sort_values("estimate", ascending=lower_is_better, kind="stable")
     rows, least_p = [], 0.0
     for first, second in itertools.combinations(places.index, 2):
         a, b = values[first], values[second]

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from analysis.stats.factors import levels, split
-from analysis.stats.result import ALPHA, mean_and_error
+from analysis.stats.factors import ordered, split
+from analysis.stats.interval import ALPHA, Interval, mean_and_error
 
 
 class LogRatio(NamedTuple):
@@ -74,11 +74,11 @@ def ratio_columns(mean: ArrayLike, se: ArrayLike, df: ArrayLike) -> dict[str, np
     }
 
 
-def ratio_of(top: pd.DataFrame, bottom: pd.DataFrame, y: str) -> tuple[float, float, float]:
+def ratio_of(top: pd.DataFrame, bottom: pd.DataFrame, y: str) -> Interval:
     """The ratio of the geometric means, and its bounds."""
     found = log_ratio(top, bottom, y)
     columns = ratio_columns(found.mean, math.sqrt(found.variance / found.n), found.df)
-    return float(columns["ratio"]), float(columns["low"]), float(columns["high"])
+    return Interval.of(columns["ratio"], columns["low"], columns["high"])
 
 
 def fieller(
@@ -110,7 +110,7 @@ def pairwise_ratios(rows: pd.DataFrame, y: str, factor: str, within: Sequence[st
     """Each level of `factor` over each earlier one, at every combination of `within`."""
     labels, ratios = [], []
     for condition, runs in split(rows[rows[y] > 0], within):
-        sides = {level: runs[runs[factor] == level] for level in levels(runs[factor])}
+        sides = {level: runs[runs[factor] == level] for level in ordered(runs, factor)}
         for bottom, top in itertools.combinations(sides, 2):
             labels.append(condition | {factor: top, "against": bottom})
             ratios.append(log_ratio(sides[top], sides[bottom], y))

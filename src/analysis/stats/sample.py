@@ -1,6 +1,7 @@
 """The runs that an estimator may use, and an account of those that it may not."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from analysis import wording
-from analysis.errors import DataError
-from analysis.stats.factors import pooled_factors, varying_factors
+from analysis.errors import Caveat, DataError
+from analysis.stats.factors import LOADED, design_factors, pooled_factors, varying_factors
 from analysis.stats.flags import failed, name_runs
 from analysis.stats.health import checks_for
-from analysis.vocabulary import protocol_name
+from analysis.vocabulary import FACTS, protocol_name
+
+_FAILED = "that failed or could not be read"
 
 
 @dataclass
@@ -21,21 +24,35 @@ class Sample:
 
     rows: pd.DataFrame
     origin: str
-    warnings: list[str]
-    failed_checks: list[str]
+    warnings: list[Caveat]
+
+    def warn(self, kind: str, text: str, runs: Iterable[Any] = ()) -> None:
+        """Add a doubt, perhaps with the runs that cause it."""
+        self.warnings.append(Caveat(text, kind, runs))
 
     def shared_fields(self) -> dict[str, Any]:
         """The fields that every result has."""
-        warnings = tuple(dict.fromkeys(self.warnings))
-        return {"n_runs": len(self.rows), "origin": self.origin, "warnings": warnings}
+        counted = {"n_runs": len(self.rows), "origin": self.origin, "runs": self.rows}
+        return counted | {"warnings": tuple(dict.fromkeys(self.warnings))}
+
+
+def nearest(typed: Any, names: Iterable[Any]) -> str:
+    """` Did you mean 'server'?`, or nothing where no name is near."""
+    spelt = {str(name).lower(): str(name) for name in names}
+    close = difflib.get_close_matches(str(typed).lower(), spelt, n=1, cutoff=0.5)
+    return f" Did you mean {spelt[close[0]]!r}?" if close else ""
 
 
 def require_columns(runs: pd.DataFrame, columns: Sequence[str]) -> None:
-    """Raise unless the table has each of `columns`."""
+    """Raise unless the table has each of `columns`, naming those that hold something."""
     for column in columns:
         if column not in runs:
-            present = wording.listing(runs.columns, most=40) or "none"
-            raise DataError(f"the runs have no column {column!r}; their columns are {present}")
+            filled = [name for name in runs if runs[name].count()]
+            present = [name for name in filled if name not in FACTS or name == "repetition"]
+            raise DataError(
+                f"the runs have no column {column!r}.{nearest(column, filled)} "
+                f"They have {wording.listing(present, most=20) or 'none'}."
+            )
 
 
 def origin_of(runs: pd.DataFrame) -> str:
@@ -49,19 +66,24 @@ def origin_of(runs: pd.DataFrame) -> str:
 def take_sample(
     runs: pd.DataFrame,
     y: str,
-    cell: Sequence[str],
+    cell: Sequence[str] | None = None,
     *,
     numeric: Sequence[str] = (),
     positive: Sequence[str] = (),
     unset_is_level: bool = False,
 ) -> Sample:
-    """Check a table for an estimate of `y` whose conditions differ only in the `cell` columns."""
+    """Check a table for an estimate of `y` whose conditions differ only in the `cell` columns.
+
+    With no `cell`, they may differ in anything.
+    """
+    if cell is None:
+        cell, unset_is_level = design_factors(runs, y), True
     require_columns(runs, [*cell, y])
     if len({*cell, y}) <= len(cell):
         raise DataError(f"one column is given two roles among {wording.listing([*cell, y])}")
-    warnings = list(runs.attrs.get("notes", ()))
-    rows = runs.reset_index(drop=True)
-    rows.attrs = {}
+    warnings = list(map(Caveat.of, runs.attrs.get("notes", ())))
+    rows = runs.copy(deep=False) if runs.index.is_unique else runs.reset_index(drop=True)
+    rows.attrs = {LOADED: runs.attrs[LOADED]} if LOADED in runs.attrs else {}
     if "protocol" in rows:
         rows["protocol"] = rows["protocol"].map(lambda p: protocol_name(str(p)), "ignore")
     for column in [*numeric, y]:
@@ -72,9 +94,12 @@ def take_sample(
         raise DataError(" ".join([f"no run has usable values of {needed}.", *warnings]))
     origin = origin_of(rows)
     warnings += _check_factors(rows, cell, y)
-    doubts = [check for check in checks_for(rows, cell, y) if check.verdict == "warning"]
-    warnings += [check.warning for check in doubts]
-    return Sample(rows, origin, warnings, [check.name for check in doubts])
+    blocked = "repetition" in rows and rows["repetition"].nunique() > 1
+    for check in checks_for(rows, cell, y):
+        if check.verdict == "warning":  # comparing within repetitions allows for a moody machine
+            kind = "blocked" if blocked and check.name in ("drift", "dependence") else check.name
+            warnings.append(Caveat(check.warning, kind, check.flagged))
+    return Sample(rows, origin, warnings)
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -86,21 +111,22 @@ def _numbers(column: pd.Series) -> pd.Series:
 
 
 def _leave_out(
-    rows: pd.DataFrame, needed: Sequence[str], positive: Sequence[str], warnings: list[str]
+    rows: pd.DataFrame, needed: Sequence[str], positive: Sequence[str], warnings: list[Caveat]
 ) -> pd.DataFrame:
-    reasons = {"that failed or could not be read": failed(rows)}
+    reasons = {_FAILED: failed(rows)}
     reasons |= {f"with no {column}": rows[column].isna() for column in needed}
     reasons |= {f"whose {c} is not above 0, as a log scale needs": rows[c] <= 0 for c in positive}
     keep = pd.Series(True, index=rows.index)
     for reason, applies in reasons.items():
         if (lost := keep & applies).any():
             runs = wording.count(int(lost.sum()), "run")
-            warnings.append(f"Left out: {runs} {reason} ({name_runs(rows[lost])}).")
+            text = f"Left out: {runs} {reason} ({name_runs(rows[lost])})."
+            warnings.append(Caveat(text, "left out" if reason != _FAILED else "failed runs"))
             keep &= ~lost
     return rows[keep]
 
 
-def _check_factors(rows: pd.DataFrame, cell: Sequence[str], y: str) -> list[str]:
+def _check_factors(rows: pd.DataFrame, cell: Sequence[str], y: str) -> list[Caveat]:
     def described(factors: Sequence[str]) -> str:
         values = {f: map(wording.level, rows[f].unique()) for f in factors}
         return wording.listing(f"{f} ({wording.listing(v, most=4)})" for f, v in values.items())
@@ -111,8 +137,9 @@ def _check_factors(rows: pd.DataFrame, cell: Sequence[str], y: str) -> list[str]
             "be pooled; select one value at a time, or drop the column if it is not a factor"
         )
     if tied := varying_factors(rows, besides=[*cell, y]):
-        return [
+        text = (
             f"The runs also differ in {described(tied)}, whose effect cannot be told apart from "
             "this answer; hold it fixed to be sure."
-        ]
+        )
+        return [Caveat(text, "confounded")]
     return []

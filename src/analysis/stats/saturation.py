@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,13 @@ from scipy import optimize
 from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.cost import lack_of_fit
-from analysis.stats.result import ALPHA, Result, t_bounds
+from analysis.stats.interval import ALPHA, t_bounds
+from analysis.stats.marks import plot_fit
+from analysis.stats.result import Result
 from analysis.stats.sample import Sample, take_sample
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _FLAT = 0.1  # doubling the highest load would change the rate by less than this share
 _JACKKNIFE_GROUPS = 20
@@ -49,19 +54,27 @@ class Saturation(Result):
         """The fitted rate at each load."""
         return _usl(np.asarray(load, dtype=float), self.alpha, self.beta, self.gamma)
 
+    def _draw(self, ax: "Axes", **look: Any) -> None:
+        load = np.geomspace(self.runs[self.x].min(), self.runs[self.x].max())
+        plot_fit(ax, self.runs, self.x, self.y, pd.Series(self.predict(load), load), **look)
+        ax.set_xscale("log")
+
     @property
     def sentence(self) -> str:
-        rate = wording.interval(self.estimate, self.low, self.high, wording.unit(self.y))
-        at = wording.condition(
-            {self.x: float(f"{self.at:.2g}" if self.verdict == "peak" else self.at)}
-        )
-        shape = {
-            "peak": f"peaks at {rate} near {at}, and falls beyond",
-            "ceiling": f"levels off at {rate}",
-            "rising": f"reaches {rate} at {at} and is still rising",
-        }
         runs = wording.count(self.n_runs, f"{self.origin} run")
-        return f"The {wording.name(self.y)} {shape[self.verdict]}, from {runs}."
+        return f"The {wording.name(self.y)} {self.brief}, from {runs}."
+
+    @property
+    def brief(self) -> str:
+        """What the rate does."""
+        rate = wording.interval(self.estimate, self.low, self.high, wording.unit(self.y))
+        load = float(f"{self.at:.2g}" if self.verdict == "peak" else self.at)
+        at = wording.condition({self.x: load})
+        return {
+            "peak": f"peaks at {rate} near {at}",
+            "ceiling": f"levels off at {rate}",
+            "rising": f"is still rising at {rate} with {at}",
+        }[self.verdict]
 
 
 def fit_saturation(runs: pd.DataFrame, x: str, y: str) -> Saturation:
@@ -84,16 +97,19 @@ def fit_saturation(runs: pd.DataFrame, x: str, y: str) -> Saturation:
         verdict = "peak"
     elif doubled > (1 + _FLAT) * last:
         verdict = "rising"
-        sample.warnings.append(
+        sample.warn(
+            "range",
             f"The rate still rises at {x} {wording.level(load.max())}, so the ceiling lies higher "
             "than this; measure heavier loads."
         )
     low, high = t_bounds(estimate, top_se, df)
+    low = low and max(low, 0.0)  # no rate is negative
     means = rate.groupby(load).transform("mean")
     misses = _usl(load.to_numpy(), *fitted) - means
     p = lack_of_fit(misses, rate - means, load.nunique(), parameters=3)
     if p is not None and p < ALPHA:
-        sample.warnings.append(
+        sample.warn(
+            "shape",
             f"The curve misses the means by up to {misses.abs().max() / estimate:.0%} of its top "
             f"({wording.p_value(p)}), which its interval does not cover; the highest mean is "
             f"{wording.number(means.max())}."
@@ -144,7 +160,8 @@ def _jackknife(sample: Sample, x: str, y: str) -> tuple[list[float], int]:
     labels = labels % _JACKKNIFE_GROUPS
     rests = [labels != label for label in np.unique(labels)]
     if len(rows) < 5 or any(len(set(load[r])) < 3 or not rate[r].any() for r in rests):
-        sample.warnings.append(
+        sample.warn(
+            "no interval",
             f"No interval: there are too few runs. Repeat each value of {x} three or more times."
         )
         return [math.nan, math.nan], 0

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +11,16 @@ from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
 from analysis import wording
-from analysis.errors import DataError
+from analysis.errors import Caveat, DataError
 from analysis.stats.flags import name_runs
 from analysis.stats.ratios import fieller
-from analysis.stats.result import Result, mean_and_error, t_bounds
+from analysis.stats.interval import mean_and_error, t_bounds
+from analysis.stats.result import Result, formula_names, least_squares
+from analysis.stats.marks import plot_fit
 from analysis.stats.sample import Sample, take_sample
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # A departure from the line is worth a warning if it is this unlikely by chance, and at least this
 # share of the line's rise.
@@ -36,6 +43,19 @@ class Slope(Result):
     se: float
     df: int
     by_repetition: pd.Series
+
+    @cached_property
+    def model(self) -> Any:
+        """The same line in statsmodels. With one per repetition, its term `x` is their mean."""
+        x, y = (formula_names(self.runs)[name] for name in (self.x, self.y))
+        terms = f"{x} * C(repetition, Sum)" if len(self.by_repetition) else x
+        return least_squares(f"{y} ~ {terms}" + " - 1" * (self.robust is None), self.runs)
+
+    def _draw(self, ax: "Axes", **look: Any) -> None:
+        tried = self.runs[self.x]
+        at = np.linspace(0 if self.robust is None else tried.min(), tried.max(), 200)
+        line = pd.Series(self.intercept + self.estimate * at, at)
+        plot_fit(ax, self.runs, self.x, self.y, line, **look)
 
     @property
     def sentence(self) -> str:
@@ -62,16 +82,17 @@ def fit_slope(runs: pd.DataFrame, x: str, y: str) -> Slope:
     thinned = rows.sample(min(len(rows), _THEIL_SEN_RUNS), random_state=0)
     with np.errstate(invalid="ignore"):  # its own interval, unused here, fails on ties
         robust = float(stats.theilslopes(thinned[y], thinned[x]).slope)
-    among_repeats = "outlying runs" in sample.failed_checks
-    outliers = [] if among_repeats else _outliers(rows, x, y)
-    sample.warnings += _curvature(rows, x, y) + outliers
+    if not any(text.kind == "outlying runs" for text in sample.warnings):
+        _check_outliers(sample, x, y)
+    _check_curvature(sample, x, y)
+    outlying = any(text.kind == "outlying runs" for text in sample.warnings)
     outside = low is not None and high is not None and not low <= robust <= high
-    if (outside or outliers or among_repeats) and abs(robust - estimate) > _MATERIAL * abs(
-        estimate
-    ):
-        sample.warnings.append(
+    if (outside or outlying) and abs(robust - estimate) > _MATERIAL * abs(estimate):
+        sample.warn(
+            "outlying runs",
             f"The robust (Theil-Sen) slope is {wording.number(robust)}, against "
-            f"the fitted {wording.number(estimate)}; look at the residuals."
+            f"the fitted {wording.number(estimate)}; look at the residuals.",
+            [] if outside else [run for text in sample.warnings for run in text.runs],
         )
     return Slope(
         x=x, y=y, estimate=estimate, low=low, high=high, intercept=intercept, robust=robust,
@@ -87,7 +108,8 @@ def _through_origin(sample: Sample, x: str, y: str) -> Slope:
         raise DataError(f"a slope needs two or more values of {x}, but every run has {at:g}")
     estimate, se, df = mean_and_error(rows[y] / at)
     low, high = t_bounds(estimate, se, df)
-    sample.warnings.append(
+    sample.warn(
+        "design",
         f"Only {wording.level(at)} connections were tried, so the line is drawn through zero and "
         f"includes any fixed cost{'' if df else '; one value gives no interval'}. "
         "Measure three or more counts, three or more times."
@@ -109,7 +131,8 @@ def _line_per_repetition(sample: Sample, x: str, y: str) -> pd.DataFrame:
                 lines[repetition] = stats.linregress(block[x], block[y])[:2]
             if not whole.all():
                 sample.rows = rows[whole]
-                sample.warnings.append(
+                sample.warn(
+                    "left out",
                     f"Left out: {name_runs(rows[~whole])}, in no repetition with two values of {x}."
                 )
     return pd.DataFrame.from_dict(lines, orient="index", columns=["slope", "intercept"])
@@ -125,38 +148,42 @@ def _least_squares(sample: Sample, x: str, y: str) -> tuple[float, float, float,
     counts = rows[x].value_counts()
     if len(counts) == 2 and counts.min() == 1:
         se = math.nan
-        sample.warnings.append(
+        sample.warn(
+            "no interval",
             f"No interval: one run alone fixes an end of the line. Add a third value of {x}, "
             "or repeat the runs."
         )
     else:
         se = float(OLS(rows[y].to_numpy(), _powers(rows[x], 1)).fit().HC3_se[1] / np.ptp(rows[x]))
         if counts.max() == 1:
-            sample.warnings.append(
+            sample.warn(
+                "design",
                 "Nothing was repeated, so the interval covers only the scatter about this one "
                 "line. Three or more repetitions would show how far the slope itself varies."
             )
     return float(line.slope), float(line.intercept), se, len(rows) - 2
 
 
-def _curvature(rows: pd.DataFrame, x: str, y: str) -> list[str]:
+def _check_curvature(sample: Sample, x: str, y: str) -> None:
+    rows = sample.rows
     if rows[x].nunique() < 3 or len(rows) < 5 or not np.ptp(rows[y]):
-        return []
+        return
     fit = OLS(rows[y].to_numpy(), _powers(rows[x], 2)).fit()
     bow = abs(fit.params[2]) / 4 / np.ptp(rows[y])  # the parabola's distance from its chord
     if bow < _MATERIAL or not fit.pvalues[2] < _UNLIKELY:
-        return []
-    return [
+        return
+    sample.warn(
+        "shape",
         f"The line is curved: it {'steepens' if fit.params[2] * fit.params[1] > 0 else 'flattens'} "
         f"with {x}, bowing by {bow:.0%} of its rise ({wording.p_value(fit.pvalues[2])}). "
-        "Read the slope as an average over this range only."
-    ]
+        "Read the slope as an average over this range only.",
+    )
 
 
-def _outliers(rows: pd.DataFrame, x: str, y: str) -> list[str]:
-    n = len(rows)
+def _check_outliers(sample: Sample, x: str, y: str) -> None:
+    rows, n = sample.rows, len(sample.rows)
     if n < 6 or not np.ptp(rows[y]):
-        return []
+        return
     fit = OLS(rows[y].to_numpy(), _powers(rows[x], 1)).fit()
     with np.errstate(divide="ignore", invalid="ignore"):
         inner = fit.get_influence().resid_studentized_internal
@@ -164,12 +191,14 @@ def _outliers(rows: pd.DataFrame, x: str, y: str) -> list[str]:
     far = outer > stats.t.isf(_UNLIKELY / 2 / n, n - 3)
     far &= np.abs(fit.resid) > _MATERIAL * np.ptp(rows[y])
     if not far.any():
-        return []
+        return
     distance = f"{wording.number(np.abs(fit.resid[far]).max())} {wording.unit(y)}".strip()
-    return [
+    sample.warn(
+        "outlying runs",
         f"Outlying, up to {distance} off the line, and kept in the fit: {name_runs(rows[far])}. "
-        "Check the raw files."
-    ]
+        "Check the raw files.",
+        rows.index[far],
+    )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -193,11 +222,11 @@ def slope_ratio(top: Slope, bottom: Slope) -> SlopeRatio:
         raise DataError(f"one slope is {top.origin} and the other {bottom.origin}")
     a, b, var_a, var_b = top.estimate, bottom.estimate, top.se**2, bottom.se**2
     low = high = None
-    warnings: tuple[str, ...] = ()
+    doubt = ""
     if b == 0:
-        warnings = ("No ratio: the second slope is zero.",)
+        doubt = "No ratio: the second slope is zero."
     elif not math.isfinite(var_a + var_b):
-        warnings = ("The ratio has no interval, because a slope has none.",)
+        doubt = "The ratio has no interval, because a slope has none."
     else:
         blocks = top.by_repetition
         paired = len(blocks) > 1 and blocks.index.equals(bottom.by_repetition.index)
@@ -205,8 +234,9 @@ def slope_ratio(top: Slope, bottom: Slope) -> SlopeRatio:
         if bounds := fieller(a, b, var_a, var_b, min(top.df, bottom.df), covariance):
             low, high = bounds
         else:
-            warnings = ("The ratio has no bounds: the second slope may be zero. Add repetitions.",)
+            doubt = "The ratio has no bounds: the second slope may be zero. Add repetitions."
     return SlopeRatio(
-        estimate=a / b if b else None, low=low, high=high,
-        n_runs=top.n_runs + bottom.n_runs, origin=top.origin, warnings=warnings,
+        estimate=a / b if b else None, low=low, high=high, origin=top.origin,
+        runs=pd.concat([top.runs, bottom.runs]), n_runs=top.n_runs + bottom.n_runs,
+        warnings=(Caveat(doubt, "no interval"),) if doubt else (),
     )  # fmt: skip

@@ -1,13 +1,16 @@
 """How a metric's variance divides between groups and within them."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 from scipy import stats
 
 from analysis import wording
 from analysis.errors import DataError
-from analysis.stats.result import ALPHA, Result
+from analysis.stats.interval import ALPHA
+from analysis.stats.result import Result, formula_names, least_squares
 from analysis.stats.sample import take_sample
 
 
@@ -22,6 +25,12 @@ class VarianceComponents(Result):
     estimate: float | None
     low: float | None
     high: float | None
+
+    @cached_property
+    def model(self) -> Any:
+        """The one-way model whose mean squares give the variances, as statsmodels fits it."""
+        names = formula_names(self.runs)
+        return least_squares(f"{names[self.y]} ~ C({names[self.group]})", self.runs)
 
     @property
     def sentence(self) -> str:
@@ -52,7 +61,8 @@ def variance_components(runs: pd.DataFrame, y: str, group: str) -> VarianceCompo
     size = float((len(values) - (sizes**2).sum() / len(values)) / df_between)
     between = max((mean_square - within) / size, 0.0)
     if mean_square < within:
-        sample.warnings.append(
+        sample.warn(
+            "range",
             f"The values of {group} differ less than chance would make them, so the variance "
             "between them is given as 0; the interval says how large it may still be."
         )
@@ -63,7 +73,7 @@ def variance_components(runs: pd.DataFrame, y: str, group: str) -> VarianceCompo
         )
         low, high = (max(float((f - 1) / (f - 1 + size)), 0.0) for f in limits)
     else:
-        sample.warnings.append(f"No interval: {y} does not vary within a value of {group}.")
+        sample.warn("no interval", f"No interval: {y} does not vary within a value of {group}.")
     return VarianceComponents(
         y=y, group=group, between=between, within=within, low=low, high=high,
         estimate=between / (between + within) if between + within else None,

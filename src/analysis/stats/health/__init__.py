@@ -12,9 +12,10 @@ from analysis.vocabulary import METRICS
 __all__ = ["Check", "checks_for", "study_checks"]
 
 _FOOTPRINT = ("memory_delta_kib", "fds", "lsof_lines")
+_OF_A_LOAD = ("load_s", "byte_s", "paint_s", "change_s", "85_s", "index_s")  # these use no rate
 
 
-def _any_metric(runs: pd.DataFrame, cell: Sequence[str]) -> list[Check]:
+def _any_metric(runs: pd.DataFrame, cell: Sequence[str], rates: bool = True) -> list[Check]:
     return [
         recorded.failed_requests(runs, cell),
         recorded.fallback(runs, cell),
@@ -22,13 +23,13 @@ def _any_metric(runs: pd.DataFrame, cell: Sequence[str]) -> list[Check]:
         recorded.link(runs, cell),
         design.missing_cells(runs, cell),
         design.one_machine(runs),
-        recorded.file_doubts(runs),
+        recorded.file_doubts(runs, rates),
     ]
 
 
 def checks_for(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]:
     """The checks that bear on an estimate of `y`, for runs that all have it."""
-    checks = _any_metric(runs, cell)
+    checks = _any_metric(runs, cell, rates=y not in METRICS or not y.endswith(_OF_A_LOAD))
     if y not in _FOOTPRINT:
         checks += [recorded.client_limit(runs, cell), recorded.warm_up(runs, cell)]
     if y == "memory_delta_kib" or y not in METRICS:

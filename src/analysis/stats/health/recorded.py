@@ -10,7 +10,7 @@ from analysis import wording
 from analysis.stats import flags
 from analysis.stats.flags import numbers
 from analysis.stats.health.check import Check, where
-from analysis.stats.result import mean_and_error
+from analysis.stats.interval import mean_and_error
 
 _MILD_SLOWDOWN, _UNLIKELY = 0.05, 0.005
 
@@ -34,7 +34,7 @@ def _per_run(
 
 
 def _above_zero(column: str) -> Callable[[pd.DataFrame], pd.Series]:
-    return lambda runs: numbers(runs, column) > 0
+    return lambda runs: flags.above_zero(runs, column)
 
 
 def client_limit(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
@@ -144,12 +144,14 @@ def memory_growth(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     return _per_run("memory growth", runs, "memory_late_share", flags.still_growing, observed, step)
 
 
-def file_doubts(runs: pd.DataFrame, most: int = 5) -> Check:
+def file_doubts(runs: pd.DataFrame, rates: bool = True, most: int = 5) -> Check:
     """What the readers doubted, each doubt once however many runs share it."""
-    doubted = flags.has_text(runs, "warnings")
-    if not doubted.any():
+    doubted = runs[flags.has_text(runs, "warnings")].reindex(columns=["warnings", "warning_kinds"])
+    lines, kinds = (doubted[name].astype(str).str.split("\n").explode() for name in doubted)
+    if not rates and len(kinds) == len(lines):
+        lines = lines[(kinds != "rates").to_numpy()]
+    if lines.empty:
         return Check("raw files", "passed", "No reader had a doubt.")
-    lines = runs.loc[doubted, "warnings"].str.split("\n").explode()
     shared = lines.value_counts(sort=False).sort_values(ascending=False, kind="stable")
     doubts = [
         f"{flags.name_runs(runs.loc[lines.index[lines == text].unique()])}: {text.rstrip('.')}."
@@ -157,4 +159,5 @@ def file_doubts(runs: pd.DataFrame, most: int = 5) -> Check:
     ]
     if len(shared) > most:
         doubts.append(f"There are {len(shared) - most:,} more.")
-    return Check("raw files", "warning", " ".join(doubts), "See the runs' warnings column.")
+    step, flagged = "See the runs' warnings column.", tuple(lines.index.unique())
+    return Check("raw files", "warning", " ".join(doubts), step, flagged)

@@ -1,0 +1,120 @@
+"""The look that figures share: print size, plain numbers, one legend, and labels kept as text."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.pyplot import gca
+
+from analysis import wording
+from analysis.stats.marks import INK
+
+__all__ = ["THEME", "WIDTH", "finish", "gca", "plain", "render", "set_theme"]
+
+WIDTH = 7.0  # inches: the text width of a two-column paper
+_LETTERS = 15  # to an inch
+_CJK = sorted({font.name for font in font_manager.fontManager.ttflist if "CJK" in font.name})
+THEME = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper", font_scale=0.92),
+    "font.family": ["DejaVu Sans", *_CJK[:1]],  # matplotlib's own, so figures match across machines
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.titlelocation": "left",
+    "axes.prop_cycle": mpl.cycler(color=sns.color_palette("colorblind")),
+    "grid.color": "#ececec",
+    "lines.linewidth": 1.1,
+    "legend.frameon": False,
+    "figure.figsize": (WIDTH, 2.8),
+    "figure.constrained_layout.use": True,
+    "pdf.fonttype": 42,
+}
+
+
+def set_theme() -> None:
+    """Give all further figures the project's look, and keep `$` in tables as text."""
+    mpl.rcParams.update(THEME)
+    pd.set_option("display.html.use_mathjax", False)
+
+
+class _Ticks(ticker.Locator):
+    """As many round numbers as the axis has room for, however long they are."""
+
+    def __call__(self) -> Sequence[float]:
+        axis: Any = self.axis
+        low, high = sorted(axis.get_view_interval())
+        room = axis.get_tick_space()
+        if axis.axis_name == "x":  # matplotlib reckons with labels three letters wide
+            room *= 3 / (1.2 + 0.64 * len(f"{float(f'{high:.2g}'):,g}"))
+        room = int(np.clip(room, 2, 7))
+        if axis.get_scale() != "log" or high < 3 * low:
+            return ticker.MaxNLocator(room, steps=[1, 2, 5, 10]).tick_values(low, high)
+        for steps in ((1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+            every = ticker.LogLocator(subs=steps, numticks=99).tick_values(low, high)
+            ticks = [tick for tick in every if low <= tick <= high]
+            if len(ticks) <= room + 1:
+                break
+        return ticks[:: math.ceil(len(ticks) / (room + 1)) or 1]
+
+
+def plain(ax: Axes) -> None:
+    """Ticks as 1,000 rather than as powers. Those that were chosen on purpose stay."""
+    ax.get_xlim(), ax.get_ylim()  # settles the limits while the scale's own locator is there
+    axis: Axis
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(axis.get_major_locator(), ticker.AutoLocator | ticker.LogLocator):
+            axis.set_major_locator(_Ticks())
+            axis.set_minor_locator(ticker.NullLocator())
+            if not isinstance(axis.get_major_formatter(), ticker.PercentFormatter):
+                axis.set_major_formatter(lambda value, _: wording.level(round(value, 9)))
+
+
+def finish(figure: Figure) -> None:
+    """Plain ticks, columns' names in words, wrapped titles, and one legend for all panels."""
+    width, entries = figure.get_figwidth(), dict(getattr(figure, "series", {}))
+    for ax in figure.axes:
+        plain(ax)
+        for axis in (ax.xaxis, ax.yaxis):
+            if (name := axis.get_label_text()) != wording.name(name):
+                axis.set_label_text(wording.label(name))
+            for text in axis.get_ticklabels() if not isinstance(axis.major.locator, _Ticks) else ():
+                text.set_parse_math("\\$" in text.get_text())  # names stay text, escaped or not
+        for legend in filter(None, [ax.get_legend()]):
+            for text in legend.get_texts():
+                text.set(text=wording.level(text.get_text()), parse_math=False)
+        for handle, name in zip(*ax.get_legend_handles_labels(), strict=True):
+            if handle.get_gid() == "key" and isinstance(handle, Line2D):  # stands for any colour
+                handle = Line2D([], [], color=INK, marker=handle.get_marker(), linestyle="")
+            entries.setdefault(name, handle)
+    if entries and not any(ax.get_legend() for ax in figure.axes):
+        names = [textwrap.shorten(name, 60, placeholder="…") or name[:60] for name in entries]
+        columns = max(int(width * _LETTERS / (max(map(len, names)) + 7)), 1)
+        rows = math.ceil(len(names) / columns)
+        if not figure.legends:
+            figure.set_figheight(figure.get_figheight() + 0.18 * rows)
+        figure.legends.clear()
+        place = "outside lower center" if figure.get_constrained_layout() else "lower center"
+        figure.legend(list(entries.values()), names, loc=place, ncols=math.ceil(len(names) / rows))
+
+
+def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:
+    """The figure as `png` or `pdf`, with no date in it."""
+    stream = io.BytesIO()
+    undated = {"CreationDate": None} if kind == "pdf" else {"Software": None}
+    with mpl.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the box in its place says enough
+        figure.savefig(stream, format=kind, dpi=dpi, metadata=undated, facecolor="white")
+    return stream.getvalue()

@@ -1,0 +1,55 @@
+"""One run's raw file, for a notebook to show and read."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.display import Code
+from analysis.readers.source import Source
+from analysis.runs import RawRuns
+
+_RUNS_TRIED, _LINES, _LETTERS = 20, 5, 160
+_NAMES = {"requests": "per-request log"}
+_ALSO = {"pmap": ("total",), "perf": ("task-clock", "elapsed")}  # the lines that the readers go by
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RawFile:
+    """A path that shows its first lines, with the `run` that it belongs to. False if none."""
+
+    kind: str
+    path: Path | None = None
+    run: pd.Series | None = None
+
+    def __bool__(self) -> bool:
+        return self.path is not None
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        if self.path is None or self.run is None:
+            name = _NAMES.get(self.kind, f"{self.kind} file")
+            return f"These runs come with no {name}, so the notebook starts from their table."
+        lines = (line.rstrip() for _, line in Source(self.path).lines())
+        head = list(itertools.islice(filter(None, lines), _LINES))
+        marks = _ALSO.get(self.kind, ())
+        later: Iterable[str] = (n for n in lines if any(m in n for m in marks)) if marks else ()
+        shown = [*head, "…", *itertools.islice(later, _LINES)]
+        cut = (line if len(line) <= _LETTERS else f"{line[:_LETTERS]}…" for line in shown)
+        return "\n".join([f"{self.path.name} of {self.run['run']}:", *cut])
+
+    def _repr_html_(self) -> str | None:
+        return Code(repr(self))._repr_html_() if self else None
+
+
+def find_raw_file(raw: RawRuns | None, kind: str, runs: pd.DataFrame) -> RawFile:
+    """The file of the first run that has one and did not fail."""
+    usable = runs[runs["failure"].isna()] if "failure" in runs else runs
+    for _, run in usable[:_RUNS_TRIED].iterrows():
+        if raw and (path := raw.file(run, kind)):
+            return RawFile(kind, path, run)
+    return RawFile(kind)

@@ -1,0 +1,185 @@
+"""A study as a notebook holds it: the chosen runs, where they came from, where output goes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from analysis import answers, bundled, wording
+from analysis.answers import Answer, Saying
+from analysis.display import Picture, Table, Text
+from analysis.errors import Caveat, DataError, Unanswered
+from analysis.excerpt import RawFile, find_raw_file
+from analysis.files import replacing
+from analysis.groups import ANSWER
+from analysis.parameters import as_path, as_selection, as_switch, selected
+from analysis.runs import RawRuns, load_runs
+from analysis.runs.export import write_table
+from analysis.stats.factors import GROUP, LOADED, levels, varying_factors
+from analysis.stats.flags import failed
+from analysis.stats.sample import origin_of
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """`runs` is the run table. Make one with `open_study`, or as `Study(runs)` from your own."""
+
+    runs: pd.DataFrame
+    name: str = "The study"
+    path: Path | None = None
+    out: Path | None = None
+    data: str = ""  # with `options`, what `open_study` takes to load it again
+    options: dict[str, Any] = field(default_factory=dict)
+    _tables: dict[str, dict[str, Table]] = field(default_factory=dict, init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        runs = self.runs.copy(deep=False)
+        runs.attrs[LOADED] = frozenset(runs)  # whatever is added from here on is scratch
+        object.__setattr__(self, "runs", runs)
+
+    @cached_property
+    def raw(self) -> RawRuns | None:
+        """The runs' raw files, if the study was opened from disk."""
+        pattern, columns = (self.options.get(name) or None for name in ("pattern", "columns"))
+        return RawRuns(self.path, pattern, columns) if self.path else None
+
+    def raw_file(self, kind: str, among: pd.DataFrame | None = None) -> RawFile:
+        """The first `pmap`, `lsof`, `perf` or `requests` file of some runs. False if none."""
+        return find_raw_file(self.raw, kind, self.runs if among is None else among)
+
+    def show(self, name: str, thing: Any, caption: str = "") -> Picture | Table | None:
+        """A figure, grid or DataFrame for the notebook, also written to `out` as `name`.
+
+        A figure gives `NAME.pdf` and `NAME.png`. A table gives `NAME.csv`, and joins the `.md`
+        and `.tex` files that are named by what comes before the first hyphen.
+        """
+        if isinstance(thing, pd.DataFrame):
+            return self._show_table(name, thing, caption) if len(thing) else None
+        from matplotlib import pyplot
+
+        from analysis.axes import finish, render
+
+        pyplot.close(figure := thing.figure)  # or Jupyter would show it a second time
+        finish(figure)
+        for kind in ("pdf", "png"):
+            if path := self.output(f"{name}.{kind}"):
+                with replacing(path) as scratch:
+                    scratch.write_bytes(render(figure, kind))
+        return Picture(caption or name, figure)
+
+    def _show_table(self, name: str, frame: pd.DataFrame, caption: str) -> Table:
+        frame = frame.reset_index(drop=not any(frame.index.names)).rename_axis(columns=None)
+        frame = frame.drop(columns="result", errors="ignore").dropna(axis=1, how="all")
+        origin = "" if {"origin", "published"} & set(frame) else f" ({origin_of(self.runs)})"
+        table = Table(f"{caption or name}{origin}.", frame)
+        notebook = name.partition("-")[0]
+        tables = self._tables.setdefault(notebook, {})
+        tables[name] = table
+        if path := self.output(f"{name}.csv"):
+            write_table(frame, path)
+        for suffix, convert in (("md", Table.to_markdown), ("tex", Table.to_latex)):
+            if path := self.output(f"{notebook}.{suffix}"):
+                with replacing(path) as scratch:
+                    scratch.write_text("\n\n".join(map(convert, tables.values())) + "\n", "utf-8")
+        return table
+
+    def answer(
+        self, name: str, table: pd.DataFrame, *sayings: Saying, needs: str = "", stop: bool = True
+    ) -> Answer:
+        """Write `table` to `NAME.csv`, and put it in words with the warnings that could change it.
+
+        Each saying is a template, or another table with a template; see docs/reference.md. Where
+        there is nothing to say, the answer is what the question `needs`, and a notebook ends.
+        """
+        if path := self.output(f"{name}.csv"):
+            write_table(answer_table(table), path)
+        tables = [table, *(saying[0] for saying in sayings if not isinstance(saying, str))]
+        found = answers.findings(table, sayings, origin_of(self.runs))
+        if not found and not needs:
+            from analysis.catalogue import notebooks
+
+            needs = getattr(notebooks().get(name), "needs", "other runs")
+        answer = Answer(found, answers.warnings(tables, self.warnings), "" if found else needs)
+        if stop and not found:
+            from IPython.display import display
+
+            display(answer)
+            raise Unanswered
+        return answer
+
+    def output(self, name: str) -> Path | None:
+        """Where the file `name` is to be written, if anywhere."""
+        if self.out is None:
+            return None
+        if self.path and (self.out / name).resolve() == self.path.resolve():
+            raise DataError("this output would replace the input; choose another out", self.path)
+        return self.out / name
+
+    @property
+    def warnings(self) -> list[Caveat]:
+        """What concerns the study as a whole: its notes, and the runs that have no metrics."""
+        lost = self.runs[failed(self.runs)]
+        notes = list(map(Caveat.of, self.runs.attrs.get("notes", ())))
+        if len(lost):
+            causes = wording.listing((cause.rstrip(".") for cause in lost["failure"].unique()), 3)
+            text = f"Left out of the study: {wording.count(len(lost), 'run')} ({causes})."
+            notes.append(Caveat(text, "failed runs"))
+        return notes
+
+    def _text(self) -> Text:
+        runs = self.runs
+        size = wording.count(len(runs), f"{origin_of(runs)} run")
+        if "repetition" in runs:
+            size += f" in {wording.count(runs['repetition'].nunique(), 'repetition')}"
+        factors = "; ".join(
+            f"{factor}: {wording.listing(map(wording.level, levels(runs[factor])), most=5)}"
+            for factor in varying_factors(runs)
+        )
+        summary = f"{self.name} has {size}." + (f" They differ in {factors}." if factors else "")
+        return Text(summary, asides=self.warnings)
+
+    def __repr__(self) -> str:
+        return repr(self._text())
+
+    def _repr_html_(self) -> str:
+        return self._text()._repr_html_()
+
+
+def answer_table(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of answers as `NAME.csv` has it."""
+    table = table.drop(columns=[GROUP, "result"], errors="ignore").reset_index(drop=True)
+    return table.reindex(columns=list(dict.fromkeys([*table, *ANSWER])))
+
+
+def open_study(
+    data: Any = "",
+    pattern: Any = "",
+    select: Any = "",
+    out: Any = "",
+    *,
+    columns: Any = "",
+    skip_bad: Any = False,
+    example: str = "thesis",
+) -> Study:
+    """Load a study from a notebook's parameters. With no `data`, load the bundled `example`."""
+    place = as_path("data", data) or bundled.PREFIX + example
+    if place.startswith(bundled.PREFIX):
+        short = place.removeprefix(bundled.PREFIX)
+        path, name = bundled.study(short), f"The bundled study “{short}”"
+    else:
+        path = Path(place).expanduser()
+        name = f"The study “{path.resolve().name}”"
+    if isinstance(pattern, dict):
+        raise DataError("pattern arrived as a mapping; quote it, since YAML reads {name} as one")
+    folder, selection = as_path("out", out), as_selection(select)
+    skip = as_switch("skip_bad", skip_bad)
+    options = {"pattern": pattern, "select": selection, "columns": columns, "skip_bad": skip}
+    runs = load_runs(path, pattern or None, columns=columns or None, skip_bad=skip)
+    if selection:
+        kept = "; ".join(f"{k} = {wording.listing(values)}" for k, values in selection.items())
+        name += f", cut down to {kept},"
+    runs = selected(runs, selection)
+    origin_of(runs)
+    return Study(runs, name, path, Path(folder).expanduser() if folder else None, place, options)

@@ -1,0 +1,72 @@
+"""How a change of set-up moves the ratio of two protocols, and their crossover."""
+
+import math
+
+import pandas as pd
+
+from analysis import wording
+from analysis.stats.crossover import Crossover
+from analysis.stats.factors import GROUP
+from analysis.stats.interval import Interval
+from analysis.stats.ratios import ratio_of
+from analysis.vocabulary import FACTORS
+
+_AS_IN_THESIS = {"certificate": "thesis", "gso": "off"}
+
+
+def one_apart(found: pd.DataFrame) -> pd.DataFrame:
+    """Pairs of crossovers whose set-ups differ only in `certificate` or `gso`.
+
+    Among those that are alike in all else, each is set against the thesis's or else the first.
+    """
+    setups, rows = found.drop_duplicates(GROUP), []
+    labels = setups.loc[:, :"estimate"].columns[:-1].drop(GROUP)
+    for factor, usual in _AS_IN_THESIS.items():
+        if factor not in setups:
+            continue
+        followers = [name for name in labels if name not in FACTORS or name == "scenario"]
+        rest = [n for n in labels if n != factor and (n not in followers or _free(setups, n, factor))]
+        for _, family in setups.groupby([*rest, "x"], dropna=False, sort=False):
+            base = family.sort_values(factor, key=lambda v, at=usual: v != at, kind="stable").iloc[0]
+            rows += [
+                (base[GROUP], wording.condition({factor: new[factor]}), new[GROUP])
+                + (base["result"], new["result"])
+                for _, new in family.drop(index=base.name).iterrows()
+            ]
+    return pd.DataFrame(rows, columns=[GROUP, "change", "changed", "before", "after"])
+
+
+def _free(setups: pd.DataFrame, label: str, factor: str) -> bool:
+    return bool((setups.groupby(factor)[label].nunique(dropna=False) > 1).any())
+
+
+def setup_effects(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The factor by which each change multiplies the ratio at both ends, and the crossover."""
+    rows = []
+    for group, change, _, before, after in pairs.itertuples(index=False):
+        old, new = (side.pairs.rename("ratio").reset_index() for side in (before, after))
+        sizes = sorted(set(old[before.x]) & set(new[before.x]))
+        effects = {
+            f"ratio at {wording.level(size)} kB": ratio_of(
+                new[new[before.x] == size], old[old[before.x] == size], "ratio"
+            )
+            for size in sizes[:1] + sizes[-1:]
+        } | {"crossover": crossover_change(after, before)}
+        rows += [(group, change, what, *effect) for what, effect in effects.items() if effect]
+    table = pd.DataFrame(rows, columns=[GROUP, "change", "multiplies", *Interval._fields])
+    return table.astype(dict.fromkeys(Interval._fields, float))
+
+
+def crossover_change(after: Crossover, before: Crossover) -> Interval | None:
+    """The factor by which a crossover moved, if both have one with the same winner below it.
+
+    The bounds add the two intervals' arms in quadrature on the log scale (Zou and Donner's MOVER).
+    """
+    if not (after.estimate and before.estimate) or after.below != before.below:
+        return None
+    factor = after.estimate / before.estimate
+    if not (after.low and after.high and before.low and before.high):
+        return Interval(factor)
+    down = math.hypot(math.log(after.estimate / after.low), math.log(before.high / before.estimate))
+    up = math.hypot(math.log(after.high / after.estimate), math.log(before.estimate / before.low))
+    return Interval(factor, factor * math.exp(-down), factor * math.exp(up))

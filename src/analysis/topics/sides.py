@@ -1,0 +1,74 @@
+"""The baseline and the candidate of a comparison, as one table."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from analysis import bundled
+from analysis.errors import DataError
+from analysis.groups import choose_metric
+from analysis.parameters import as_number, as_selection, selected
+from analysis.stats.compare import Comparison, compare
+from analysis.stats.factors import GROUP, LOADED
+from analysis.stats.flags import numbers
+from analysis.study import Study, open_study
+from analysis.vocabulary import METRICS
+
+SIDE = "Side"
+_EXAMPLE = "handshake", "gso=off", "gso=on"
+
+
+def is_selection(side: Any) -> bool:
+    """Whether a side of a comparison chooses runs, as `gso=on` does, or is a path."""
+    if isinstance(side, str):
+        return not side or (("=" in side or side[0] == "{") and not Path(side).exists())
+    return side is None or isinstance(side, Mapping)
+
+
+def home_study(data: Any, baseline: Any) -> Any:
+    """The study to open: `data`, or else the baseline if that is a study of its own."""
+    return data or ("" if is_selection(baseline) else baseline)
+
+
+def both_sides(study: Study, baseline: Any = "", candidate: Any = "") -> pd.DataFrame:
+    """The runs with their `Side`. Each side is another study's path, or a selection from this."""
+    if not (baseline or candidate) and study.path == bundled.study(_EXAMPLE[0]):
+        baseline, candidate = _EXAMPLE[1:]
+    if not candidate:
+        return study.runs[:0].assign(**{SIDE: "", GROUP: ""})
+    sides = []
+    for name, side in (("baseline", baseline), ("candidate", candidate)):
+        if is_selection(side):
+            runs = selected(study.runs, as_selection(side))
+        else:
+            other = open_study(side, **study.options, out=study.out)
+            for suffix in ("csv", "md", "tex"):
+                other.output(f"compare.{suffix}")  # refuses to replace this input too
+            runs = other.runs
+        sides.append(runs.assign(**{SIDE: name, GROUP: "all runs"}))
+    both = pd.concat(sides)
+    both.attrs = {LOADED: frozenset(both), "notes": sides[0].attrs.get("notes", [])}
+    both.attrs["notes"] = [*both.attrs["notes"], *sides[1].attrs.get("notes", ())]
+    return both
+
+
+def shared_metric(baseline: pd.DataFrame, candidate: pd.DataFrame) -> str:
+    """The request rate, or else the first metric that both have."""
+    both = [m for m in ("site_kind", *METRICS) if m in candidate and candidate[m].count()]
+    usual = choose_metric(baseline.filter(both))
+    cpu = "cpu_s_per_request" in both and numbers(baseline, "cpu_s_per_request").count()
+    return "cpu_s_per_request" if cpu and usual == "memory_delta_kib" else usual
+
+
+def compare_sides(
+    runs: pd.DataFrame, y: str = "", tolerance: Any = 0.05, better: Any = ""
+) -> Comparison:
+    """`compare` for a table of both sides, with a notebook's parameters."""
+    parts = (runs[runs[SIDE] == side].drop(columns=SIDE) for side in ("baseline", "candidate"))
+    old, new = (part.loc[:, part.count().gt(0) | part.columns.isin(METRICS)] for part in parts)
+    if old.empty or new.empty:
+        raise DataError("the baseline or the candidate has no runs")
+    share = as_number("tolerance", tolerance, least=0, below=1)
+    return compare(old, new, y or shared_metric(old, new), share, better=better or None)
