@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from analysis.errors import DataError
 
 if TYPE_CHECKING:
-    from analysis.readers import summarize
+    from analysis.readers import read_samples, summarize
+    from analysis.readers.requests.lookup import read_requests
     from analysis.runs import load_runs
     from analysis.stats.anova import anova
     from analysis.stats.compare import compare
@@ -23,6 +24,8 @@ __all__ = [
     "fit_saturation",
     "fit_slope",
     "load_runs",
+    "read_requests",
+    "read_samples",
     "summarize",
     "variance_components",
 ]
@@ -35,6 +38,8 @@ _HOMES = {
     "fit_saturation": "stats.saturation",
     "fit_slope": "stats.slope",
     "load_runs": "runs",
+    "read_requests": "readers.requests.lookup",
+    "read_samples": "readers",
     "summarize": "readers",
     "variance_components": "stats.variance",
 }

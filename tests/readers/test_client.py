@@ -2,7 +2,6 @@ import gzip
 from contextlib import suppress
 
 import numpy as np
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,7 +9,6 @@ from pytest import approx
 
 from analysis import DataError, readers
 from analysis.readers.requests import blocks, tallies
-from analysis.readers.requests.lookup import request_log
 
 HEADER = "connection,start_s,connected_s,first_byte_s,end_s,status,bytes,protocol,error\n"
 ROWS = [
@@ -203,9 +201,3 @@ def test_a_cut_log_gives_its_whole_rows_or_an_error(summary_of, size):
     with suppress(DataError):
         values = summary_of(LOG[:size])
         assert values["requests_ok"] + values["requests_failed"] == whole_rows
-
-
-def test_the_requests_themselves_can_be_had(tmp_path):
-    (tmp_path / "client.csv").write_text(LOG)
-    requests = pl.concat(request_log(tmp_path / "client.csv"))
-    assert requests.filter("ok")["end_s"].to_list() == [0.1, 0.4, 1.3]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import page_files
 from analysis import DataError, load_runs, summarize
 from analysis.readers.loads import PHASES
-from analysis.readers.requests.lookup import file_loads
 from analysis.readers.screen import visual_metrics
+from analysis.runs import RawRuns
 from page_files import entry, har
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -43,7 +43,8 @@ def test_a_hars_last_byte_is_from_the_sites_own_hosts_in_any_order(saved, times_
     random.shuffle(archive["log"]["entries"])
     path = saved(json.dumps(archive))
     for hosts, more_ms in (((), 0), (["shop.example", "ads.example"], 1000)):
-        found = [1e3 * load["last_byte_s"] for load in file_loads(path, hosts)]
+        loads = RawRuns(path).loads({"run": path.name}, hosts)
+        found = [1e3 * load["last_byte_s"] for load in loads]
         assert found == pytest.approx([ms + more_ms for ms in times_ms], abs=0.01)
 
 

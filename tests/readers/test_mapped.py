@@ -1,8 +1,11 @@
 import pytest
 from pytest import approx
 
-from analysis import DataError, readers
+from analysis import DataError
 from analysis.readers.columns import Columns
+from analysis.readers.requests import reduce
+from analysis.readers.requests.mapped import mapped_log
+from analysis.readers.source import Source
 
 TABLE = """\
 Sent;Took;Code;Exit;Size
@@ -18,7 +21,7 @@ def read(tmp_path):
     def read(text, columns, duration_s=None):
         path = tmp_path / "theirs.csv"
         path.write_text(text)
-        return readers.read(path, duration_s=duration_s, columns=Columns.parse(columns))
+        return reduce(mapped_log(Source(path), Columns.parse(columns)), duration_s)
 
     return read
 

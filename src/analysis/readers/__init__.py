@@ -2,6 +2,7 @@
 
 A reader is a module here, or in `tools` for a load generator, with two functions:
 `recognise(source) -> bool` and `read(source, duration_s) -> Reading`. See docs/formats.md.
+A probe's reader also has `samples(source)`, and that of a per-request log `log(source)`.
 """
 
 import pkgutil
@@ -16,39 +17,47 @@ from analysis.readers.reading import Reading
 from analysis.readers.source import ForeignFile, Source
 
 if TYPE_CHECKING:
-    from analysis.readers.columns import Columns
+    import pandas as pd
 
-__all__ = ["ForeignFile", "Reading", "read", "summarize"]
+__all__ = ["ForeignFile", "Reading", "read", "read_samples", "summarize"]
 
 
-def read(
-    path: str | PathLike[str],
-    *,
-    duration_s: float | None = None,
-    columns: "Columns | None" = None,
-) -> Reading:
-    """Reduce one raw file.
-
-    Requests of a log that end after `duration_s` do not count. `columns` describes a
-    per-request table that no built-in reader knows.
-    """
+def read(path: str | PathLike[str], *, duration_s: float | None = None) -> Reading:
+    """Reduce one raw file. Requests of a log that end after `duration_s` do not count."""
     source = Source(path)
-    if not source.head.strip():
-        raise source.error("the file is empty: the tool wrote nothing, or its process had exited")
-    if reader := _reader_of(source):
-        reading: Reading = reader.read(source, duration_s)
-        return reading
-    if columns is not None:
-        from analysis.readers.tools.client import read_mapped
-
-        return read_mapped(source, duration_s, columns)
-    raise _foreign(source)
+    reading: Reading = reader_of(source).read(source, duration_s)
+    return reading
 
 
 def summarize(path: str | PathLike[str]) -> dict[str, Any]:
     """One raw file's headline values as plain numbers and lists, with `tool` and `warnings`."""
     reading = read(path)
     return {**reading.values, "tool": reading.tool, "warnings": list(reading.warnings)}
+
+
+def read_samples(path: str | PathLike[str]) -> "pd.DataFrame":
+    """A probe's file, one row per sample. What the file does not tell is NaN.
+
+    pmap gives `rss_kib` and `size_kib`; lsof `lines`, `fds`, `tcp` and `udp`; perf `task_clock_s`,
+    `elapsed_s` and its other counters by name, for each report or interval.
+    """
+    import pandas as pd  # not above, since workers start without it
+
+    source = Source(path)
+    reader = reader_of(source)
+    if not hasattr(reader, "samples"):
+        raise source.error("holds no samples: it is not the output of pmap, lsof or perf stat")
+    return pd.DataFrame(reader.samples(source)).apply(pd.to_numeric)
+
+
+def reader_of(source: Source) -> ModuleType:
+    """The reader that knows the file. Raises ForeignFile if none does."""
+    if not source.head.strip():
+        raise source.error("the file is empty: the tool wrote nothing, or its process had exited")
+    for reader in _readers():
+        if reader.recognise(source):
+            return reader
+    raise _foreign(source)
 
 
 def _readers() -> Iterator[ModuleType]:
@@ -62,10 +71,6 @@ def _readers_in(package: str) -> tuple[ModuleType, ...]:
     found = pkgutil.iter_modules(import_module(package).__path__)
     modules = (import_module(f"{package}.{module.name}") for module in found if not module.ispkg)
     return tuple(module for module in modules if hasattr(module, "recognise"))
-
-
-def _reader_of(source: Source) -> ModuleType | None:
-    return next((reader for reader in _readers() if reader.recognise(source)), None)
 
 
 def _foreign(source: Source) -> ForeignFile:

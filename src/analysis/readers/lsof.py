@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from analysis.readers import lsof_listing
 from analysis.readers.loops import is_time, while_alive
@@ -39,6 +39,13 @@ def read(source: Source, duration_s: float | None) -> Reading:
     if lsof_listing.is_fields(source.head):
         return _from_listings(source, lsof_listing.fields(source), is_table=False)
     return _from_counts(source)
+
+
+def samples(source: Source) -> dict[str, Any]:
+    reading = read(source, None)
+    if not any(reading.values.values()):
+        raise source.error(reading.warnings[0])
+    return reading.values
 
 
 def _from_listings(source: Source, listings: Iterable[Listing], is_table: bool) -> Reading:

@@ -3,6 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
 
 from analysis.readers import perf_fields, perf_text
 from analysis.readers.perf_rows import Row, Run, is_cpu
@@ -41,12 +43,11 @@ def read(source: Source, duration_s: float | None) -> Reading:
     elapsed = [_elapsed_s(run) for run in runs]
     task_clock_s = _total(clocks)
     elapsed_s = None if None in elapsed else _total(elapsed)
-    counters = _counters(rows)
     values = {
         "task_clock_s": task_clock_s,
         "elapsed_s": elapsed_s,
         "cpus_utilized": _printed_cpus(runs[0]) if len(runs) == 1 and task_clock_s else None,
-        "counters": dict(_over_core_types(rows, runs[0].system_wide)) | counters,
+        "counters": _counters(rows, runs[0].system_wide),
     }
     warnings = [*_clock_doubts(runs, task_clock_s, elapsed_s), *_counter_doubts(runs, rows)]
     if runs[0].line > _PREAMBLE_LINES:
@@ -55,6 +56,18 @@ def read(source: Source, duration_s: float | None) -> Reading:
             "if they are a load generator's, save them in a file of their own"
         )
     return Reading("perf", "perf stat", values, tuple(warnings))
+
+
+def samples(source: Source) -> Iterator[dict[str, float | None]]:
+    """Totals over threads and CPUs, for each report or each interval of -I."""
+    for run in _runs(source):
+        began_s = 0.0
+        for stamp_s, rows in groupby(run.rows, lambda row: row.stamp_s):
+            part = replace(run, rows=list(rows))
+            elapsed_s = _elapsed_s(part) if stamp_s is None else stamp_s - began_s
+            began_s = stamp_s or 0.0
+            counters = _counters(part.rows, run.system_wide)
+            yield {"task_clock_s": _task_clock_s(part), "elapsed_s": elapsed_s, **counters}
 
 
 def _refusal(head: str) -> tuple[str, int] | None:
@@ -150,11 +163,12 @@ def _elapsed_s(run: Run) -> float | None:
     return elapsed_s or None
 
 
-def _counters(rows: list[Row]) -> dict[str, float | None]:
+def _counters(rows: list[Row], system_wide: bool) -> dict[str, float | None]:
     values = defaultdict(list)
     for row in rows:
         values[row.event].append(row.value)
-    return {event: _total(each) for event, each in values.items() if not _CLOCK.match(event)}
+    totals = {event: _total(each) for event, each in values.items() if not _CLOCK.match(event)}
+    return dict(_over_core_types(rows, system_wide)) | totals
 
 
 def _over_core_types(rows: list[Row], system_wide: bool) -> Iterator[tuple[str, float | None]]:

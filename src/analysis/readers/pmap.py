@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 from analysis.readers import pmap_listing
 from analysis.readers.loops import while_alive
@@ -29,6 +30,10 @@ def read(source: Source, duration_s: float | None) -> Reading:
     if not resident:
         warnings.append("the file has no RSS, so memory use is unknown; record with procps pmap -x")
     return Reading("pmap", "pmap", values, (*warnings, *_doubts(samples)))
+
+
+def samples(source: Source) -> dict[str, Any]:
+    return read(source, None).values
 
 
 def _samples(processes: list[Process]) -> list[list[Process]]:

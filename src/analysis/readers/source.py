@@ -37,14 +37,20 @@ class ForeignFile(DataError):
 class Source:
     """One file to read. Whatever goes wrong with it comes out as a DataError that names it."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, path: str | PathLike[str], in_full: bool = False) -> None:
         self.path = Path(path)
+        self.in_full = in_full
+        """Whether a log is to give what no total needs, such as each request's URL."""
         self.unfinished_line: int | None = None
         """Once `lines` has reached it: the number of a last line that has no line end."""
 
     def error(self, cause: str, line: int | None = None) -> DataError:
         """The error to raise about this file."""
         return DataError(cause, self.path, line)
+
+    def extras(self, *names: str) -> dict[str, type]:
+        """Columns of text that are parsed only `in_full`, so that they slow no reduction."""
+        return dict.fromkeys(names if self.in_full else (), str)
 
     def cut(self) -> DataError:
         """The error to raise when `unfinished_line` may have lost its end."""

@@ -117,9 +117,9 @@ def _reading(path: Path, job: Job) -> Reading:
         _missing_columns(Source(path), job.columns) if job.columns.describes_requests else None
     )
     if missing == []:  # the user's word counts, even where a reader would know the file
-        from analysis.readers.tools.client import read_mapped
+        from analysis.readers.requests import mapped, reduce
 
-        return read_mapped(Source(path), job.duration_s, job.columns)
+        return reduce(mapped.mapped_log(Source(path), job.columns), job.duration_s)
     try:
         return readers.read(path, duration_s=job.duration_s)
     except readers.ForeignFile:

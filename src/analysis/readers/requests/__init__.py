@@ -6,6 +6,7 @@ A tool's module turns its file into batches of rows, polars frames with these co
 - `latency_s`; and `start_s` and `end_s`, unless the tool records no clock
 - `ok`: true, false, or null for a row that is no request, such as an idle connection
 - where known: `bytes`, `protocol` as the tool spells it, and a `connection` id
+- where known, and at least when the source is read `in_full`: `status` and `name`
 - where a row stands for many requests: their number in `requests`, and `connections`
 
 Only a few batches are in memory at a time, whatever the size of the log.

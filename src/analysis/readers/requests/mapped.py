@@ -16,14 +16,15 @@ _KINDS = {
     **dict.fromkeys(("connection", "protocol", "error"), str),
     "status": int,
 }
-_CARRIED = ("connection", "protocol")
+_CARRIED = ("connection", "protocol", "status", "name")
 
 
 def mapped_log(source: Source, columns: Columns) -> Log:
     """A column that `columns` leaves out is taken under our own name, if the table has it."""
-    stated = {entry.ours: entry for entry in columns.mapped if entry.ours in _KINDS}
+    kinds = {**_KINDS, **source.extras("name")}
+    stated = {entry.ours: entry for entry in columns.mapped if entry.ours in kinds}
     taken = {entry.theirs for entry in stated.values()}
-    entries = {name: Mapped(name, name) for name in _KINDS if name not in taken} | stated
+    entries = {name: Mapped(name, name) for name in kinds if name not in taken} | stated
     wanted = [entry.theirs for entry in entries.values()] + [r.column for r in columns.failed]
     if "line" in wanted:
         raise source.error("a column named line cannot be mapped; rename it")
@@ -71,7 +72,7 @@ def _renamed(
     failed = pl.repeat(False, cells.height, eager=True)
     for rule in columns.failed:
         failed |= _holds(rule, cells[rule.column], decimal)
-    theirs = {entry.theirs: _KINDS[ours] for ours, entry in entries.items()}
+    theirs = {entry.theirs: _KINDS.get(ours, str) for ours, entry in entries.items()}
     clocks = [entries[ours].theirs for ours in ("start_s", "end_s") if ours in entries]
     dates = [name for name in clocks if cells[name].str.contains(r"^\s*\d{4}-\d\d-\d\d").any()]
     rows = typed(source, cells, theirs | dict.fromkeys(dates, str), decimal)

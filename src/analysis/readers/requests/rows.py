@@ -84,5 +84,6 @@ def from_latency(
     reject(source, rows, ok.is_null(), "the status is missing")
     start_s, latency_s = rows[start] * unit_s, rows[latency] * unit_s
     times = {"start_s": start_s, "latency_s": latency_s, "end_s": start_s + latency_s}
+    more = {"status": "status", **more}
     known = {ours: rows[theirs] for ours, theirs in more.items() if theirs in rows.columns}
     return pl.DataFrame({"line": rows["line"], "ok": ok, **times, **known})

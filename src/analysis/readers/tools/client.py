@@ -1,13 +1,11 @@
-"""The project's client CSV, and someone else's per-request table through `columns=`."""
+"""The project's client CSV."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
-from analysis.readers.columns import Columns
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, outcome, reduce, reject
-from analysis.readers.requests.mapped import mapped_log
 from analysis.readers.requests.table import headings
 from analysis.readers.source import Source
 
@@ -46,8 +44,3 @@ def log(source: Source) -> Log:
             yield rows.hstack([latency, ok])
 
     return Log(source, "httpstudy", batches, from_zero=True)
-
-
-def read_mapped(source: Source, duration_s: float | None, columns: Columns) -> Reading:
-    """Reduce a table with one row per request, whose names and units `columns` gives."""
-    return reduce(mapped_log(source, columns), duration_s)

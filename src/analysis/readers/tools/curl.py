@@ -23,6 +23,8 @@ _KINDS = {
     "exitcode": int,
     "num_connects": int,
 }
+_CARRIED = {"bytes": "size_download", "connections": "num_connects", "status": "http_code"}
+_CARRIED |= {"name": "url_effective", "start_s": "start_s"}
 _MOST_LOADS = 10_000  # a longer file is a load test, and is not read a second time
 _LABELLED = re.compile(
     rf"\b({'|'.join([*_KINDS, *TIMERS])}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
@@ -60,8 +62,9 @@ def _transfers(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def log(source: Source) -> Log:
     def batches() -> Iterator[pl.DataFrame]:
-        rows = ((line, *_values(transfer)) for line, transfer in _transfers(source))
-        return (_requests(source, batch) for batch in batched(source, rows, _KINDS))
+        kinds = _KINDS | source.extras("url_effective", "start_s")
+        rows = ((line, *_values(transfer, kinds)) for line, transfer in _transfers(source))
+        return (_requests(source, batch) for batch in batched(source, rows, kinds))
 
     warnings: tuple[str, ...] = ()
     if not _has_status(source):
@@ -116,9 +119,9 @@ def _check_labels(source: Source, line: int, transfer: dict[str, Any], labels: s
         raise source.error(f"the transfer has no {missing[0]}: it is cut or damaged", line)
 
 
-def _values(transfer: dict[str, Any]) -> Iterator[Any]:
+def _values(transfer: dict[str, Any], names: Collection[str]) -> Iterator[Any]:
     transfer.setdefault("http_code", transfer.get("response_code"))
-    return map(transfer.get, _KINDS)
+    return map(transfer.get, names)
 
 
 def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
@@ -132,8 +135,8 @@ def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
         protocol="HTTP/" + version,
         **{
             ours: rows[theirs]
-            for ours, theirs in {"bytes": "size_download", "connections": "num_connects"}.items()
-            if rows[theirs].count()
+            for ours, theirs in _CARRIED.items()
+            if theirs in rows.columns and rows[theirs].count()
         },
     )
 

@@ -24,11 +24,19 @@ _KINDS = {
     "error": str,
     "size": int,
     "httpVersion": str,
+    "url": str,
 }
 _PHASES = ("blocked", "dns", "connect", "send", "wait", "receive")  # ssl lies inside connect
 _NO_QUEUEING = (
     "Playwright leaves queueing out of a request's time, so the last byte may have come later"
 )
+
+
+class _Entries(Source):
+    """Names a fault by its entry's number, since a HAR is often one line."""
+
+    def error(self, cause: str, line: int | None = None) -> DataError:
+        return super().error(f"entry {line}: {cause}" if line else cause)
 
 
 def recognise(source: Source) -> bool:
@@ -38,12 +46,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     archive = source.json()
-    try:
-        reading = reduce(_log(source, archive), duration_s)
-    except DataError as error:
-        if error.line is None:
-            raise
-        raise source.error(f"entry {error.line}: {error.cause}") from None
+    reading = reduce(_log(source, archive), duration_s)
     pages = _pages(archive)
     times = [amount(member(page, "pageTimings", "onLoad")) for page in pages]
     page_load_s = [time / 1e3 for time in times if time]
@@ -85,12 +88,11 @@ def _rows(source: Source, archive: Any) -> Iterator[pl.DataFrame]:
 
 
 def log(source: Source) -> Log:
-    """`line` holds the entry's number, since a HAR is often one line."""
     return _log(source, source.json())
 
 
 def _log(source: Source, archive: Any) -> Log:
-    entries = member(archive, "log", "entries")
+    source, entries = _Entries(source.path), member(archive, "log", "entries")
     if not isinstance(entries, list):
         raise source.error("the HAR has no list of entries")
 
@@ -98,7 +100,7 @@ def _log(source: Source, archive: Any) -> Log:
         for rows in since_first(_rows(source, archive), "startedDateTime"):
             rows = rows.with_columns(rows["time"] * 1e3)
             ok = outcome(source, rows, error="error")
-            more = {"bytes": "size", "protocol": "httpVersion"}
+            more = {"bytes": "size", "protocol": "httpVersion", "name": "url"}
             yield from_latency(source, rows, "startedDateTime", "time", 1e-6, ok, **more)
 
     warnings = [BROWSER_RATES]
@@ -130,6 +132,7 @@ def _values(entry: Any) -> tuple[Any, ...]:
         member(response, "_error"),
         _size(response),
         None if version == "unknown" or member(response, "status") in (0, -1) else version,
+        member(entry, "request", "url"),
     )
 
 

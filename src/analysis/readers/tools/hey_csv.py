@@ -40,6 +40,6 @@ def log(source: Source) -> Log:
     def batches() -> Iterator[pl.DataFrame]:
         for rows in table:
             ok = outcome(source, rows, "status-code")
-            yield from_latency(source, rows, "offset", "response-time", 1.0, ok)
+            yield from_latency(source, rows, "offset", "response-time", 1, ok, status="status-code")
 
     return Log(source, "hey", batches, (_UNANSWERED,), if_empty=NO_RESPONSE)

@@ -21,6 +21,7 @@ _USUAL = (
 )
 _REQUIRED = {"timestamp": str, "elapsed": int, "success": str}
 _KINDS = _REQUIRED | {"bytes": int, "label": str, "responsemessage": str, "threadname": str}
+_ATTRIBUTES = ("ts", "t", "s", "by", "rc", "lb")
 _XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+){0,2}<testResults")  # no DOCTYPE, so no entities
 _TRANSACTION = "Number of samples in transaction"
 _HEADERS = "JMeter's bytes include headers, so its goodput is above the body's"
@@ -47,20 +48,23 @@ def log(source: Source) -> Log:
             odd = ~said.is_in(["true", "false"])
             reject(source, rows, odd, "success should be true or false", show="success")
             ok = said == "true"
-            yield from_latency(source, rows, "timestamp", "elapsed", 1e-3, ok, bytes="bytes")
+            more = {"bytes": "bytes", "status": "responsecode", "name": "label"}
+            yield from_latency(source, rows, "timestamp", "elapsed", 1e-3, ok, **more)
 
     return Log(source, "jmeter", batches, (_HEADERS,))
 
 
 def _samples(source: Source) -> Iterable[pl.DataFrame]:
     if _is_xml(source):
-        return batched(source, _xml_samples(source), _REQUIRED | {"bytes": int})
+        kinds = _REQUIRED | {"bytes": int} | source.extras("responsecode", "label")
+        return batched(source, _xml_samples(source, _ATTRIBUTES[: len(kinds)]), kinds)
+    kinds = _KINDS | source.extras("responsecode")
     if _is_bare(source):
-        return Table.without_header(source, _bare_names(source), _KINDS)
-    return Table.with_header(source, _KINDS)
+        return Table.without_header(source, _bare_names(source), kinds)
+    return Table.with_header(source, kinds)
 
 
-def _xml_samples(source: Source) -> Iterator[tuple[Any, ...]]:
+def _xml_samples(source: Source, attributes: tuple[str, ...]) -> Iterator[tuple[Any, ...]]:
     """The outermost samples that are not transactions. Sub-samples lie inside those."""
     parser, found, in_request = expat.ParserCreate(), [], [False]
 
@@ -70,7 +74,7 @@ def _xml_samples(source: Source) -> Iterator[tuple[Any, ...]]:
             raise source.error(f"XML is nested over the limit of {MAX_JSON_DEPTH} levels", line)
         is_request = tag in ("httpSample", "sample") and _TRANSACTION not in about.get("rm", "")
         if is_request and not in_request[-1]:
-            found.append((line, *map(about.get, ("ts", "t", "s", "by"))))
+            found.append((line, *map(about.get, attributes)))
         in_request.append(is_request or in_request[-1])
 
     parser.StartElementHandler, parser.EndElementHandler = enter, lambda _: in_request.pop()

@@ -61,10 +61,11 @@ def _is_json(source: Source) -> bool:
 
 def _points(source: Source) -> Iterator[pl.DataFrame]:
     batches: Iterable[pl.DataFrame]
+    kinds = _KINDS | source.extras("name")
     if _is_json(source):
-        batches = batched(source, _json_rows(source), _KINDS)
+        batches = batched(source, _json_rows(source, list(kinds)[len(_REQUIRED) :]), kinds)
     else:
-        batches = Table.with_header(source, _KINDS)
+        batches = Table.with_header(source, kinds)
     for rows in batches:
         rows = rows.with_columns(rows["metric_name"].str.strip_chars().str.to_lowercase())
         rows = rows.filter(rows["metric_name"].is_in(_METRICS))
@@ -73,11 +74,11 @@ def _points(source: Source) -> Iterator[pl.DataFrame]:
             yield rows
 
 
-def _json_rows(source: Source) -> Iterator[tuple[Any, ...]]:
+def _json_rows(source: Source, names: list[str]) -> Iterator[tuple[Any, ...]]:
     for line, point in objects(source):
         if point.get("metric") in _METRICS and point.get("type") == "Point":
             time, value = member(point, "data", "time"), member(point, "data", "value")
-            tags = (member(point, "data", "tags", name) for name in _TAGS)
+            tags = (member(point, "data", "tags", name) for name in names)
             yield line, point["metric"], time, value, *tags
 
 
@@ -108,11 +109,11 @@ def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
     reject(source, rows, is_request & ok.is_null(), cause)
     latency_s, end_s = pl.when(is_request).then(value / 1e3), rows["timestamp"] / 1e6
     return rows.select(
-        "line",
+        *{"line", "status", "name"}.intersection(rows.columns),
         ok=pl.when(is_request).then(ok),
         start_s=pl.lit(end_s) - latency_s,
         end_s=end_s,
         latency_s=latency_s,
-        bytes=pl.when(is_request).then(0).otherwise(value),
+        bytes=pl.when(is_request).then(None if source.in_full else 0).otherwise(value),
         protocol="proto",
     )

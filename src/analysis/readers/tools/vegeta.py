@@ -12,7 +12,8 @@ from analysis.readers.requests.records import batched, objects, starts_with_obje
 from analysis.readers.requests.table import first_row
 from analysis.readers.source import Source
 
-_NAMES = ("timestamp", "code", "latency", "bytes_out", "bytes_in", "error")
+_NAMES: tuple[str, ...] = ("timestamp", "code", "latency", "bytes_out", "bytes_in", "error")
+_NAMES += ("body", "attack", "seq", "method", "url")
 _KINDS = {"timestamp": int, "code": int, "latency": int, "bytes_in": int, "error": str}
 _ROW = re.compile(r"\d{19} (?:0|\d{3}) \d+ \d+ \d+")
 
@@ -29,7 +30,8 @@ def log(source: Source) -> Log:
     def batches() -> Iterator[pl.DataFrame]:
         for rows in since_first(_results(source), "timestamp"):
             ok = outcome(source, rows, "code", "error")
-            yield from_latency(source, rows, "timestamp", "latency", 1e-9, ok, bytes="bytes_in")
+            more = {"bytes": "bytes_in", "status": "code", "name": "url"}
+            yield from_latency(source, rows, "timestamp", "latency", 1e-9, ok, **more)
 
     return Log(source, "vegeta", batches)
 
@@ -39,10 +41,11 @@ def _is_json(source: Source) -> bool:
 
 
 def _results(source: Source) -> Iterable[pl.DataFrame]:
+    kinds = _KINDS | source.extras("url")
     if not _is_json(source):
-        return Table.without_header(source, _NAMES, _KINDS)
-    results = ((line, *map(result.get, _KINDS)) for line, result in objects(source))
+        return Table.without_header(source, _NAMES, kinds)
+    results = ((line, *map(result.get, kinds)) for line, result in objects(source))
     return (
         rows.with_columns(epoch_us(source, rows, "timestamp") * 1000)
-        for rows in batched(source, results, _KINDS | {"timestamp": str})
+        for rows in batched(source, results, kinds | {"timestamp": str})
     )
