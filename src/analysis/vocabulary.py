@@ -107,6 +107,7 @@ FACTORS = (
 # What is known about a run without being set or analysed. Runs are never split by these.
 FACTS = (
     "run",
+    "table_line",  # the row's line in a text table that has no `run`
     "repetition",
     "origin",  # "measured" where absent, or "published"
     "source",  # where a published number is printed
@@ -126,6 +127,7 @@ FACTS = (
     "tool",  # the load generator whose file was read
     "protocol_seen",  # what that file says was spoken
     "warnings",  # doubts about the run's files, one a line
+    "warning_kinds",  # of each of those lines: "rates" if it concerns only rates, or "file"
     "failure",  # why the run has no metrics
     "reduced_by",  # marks an exported table, whose `run` folders are not read again
 )
@@ -134,9 +136,14 @@ PROTOCOLS = {"h1.0": "HTTP/1.0", "h1.1": "HTTP/1.1", "h2": "HTTP/2", "h3": "HTTP
 
 _VERSIONS = {"1": "h1.1", "10": "h1.0", "11": "h1.1", "2": "h2", "20": "h2", "3": "h3", "30": "h3"}
 _SPELLING = re.compile(r"(?:http|h)[ /_-]?(\d)(?:[.,_]?(\d))?(?:c|-\d\d)?", re.IGNORECASE)
+_TRANSPORT = re.compile(r"(?:\bover )?(?<![a-z])(quic|udp|tcp)(?![a-z])", re.IGNORECASE)
 
 
 def protocol_name(spelling: str) -> str:
-    """`h2` for `HTTP/2`, `http2`, `H2` and the like. Any other label comes back as it is."""
+    """`h3` for `HTTP/3`, `http3`, `HTTP/3 (QUIC)` and the like. Any other label stays as it is."""
     match = _SPELLING.fullmatch(spelling.strip())
+    if not match and (transport := _TRANSPORT.search(spelling)):
+        match = _SPELLING.fullmatch(spelling.replace(transport[0], "", 1).strip(" ()[]/+_-"))
+        if match and (match[1] == "3") == (transport[1].lower() == "tcp"):  # not its usual one
+            return spelling
     return _VERSIONS.get(match[1] + (match[2] or ""), spelling) if match else spelling

@@ -52,7 +52,7 @@ def load(write):
 def test_same_as_the_clean_table(load, text):
     clean = load(CLEAN)
     assert clean["requests_per_s"].tolist() == [1234.5, 0.25]
-    pd.testing.assert_frame_equal(load(text), clean)
+    pd.testing.assert_frame_equal(*(t.drop(columns="table_line") for t in (load(text), clean)))
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def read(path: str | PathLike[str], *, duration_s: float | None = None) -> Readi
 def summarize(path: str | PathLike[str]) -> dict[str, Any]:
     """One raw file's headline values as plain numbers and lists, with `tool` and `warnings`."""
     reading = read(path)
-    return {**reading.values, "tool": reading.tool, "warnings": list(reading.warnings)}
+    return {**reading.values, "tool": reading.tool, "warnings": list(map(str, reading.warnings))}
 
 
 def read_samples(path: str | PathLike[str]) -> "pd.DataFrame":

@@ -9,6 +9,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from analysis.errors import Caveat
 from analysis.readers.delimited import parse_number
 
 Load = dict[str, Any]
@@ -28,12 +29,14 @@ PER_LOAD = (
     "hosts_contacted",
 )
 
-# Warnings that concern only rates.
-BROWSER_RATES = (
+BROWSER_RATES = Caveat(
     "a HAR records a browser loading pages: its times include queueing and its bytes headers, "
-    "and its rates are not the server's capacity"
+    "and its rates are not the server's capacity",
+    "rates.browser",
 )
-NO_CLOCK = "curl records no start times, so there are no rates unless duration_s is given"
+NO_CLOCK = Caveat(
+    "curl records no start times, so there are no rates unless duration_s is given", "rates"
+)
 
 
 def amount(value: Any) -> float | None:

@@ -23,6 +23,9 @@ class Reading:
       `connections` (those with a successful request), `connections_held` (idle ones), `protocol`,
       `page_load_s`, and from a log `start_rate_ratio` and `start_latency_ratio`; a file of
       loads adds `loads_in_run` and its medians of `loads.PER_LOAD`
+
+    A warning that concerns only rates, goodput or the duration is a Caveat of kind `rates`,
+    or of a narrower kind after a dot, which the run table leaves off.
     """
 
     kind: Kind

@@ -1,15 +1,17 @@
 """The run table: what the study states, joined with what its files say."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from analysis.errors import DataError
+from analysis.errors import Caveat, DataError
 from analysis.runs.cells import text_column
+from analysis.runs.duplicates import duplicate_notes
 from analysis.runs.files import File
 from analysis.runs.layouts import Study
-from analysis.runs.metrics import Measured
+from analysis.runs.metrics import Measured, kind_of
 from analysis.vocabulary import METRICS, PROTOCOLS
 from analysis.wording import listing
 
@@ -18,7 +20,7 @@ AGREEMENT = 0.01  # between a ready-made metric and the files
 WINDOW_AGREEMENT = 0.1
 UNMATCHED = "Not read, as they do not match the pattern"
 
-_LAST = ["tool", "protocol_seen", "client_limited", "warnings", "failure"]
+_LAST = ["tool", "protocol_seen", "client_limited", "warnings", "warning_kinds", "failure"]
 
 
 def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
@@ -34,6 +36,9 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     _derive(metrics, stated["duration_s"])
     if "protocol" not in table and all(run.protocol or run.bad for run in measured):
         table["protocol"] = text_column([run.protocol for run in good])
+    if study.lines and "run" not in table:
+        table["table_line"] = study.lines
+    doubts = list(map(_doubts, rows, good))
     health = {
         "tool": stated["tool"].astype("str").fillna(text_column([run.tool for run in good])),
         "protocol_seen": stated["protocol_seen"]
@@ -42,9 +47,8 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
         "client_limited": stated["client_limited"]
         .astype("boolean")
         .fillna(_client_limited(table, metrics)),
-        "warnings": text_column(
-            ["\n".join(map(str, doubts)) for doubts in map(_doubts, rows, good)]
-        ),
+        "warnings": text_column(list(map("\n".join, doubts))),
+        "warning_kinds": text_column(list(map(_kinds, doubts))),
         "failure": text_column(failures),
     }
     given = table.drop(columns=[*METRICS, *_LAST, "reduced_by"], errors="ignore")
@@ -67,13 +71,6 @@ def bad_files_error(study: Study, measured: list[Measured]) -> DataError | None:
         return DataError(cause, faults[0].path, faults[0].line)
     lines = [f"{len(faults):,} files cannot be used:", *(f"  {fault}" for fault in faults), advice]
     return DataError("\n".join(lines), root)
-
-
-def unmatched_note(study: Study) -> str:
-    """The sentence that lists the files which the pattern passed over; empty if none."""
-    if not study.unmatched:
-        return ""
-    return f"{UNMATCHED}: {listing(study.unmatched, 100, plain=True)}."
 
 
 def describe(file: File) -> str:
@@ -103,8 +100,9 @@ def _client_limited(table: pd.DataFrame, metrics: pd.DataFrame) -> pd.Series:
 
 def _doubts(row: dict[str, Any], run: Measured) -> list[str]:
     """The run's warnings, with wherever its files contradict the table."""
-    doubts = [row["warnings"]] if pd.notna(row["warnings"]) else []
-    doubts += run.warnings
+    texts = str(row["warnings"]).split("\n") if pd.notna(row["warnings"]) else []
+    kinds = str(row["warning_kinds"]).split("\n") if pd.notna(row["warning_kinds"]) else []
+    doubts = [*(map(Caveat, texts, kinds) if len(kinds) == len(texts) else texts), *run.warnings]
     label = row["protocol"]
     if run.protocol and label in PROTOCOLS and run.protocol != label:
         doubts.append(f"labelled {label}, but the client's file shows {run.protocol}")
@@ -113,24 +111,30 @@ def _doubts(row: dict[str, Any], run: Measured) -> list[str]:
         if value is not None and abs(given - value) > AGREEMENT * abs(value):
             doubts.append(f"kept the table's {metric} of {given:g}, but the files give {value:g}")
     if run.window_s and abs(row["duration_s"] - run.window_s) > WINDOW_AGREEMENT * run.window_s:
-        doubts.append(
-            f"duration_s is {row['duration_s']:g}, but the client's file covers "
-            f"{run.window_s:g} s, which the rates use"
-        )
+        stated = f"duration_s is {row['duration_s']:g}"
+        text = f"{stated}, but the client's file covers {run.window_s:g} s, which the rates use"
+        doubts.append(Caveat(text, "rates"))
     held = run.metrics.get("connections_held")
     if held and not run.metrics.get("requests_ok") and abs(held - row["connections"]) > 0:
         doubts.append(f"labelled {row['connections']:g} connections, but {held:g} were held")
     return doubts
 
 
-def _notes(study: Study, runs: pd.DataFrame) -> list[str]:
-    notes = [unmatched_note(study)] if study.unmatched else []
+def _kinds(doubts: list[str]) -> str:
+    return "\n".join(kind_of(text).partition(".")[0] for text in doubts for _ in text.split("\n"))
+
+
+def _notes(study: Study, runs: pd.DataFrame) -> Iterator[Caveat]:
+    if study.unmatched:
+        yield Caveat(f"{UNMATCHED}: {listing(study.unmatched, 100, plain=True)}.", "unmatched")
     if runs[list(METRICS)].isna().all(axis=None) and runs["failure"].isna().all():
-        notes.append("No run has a metric that we know by name; the columns option maps yours.")
+        text = "No run has a metric that we know by name; the columns option maps yours."
+        yield Caveat(text, "no_metric")
     tools = sorted(runs["tool"].dropna().unique())
     if len(tools) > 1:
-        notes.append(
+        yield Caveat(
             f"The runs come from different load generators ({', '.join(tools)}), which time "
-            "requests and count bytes differently, so their figures are not directly comparable."
+            "requests and count bytes differently, so their figures are not directly comparable.",
+            "tools",
         )
-    return notes
+    yield from duplicate_notes(study.table, study.lines)

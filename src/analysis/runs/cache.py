@@ -16,7 +16,7 @@ import pandas as pd
 import platformdirs
 import pyarrow as pa
 
-import analysis
+from analysis.errors import Caveat
 from analysis.files import replacing
 from analysis.runs.folder import MISSING, Folder, Stamp, stamp
 
@@ -35,8 +35,8 @@ def entry_path(study: Path, *arguments: object) -> Path:
     return Path(home) / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.runs"
 
 
-def fetch(entry: Path) -> tuple[pd.DataFrame, str] | None:
-    """The table and the warning that came with it, unless the entry is stale or damaged."""
+def fetch(entry: Path) -> pd.DataFrame | None:
+    """The table, unless the entry is stale or damaged."""
     try:
         content = entry.read_bytes()
     except OSError:
@@ -49,18 +49,17 @@ def fetch(entry: Path) -> tuple[pd.DataFrame, str] | None:
     if _digest(_stamps(facts["root"], facts["names"])) != facts["stamps"]:
         return None
     runs = pa.ipc.open_stream(table).read_all().to_pandas(use_threads=False).copy()
-    runs.attrs = {"notes": tuple(facts["notes"])}
-    return runs, facts["warning"]
+    runs.attrs = {"notes": tuple(Caveat(*note) for note in facts["notes"])}
+    return runs
 
 
-def store(entry: Path, folder: Folder, runs: pd.DataFrame, warning: str) -> None:
+def store(entry: Path, folder: Folder, runs: pd.DataFrame) -> None:
     """Keep the table. A cache that cannot be written only makes the next load slower."""
     facts = {
         "root": str(folder.real),
         "names": list(folder.stamps),
         "stamps": _digest(list(folder.stamps.values())),
-        "notes": runs.attrs["notes"],
-        "warning": warning,
+        "notes": [(note, note.kind, note.runs) for note in runs.attrs["notes"]],
     }
     table = pa.Table.from_pandas(runs, preserve_index=False)
     sink = pa.BufferOutputStream()
@@ -88,7 +87,7 @@ def settle(folder: Folder, looked_ns: int) -> bool:
 @cache
 def code_version() -> bytes:
     """A digest of the code that makes a run table, which also tells unreleased changes apart."""
-    package = Path(analysis.__file__).parent
+    package = Path(__file__).parents[1]
     sources = [*package.glob("*.py"), *package.glob("runs/*.py"), *package.glob("readers/**/*.py")]
     digest = hashlib.sha256(f"{pd.__version__} {pa.__version__}".encode())
     for path in sorted(sources):

@@ -4,13 +4,14 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
-from analysis.errors import DataError
-from analysis.readers.columns import Columns, Mapped, units_of
+from analysis.errors import Caveat, DataError
+from analysis.readers.columns import REQUEST_FIELDS, Columns, Mapped, units_of
 from analysis.readers.delimited import parse_number
 from analysis.vocabulary import FACTORS, FACTS, METRICS, protocol_name
 from analysis.wording import listing
@@ -34,7 +35,35 @@ class Cells:
     columns: dict[str, list[str]]
     error: Callable[[int, str], DataError]
     decimal: str = "."
-    notes: list[str] = field(default_factory=list)
+    notes: list[Caveat] = field(default_factory=list)
+
+    def applicable(self, columns: Columns, path: Path) -> Columns:
+        """The part of `columns` that is about runs, all of which must be found."""
+        found = self.columns
+        if "reduced_by" in found:
+            return Columns()
+        if columns.describes_requests:
+            mapped = [entry for entry in columns.mapped if entry.ours not in REQUEST_FIELDS]
+            columns = Columns(tuple(e for e in mapped if e.ours != "protocol" or e.theirs in found))
+        for name in columns.theirs:
+            if name not in found:
+                backwards = [e.ours for e in columns.mapped if e.theirs == name and e.ours in found]
+                hint = f"; our name comes first: {name}={backwards[0]}" if backwards else ""
+                among = listing([*found], 30, plain=True)
+                raise DataError(f"no column {name} among {among}{hint}", path)
+        return columns
+
+    def figures(self, columns: Columns, lines: list[int]) -> Iterator[tuple[int, str]]:
+        """The cells that have a say in the decimal mark: not `1.1` as a protocol or a version."""
+        renamed = {entry.theirs: entry.ours for entry in columns.mapped}
+        for heading, column in self.columns.items():
+            name = renamed.get(heading, heading)
+            if name in VERBATIM or name == "protocol" or "version" in name:
+                continue
+            distinct = dict(zip(reversed(column), reversed(lines), strict=True))
+            if name in NUMERIC or all(map(_may_be_number, distinct)):
+                for text, line in reversed(distinct.items()):
+                    yield line, split_unit(text)[0] if name in NUMERIC else text
 
     def frame(self, mapping: Columns) -> pd.DataFrame:
         """The typed table under our names. A row that `mapping` calls failed gets a `failure`."""
@@ -113,12 +142,14 @@ class Cells:
             levels[text] = usual.setdefault(_spelling(text), text)
         merged = [f"{text!r} as {level!r}" for text, level in levels.items() if text != level]
         if merged:
-            self.notes.append(f"In {name}, read {listing(merged, 10, plain=True)}.")
+            text = f"In {name}, read {listing(merged, 10, plain=True)}."
+            self.notes.append(Caveat(text, "spelling"))
         alike: dict[str, str] = {}
         for spelling, level in usual.items():
             other = alike.setdefault(re.sub(r"[\s_-]|[.,;:]$", "", spelling), level)
             if other != level and not any(map(str.isdigit, level)):
-                self.notes.append(f"In {name}, {other!r} and {level!r} count as two levels.")
+                text = f"In {name}, {other!r} and {level!r} count as two levels."
+                self.notes.append(Caveat(text, "spelling"))
         return text_column([levels[text] for text in texts])
 
 
@@ -164,6 +195,10 @@ def text_column(texts: Sequence[str | None]) -> pd.Series:
     # A file's name need not be valid Unicode.
     valid = [text.encode(errors="backslashreplace").decode() if text else None for text in texts]
     return pd.Series(valid, dtype="str")
+
+
+def _may_be_number(text: str) -> bool:
+    return is_missing(text) or any(parse_number(text, mark) is not None for mark in ".,")
 
 
 def _spelling(text: str) -> str:

@@ -60,6 +60,7 @@ def _escaped(value: object) -> object:
 
 
 def _marked(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = frame.drop(columns="table_line", errors="ignore")  # it is true of one file only
     if "run" in frame or set(METRICS) <= set(frame.columns):
         return frame.assign(reduced_by=f"httpstudy {version('httpstudy')}")
     return frame

@@ -102,7 +102,9 @@ def _read(job: Job, entry: Entry) -> File:
         return File(entry.name, "aside")
     if entry.refusal:
         special = entry.refusal == "not a regular file"
-        return File(entry.name, "unknown" if special else "bad", cause=entry.refusal)
+        return File(
+            entry.name, "unknown" if special else "bad", cause=entry.refusal, line=entry.line
+        )
     path = Path(job.root, entry.name)
     try:
         return File(entry.name, "read", _reading(path, job))

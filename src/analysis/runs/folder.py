@@ -20,6 +20,7 @@ class Entry(NamedTuple):
 
     name: str
     refusal: str = ""
+    line: int | None = None  # of the table `name`, where the fault is in one of its rows
 
 
 def stamp(status: os.stat_result) -> Stamp:

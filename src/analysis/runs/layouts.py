@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.errors import DataError
+from analysis.errors import Caveat, DataError
 from analysis.files import REPORT_LIST, json_object
 from analysis.readers.columns import REQUEST_FIELDS, Columns, Mapped
 from analysis.readers.source import Source
 from analysis.runs.cells import KNOWN, Cells, is_size, number, text_column
 from analysis.runs.folder import OUTSIDE, Entry, Folder
 from analysis.runs.pattern import Fields, Pattern, natural
-from analysis.runs.table import applicable, read_table
+from analysis.runs.table import read_table
 from analysis.vocabulary import METRICS
 from analysis.wording import listing
 
@@ -27,8 +27,9 @@ class Study:
     folder: Folder
     table: pd.DataFrame
     files: list[list[Entry]]
-    notes: list[str] = field(default_factory=list)
+    notes: list[Caveat] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)  # each row's, in a text table
 
 
 def table_name(folder: Folder) -> str | None:
@@ -53,8 +54,8 @@ def from_file(folder: Folder, name: str, columns: Columns) -> Study:
 def from_table(folder: Folder, name: str, columns: Columns) -> Study:
     """The runs of a table, whose `run` column names their folders unless it is complete."""
     folder.mode(name)
-    table, notes = read_table(Source(folder.root / name), columns)
-    study = Study(folder, table, [[] for _ in range(len(table))], notes)
+    table, notes, lines = read_table(Source(folder.root / name), columns)
+    study = Study(folder, table, [[] for _ in range(len(table))], notes, lines=lines)
     if "run" not in table or "reduced_by" in table:
         return study
     runs = [
@@ -62,7 +63,8 @@ def from_table(folder: Folder, name: str, columns: Columns) -> Study:
     ]
     ready = table.reindex(columns=list(METRICS)).notna().any(axis=1)
     if ready.any() and not any("/" in run or (run and folder.mode(run)) for run in runs):
-        notes.append("The values of run name no folders, so only the table's own metrics are used.")
+        text = "The values of run name no folders, so only the table's own metrics are used."
+        notes.append(Caveat(text, "columns"))
         return study
     places = [folder.locate(run) if run else None for run in runs]
     taken = {name, *filter(None, places)}
@@ -72,7 +74,8 @@ def from_table(folder: Folder, name: str, columns: Columns) -> Study:
         if failure or (not run and ready[row]):
             continue
         if not run:
-            study.files[row] = [Entry(name, f"run {row + 1} has neither a folder nor a metric")]
+            which, line = ("the run", lines[row]) if lines else (f"run {row + 1}", None)
+            study.files[row] = [Entry(name, f"{which} has neither a folder nor a metric", line)]
         elif place is None:
             study.files[row] = [Entry(posixpath.basename(run), f"this run {OUTSIDE}")]
         elif place in seen:
@@ -123,19 +126,19 @@ def _without_reports(folder: Folder, names: list[str]) -> list[str]:
 
 def _factors(
     folder: Folder, found: dict[str, Fields], columns: Columns
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, list[Caveat]]:
     names = list(found)
     texts = {key: [fields[key].strip() for fields in found.values()] for key in found[names[0]]}
     if not texts:
         return pd.DataFrame(index=range(len(names))), []
     cells = Cells(texts, lambda row, cause: DataError(cause, folder.root / names[row]))
-    mapping = applicable(columns, cells, Source(folder.root))
+    mapping = cells.applicable(columns, folder.root)
     for key in texts.keys() - KNOWN - set(mapping.theirs):
         texts[key] = _in_kb(cells, key)
     if "run" in texts and "run" not in mapping.theirs:  # `run` is the run's path
         ours = "run_id" if "repetition" in texts else "repetition"
         mapping = replace(mapping, mapped=(*mapping.mapped, Mapped(ours, "run")))
-        cells.notes.append(f"The pattern's field run is the column {ours}.")
+        cells.notes.append(Caveat(f"The pattern's field run is the column {ours}.", "columns"))
     return cells.frame(mapping), cells.notes
 
 

@@ -15,13 +15,17 @@ from analysis.readers.columns import Columns
 from analysis.readers.source import Source
 from analysis.runs import cache as tables
 from analysis.runs import layouts
-from analysis.runs.assemble import assemble, bad_files_error, unmatched_note
+from analysis.runs.assemble import assemble, bad_files_error
 from analysis.runs.files import File, Job, judge
 from analysis.runs.folder import OUTSIDE, Folder
 from analysis.runs.metrics import Measured, measure
 from analysis.runs.parallel import read_all
 from analysis.runs.pattern import Pattern
 from analysis.runs.table import headings, is_export, is_run_table
+
+
+class UnmatchedFilesWarning(UserWarning):
+    """A pattern passed over files. The study's notes say so too."""
 
 
 class NoPatternError(DataError):
@@ -68,7 +72,7 @@ def load_runs(
 
     Returns
     -------
-    The run table. `attrs["notes"]` holds sentences about the study as a whole.
+    The run table. `attrs["notes"]` holds a Caveat for each remark on the study as a whole.
 
     Raises
     ------
@@ -77,17 +81,17 @@ def load_runs(
     """
     path, mapping = Path(path).expanduser(), Columns.parse(columns)
     entry = tables.entry_path(path, pattern or None, mapping, bool(skip_bad)) if cache else None
-    if entry and (kept := tables.fetch(entry)):
-        runs, warning = kept
-    else:
+    runs = tables.fetch(entry) if entry else None
+    if runs is None:
         loaded = read_study(path, pattern, mapping, executor, progress, settled=cache)
         if not skip_bad and (error := bad_files_error(loaded.study, loaded.measured)):
             raise error
-        runs, warning = assemble(loaded.study, loaded.measured), unmatched_note(loaded.study)
+        runs = assemble(loaded.study, loaded.measured)
         if entry:
-            tables.store(entry, loaded.study.folder, runs, warning)
-    if warning:
-        warnings.warn(warning, stacklevel=2)
+            tables.store(entry, loaded.study.folder, runs)
+    for note in runs.attrs["notes"]:
+        if note.kind == "unmatched":
+            warnings.warn(note, UnmatchedFilesWarning, stacklevel=2)
     return runs
 
 

@@ -4,7 +4,8 @@ import statistics
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from analysis.readers.loads import BROWSER_RATES, PER_LOAD
+from analysis.errors import Caveat
+from analysis.readers.loads import PER_LOAD
 from analysis.readers.reading import Reading
 from analysis.runs.files import File
 from analysis.vocabulary import protocol_name
@@ -52,10 +53,15 @@ def measure(files: list[File], duration_s: float | None) -> Measured:
             run.metrics |= found[kind].values
     if "server_cpu_s" in run.metrics and not duration_s:  # the testbed's single load has no rates
         run.metrics |= dict.fromkeys(("requests_per_s", "connections_per_s", "goodput_mb_per_s"))
-        run.warnings = [text for text in run.warnings if not text.endswith(BROWSER_RATES)]
+        run.warnings = [text for text in run.warnings if kind_of(text) != "rates.browser"]
         cpu_s, requests = run.metrics["server_cpu_s"], run.metrics.get("requests_ok")
         run.metrics["cpu_s_per_request"] = _ratio(cpu_s, requests)
     return run
+
+
+def kind_of(warning: str) -> str:
+    """The kind of a run's warning, which is `file` unless its reader says otherwise."""
+    return warning.kind if isinstance(warning, Caveat) else "file"
 
 
 def _one_of_each_kind(files: list[File], run: Measured) -> dict[str, Reading]:
@@ -68,7 +74,8 @@ def _one_of_each_kind(files: list[File], run: Measured) -> dict[str, Reading]:
             continue
         # Under the tool's name, not the file's, so that runs with the same doubt say it alike.
         tool = _program(reading.tool)
-        run.warnings += [text if tool in text else f"{tool}: {text}" for text in reading.warnings]
+        for text in reading.warnings:
+            run.warnings.append(Caveat(text if tool in text else f"{tool}: {text}", kind_of(text)))
         kind = reading.kind
         if kind not in found:
             found[kind], names[kind] = reading, file.base

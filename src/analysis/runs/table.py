@@ -2,18 +2,18 @@
 
 import csv
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from analysis.errors import DataError
-from analysis.readers.columns import REQUEST_FIELDS, Columns
-from analysis.readers.delimited import column_name, decimal_mark, find_header, parse_number
+from analysis.errors import Caveat, DataError
+from analysis.readers.columns import Columns
+from analysis.readers.delimited import column_name, decimal_mark, find_header
 from analysis.readers.source import Source
-from analysis.runs.cells import KNOWN, NUMERIC, VERBATIM, Cells, is_missing, split_unit
+from analysis.runs.cells import KNOWN, VERBATIM, Cells, is_missing
 from analysis.runs.export import unescaped
 from analysis.vocabulary import METRICS
 from analysis.wording import listing
@@ -45,47 +45,40 @@ def is_export(source: Source) -> bool:
 
 def headings(source: Source) -> list[str]:
     """The headings of a text table; none if it has no row of words."""
-    for wanted in (KNOWN, ()):
-        try:
-            return find_header(source, wanted)[2]
-        except DataError:
-            continue
+    with suppress(DataError):
+        return _header(source, KNOWN)[2]
     return []
 
 
-def read_table(source: Source, columns: Columns) -> tuple[pd.DataFrame, list[str]]:
-    """The typed table under our names, and notes on how it was read."""
-    cells = _parquet_cells(source) if _is_parquet(source) else _text_cells(source, columns)
-    mapping = applicable(columns, cells, source)
-    table = cells.frame(mapping)
-    if "reduced_by" not in table and any(entry.ours in METRICS for entry in mapping.mapped):
-        unused = _unused(table, mapping)
+def read_table(source: Source, columns: Columns) -> tuple[pd.DataFrame, list[Caveat], list[int]]:
+    """The typed table under our names, notes on how it was read, and each row's line if any."""
+    lines: list[int] = []
+    if _is_parquet(source):
+        texts = _named(source, *_parquet_texts(source))
+        cells = Cells(texts, lambda row, cause: source.error(f"row {row + 1}: {cause}"))
+    else:
+        separator, header_line, _ = _header(source, KNOWN | set(columns.theirs))
+        rows = _rows(source, separator, header_line)
+        _, header = next(rows)
+        lines, body = _body(source, header, rows)
+        texts = _named(source, header, list(zip(*body, strict=True)))
+        if "reduced_by" in texts:
+            texts = {unescaped(name): list(map(unescaped, each)) for name, each in texts.items()}
+        cells = Cells(texts, lambda row, cause: source.error(cause, lines[row]))
+        figures = cells.figures(columns, lines)
+        cells.decimal = columns.decimal or decimal_mark(source, figures, separator)
+    mapping = cells.applicable(columns, source.path)
+    table = cells.frame(mapping).drop(columns="table_line", errors="ignore")
+    if any(entry.ours in METRICS for entry in mapping.mapped) and (
+        unused := _unused(table, mapping)
+    ):
         table = table.drop(columns=unused)
-        if unused:
-            cells.notes.append(
-                f"Left out the unmapped columns {listing(unused, 10, plain=True)}; "
-                f"to keep one, add it to the columns option, as {unused[0]}={unused[0]}."
-            )
-    return table, cells.notes
-
-
-def applicable(columns: Columns, cells: Cells, source: Source) -> Columns:
-    """The part of `columns` that is about runs, all of which must be found."""
-    if "reduced_by" in cells.columns:
-        return Columns()
-    if columns.describes_requests:
-        mapped = [entry for entry in columns.mapped if entry.ours not in REQUEST_FIELDS]
-        columns = Columns(
-            tuple(e for e in mapped if e.ours != "protocol" or e.theirs in cells.columns)
+        text = (
+            f"Left out the unmapped columns {listing(unused, 10, plain=True)}; "
+            f"to keep one, add it to the columns option, as {unused[0]}={unused[0]}."
         )
-    for name in columns.theirs:
-        if name not in cells.columns:
-            backwards = [e for e in columns.mapped if e.theirs == name and e.ours in cells.columns]
-            hint = f"; our name comes first: {name}={backwards[0].ours}" if backwards else ""
-            raise source.error(
-                f"no column {name} among {listing([*cells.columns], 30, plain=True)}{hint}"
-            )
-    return columns
+        cells.notes.append(Caveat(text, "columns"))
+    return table, cells.notes, lines
 
 
 def _unused(table: pd.DataFrame, mapping: Columns) -> list[str]:
@@ -101,21 +94,10 @@ def _unused(table: pd.DataFrame, mapping: Columns) -> list[str]:
     return [name for name in levels.index if name not in factors]
 
 
-def _text_cells(source: Source, columns: Columns) -> Cells:
-    wanted = KNOWN | set(columns.theirs)
-    try:
-        separator, header_line, _ = find_header(source, wanted)
-    except DataError:
-        separator, header_line, _ = find_header(source, ())
-    rows = _rows(source, separator, header_line)
-    _, header = next(rows)
-    lines, body = _body(source, header, rows)
-    texts = _named(source, header, [list(column) for column in zip(*body, strict=True)])
-    if "reduced_by" in texts:
-        texts = {unescaped(name): list(map(unescaped, column)) for name, column in texts.items()}
-    cells = Cells(texts, lambda row, cause: source.error(cause, lines[row]))
-    decimal = columns.decimal or decimal_mark(source, _numbers(texts, lines, columns), separator)
-    return replace(cells, decimal=decimal)
+def _header(source: Source, wanted: Collection[str]) -> tuple[str, int, list[str]]:
+    with suppress(DataError):
+        return find_header(source, wanted)
+    return find_header(source, ())
 
 
 def _rows(source: Source, separator: str, header_line: int) -> Iterator[tuple[int, list[str]]]:
@@ -165,9 +147,11 @@ def _body(
     return lines, body
 
 
-def _named(source: Source, header: list[str], texts: list[list[str]]) -> dict[str, list[str]]:
+def _named(
+    source: Source, header: list[str], texts: Sequence[Sequence[str]]
+) -> dict[str, list[str]]:
     named = {}
-    for position, (heading, column) in enumerate(zip(header, texts, strict=True), 1):
+    for position, (heading, column) in enumerate(zip(header, map(list, texts), strict=True), 1):
         row_numbers = ([str(row + start) for row in range(len(column))] for start in (0, 1))
         if not heading and (not any(column) or column in row_numbers):
             continue
@@ -179,31 +163,11 @@ def _named(source: Source, header: list[str], texts: list[list[str]]) -> dict[st
     return named
 
 
-def _numbers(
-    texts: dict[str, list[str]], lines: list[int], columns: Columns
-) -> Iterator[tuple[int, str]]:
-    """The cells that have a say in the decimal mark: not `1.1` as a protocol or a version."""
-    renamed = {entry.theirs: entry.ours for entry in columns.mapped}
-    for heading, column in texts.items():
-        name = renamed.get(heading, heading)
-        if name in VERBATIM or name == "protocol" or "version" in name:
-            continue
-        distinct = dict(zip(reversed(column), reversed(lines), strict=True))
-        if name in NUMERIC:
-            yield from ((line, split_unit(text)[0]) for text, line in reversed(distinct.items()))
-        elif all(map(_may_be_number, distinct)):
-            yield from ((line, text) for text, line in reversed(distinct.items()))
-
-
-def _may_be_number(text: str) -> bool:
-    return is_missing(text) or any(parse_number(text, mark) is not None for mark in ".,")
-
-
 def _is_parquet(source: Source) -> bool:
     return source.head.startswith("PAR1") and not source.gzipped
 
 
-def _parquet_cells(source: Source) -> Cells:
+def _parquet_texts(source: Source) -> tuple[list[str], list[list[str]]]:
     try:
         with source.open() as stream:
             stored = pq.ParquetFile(stream)
@@ -216,9 +180,7 @@ def _parquet_cells(source: Source) -> Cells:
     if not rows:
         raise source.error("the table has no rows")
     header = [name for name in table.column_names if not name.startswith("__index_level_")]
-    texts = [
+    return header, [
         ["" if value is None or value != value else str(value).strip() for value in values]
         for values in (table.column(table.column_names.index(name)).to_pylist() for name in header)
     ]
-    named = _named(source, header, texts)
-    return Cells(named, lambda row, cause: source.error(f"row {row + 1}: {cause}"))

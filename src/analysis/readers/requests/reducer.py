@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from analysis.errors import Caveat
 from analysis.readers.reading import Reading
 from analysis.readers.requests.rows import reject
 from analysis.readers.requests.tallies import Distinct, Latencies, Pace
@@ -189,19 +190,22 @@ class _Tally:
     def doubts(self, duration_s: float | None) -> Iterator[str]:
         span_s = self.last_s - (0 if self.log.from_zero else self.first_s)
         if duration_s and 0 <= span_s < 0.8 * duration_s:
-            yield (
+            yield Caveat(
                 f"the last request ends after {span_s:.3g} s of the {duration_s:g} s measured, so "
-                "rates may be too low; check duration_s, and that the log is whole"
+                "rates may be too low; check duration_s, and that the log is whole",
+                "rates",
             )
         if self.unsized:
-            yield f"{self.unsized:,} successful requests have no size, so goodput is unknown"
+            unsized = f"{self.unsized:,} successful requests have no size"
+            yield Caveat(f"{unsized}, so goodput is unknown", "rates")
         if len(self.protocols()) > 1:
             yield f"the requests used several protocols: {', '.join(self.protocols()[:5])}"
         pause_s = np.diff(sorted(self.busy_seconds)).max(initial=0)
         if pause_s > PAUSE_S + self.longest_s:
-            yield (
+            yield Caveat(
                 f"no request starts for {pause_s:,} s, which lowers the rates; "
-                "if the file holds several runs, keep one in each file"
+                "if the file holds several runs, keep one in each file",
+                "rates",
             )
 
 

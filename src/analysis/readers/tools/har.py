@@ -103,7 +103,7 @@ def _log(source: Source, archive: Any) -> Log:
             more = {"bytes": "size", "protocol": "httpVersion", "name": "url"}
             yield from_latency(source, rows, "startedDateTime", "time", 1e-6, ok, **more)
 
-    warnings = [BROWSER_RATES]
+    warnings: list[str] = [BROWSER_RATES]
     if local := len(entries) - sum(map(_was_sent, entries)):
         warnings.append(f"{local} entries came from the cache or the page itself and are left out")
     return Log(source, "har", batches, tuple(warnings), if_empty="the HAR holds no requests")

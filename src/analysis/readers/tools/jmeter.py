@@ -7,6 +7,7 @@ from xml.parsers import expat
 
 import polars as pl
 
+from analysis.errors import Caveat
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, from_latency, reduce, reject, since_first
 from analysis.readers.requests.cells import epoch_us, typed
@@ -24,7 +25,7 @@ _KINDS = _REQUIRED | {"bytes": int, "label": str, "responsemessage": str, "threa
 _ATTRIBUTES = ("ts", "t", "s", "by", "rc", "lb")
 _XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+){0,2}<testResults")  # no DOCTYPE, so no entities
 _TRANSACTION = "Number of samples in transaction"
-_HEADERS = "JMeter's bytes include headers, so its goodput is above the body's"
+_HEADERS = Caveat("JMeter's bytes include headers, so its goodput is above the body's", "rates")
 
 
 def recognise(source: Source) -> bool:

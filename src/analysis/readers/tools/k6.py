@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from analysis.errors import Caveat
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, outcome, reduce, reject, since_first
 from analysis.readers.requests.cells import epoch_us, typed
@@ -28,7 +29,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     reading = reduce(log(source), duration_s)
-    values, warnings = dict(reading.values), list(reading.warnings)
+    values, warnings = dict(reading.values), []
     values["bytes"] = values["bytes"] or None
     values["bytes_ok"] = None if values["requests_failed"] else values["bytes"]
     if values["bytes_ok"]:
@@ -43,7 +44,8 @@ def read(source: Source, duration_s: float | None) -> Reading:
             f"k6's timestamps are whole seconds, {doubt}; "
             "give duration_s, or record with K6_CSV_TIME_FORMAT=unix_micro"
         )
-    return replace(reading, values=values, warnings=tuple(warnings))
+    about_rates = (Caveat(text, "rates") for text in warnings)
+    return replace(reading, values=values, warnings=(*reading.warnings, *about_rates))
 
 
 def log(source: Source) -> Log:

@@ -1,0 +1,91 @@
+"""Kinds of warnings and notes, rows by their line, and rows that were entered twice."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from analysis import DataError, load_runs
+from analysis.runs.duplicates import duplicate_notes
+from analysis.runs.export import as_csv, write_table
+from analysis.runs.load import UnmatchedFilesWarning
+from analysis.vocabulary import protocol_name
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def table(rng, repetitions=6, sd=50.0):
+    cells = pd.MultiIndex.from_product([range(repetitions), ["h2", "h3"], [5, 50]])
+    runs = cells.to_frame(False, ["repetition", "protocol", "file_size_kb"])
+    return runs.assign(requests_per_s=rng.normal(1000, sd, len(runs)).round())
+
+
+def accused(*parts):
+    return any(duplicate_notes(pd.concat(parts, ignore_index=True), []))
+
+
+def test_each_warning_has_a_kind_which_an_export_keeps(write, raw):
+    log = (SAMPLES / "jmeter/transaction_rows.jtl").read_text()
+    folder = write({"runs.csv": "run,warnings\na,noisy\n", "a/r.jtl": log, "a/m": raw.pmap(5)})
+    runs = load_runs(folder)
+    assert runs["warning_kinds"][0] == "file\nrates\nfile"
+    assert "JMeter's bytes" in runs["warnings"][0].split("\n")[1]
+    write_table(runs, folder / "new.csv")
+    write_table(runs.drop(columns="warning_kinds"), folder / "old.csv")
+    assert load_runs(folder / "new.csv")["warning_kinds"][0] == "file\nrates\nfile"
+    assert load_runs(folder / "old.csv")["warning_kinds"][0] == "file\nfile\nfile"
+
+
+def test_notes_keep_their_kind_in_the_cache(write, raw):
+    folder = write({"h2.txt": raw.pmap(1, 2), "other.csv": "x"})
+    for _ in range(2):
+        with pytest.warns(UnmatchedFilesWarning):
+            notes = load_runs(folder, "{protocol}.txt").attrs["notes"]
+        assert [note.kind for note in notes] == ["unmatched"]
+
+
+def test_rows_are_known_by_their_line(write):
+    folder = write({"t.csv": "A title\nprotocol,fds\nh2,1\n\nh3,2\n", "runs.csv": "run,n\n\n,1\n"})
+    runs = load_runs(folder / "t.csv")
+    assert runs["table_line"].tolist() == [3, 5]
+    assert b"table_line" not in as_csv(runs)
+    with pytest.raises(DataError, match=r"runs\.csv:3: the run has neither"):
+        load_runs(folder)
+
+
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [
+        *((label, "h3") for label in ("HTTP/3 (QUIC)", "h3 over quic", "QUIC (HTTP/3)", "h3_quic")),
+        ("HTTP/2 (TCP)", "h2"),
+        *((label, label) for label in ("HTTP/3 (BBR)", "HTTP/3 (QUIC, BBR)", "h3 (quic-go)")),
+        *((label, label) for label in ("HTTP/2 over QUIC", "HTTP/1.1 (TLS)", "QUIC", "TCP_TLS")),
+    ],
+)
+def test_only_the_usual_transport_adds_nothing_to_a_protocol(label, name):
+    assert protocol_name(label) == name
+
+
+def test_a_table_appended_twice_is_noted_and_kept(write):
+    text = table(np.random.default_rng(1)).to_csv(index=False)
+    runs = load_runs(write({"runs.csv": text + text}))
+    (note,) = runs.attrs["notes"]
+    assert (note.kind, len(runs), note.runs) == ("duplicate", 48, tuple(range(24, 48)))
+    assert note.startswith("24 rows are duplicates of earlier rows (line 27, 28,")
+
+
+def test_duplicates_are_found_with_or_without_repetitions():
+    runs = table(np.random.default_rng(1))
+    assert accused(runs, runs[:1])
+    runs = runs.drop(columns="repetition")
+    assert accused(runs, runs[-8:])
+    assert accused(pd.concat([runs, runs]).sort_values(list(runs)))
+
+
+@pytest.mark.parametrize("sd", [0, 0.5, 2, 10])
+@pytest.mark.parametrize("repetitions", [2, 4, 30])
+def test_rounded_figures_that_coincide_are_not_accused(repetitions, sd):
+    rng = np.random.default_rng(2)
+    for _ in range(10):
+        assert not accused(table(rng, repetitions, sd).drop(columns="repetition"))
