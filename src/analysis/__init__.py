@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from analysis.groups import grouped as grouped
     from analysis.groups import joined as joined
     from analysis.groups import sweeping as sweeping
+    from analysis.readers import read_samples as read_samples
     from analysis.readers import summarize as summarize
+    from analysis.readers.requests.lookup import read_requests as read_requests
     from analysis.runs import load_runs as load_runs
     from analysis.stats.anova import anova as anova
     from analysis.stats.compare import compare as compare
@@ -46,6 +48,8 @@ _HOMES = {
     "load_runs": "runs",
     "open_study": "study",
     "plot_runs": "stats.marks",
+    "read_requests": "readers.requests.lookup",
+    "read_samples": "readers",
     "set_theme": "axes",
     "summarize": "readers",
     "sweeping": "groups",

@@ -102,7 +102,9 @@ def _read(job: Job, entry: Entry) -> File:
         return File(entry.name, "aside")
     if entry.refusal:
         special = entry.refusal == "not a regular file"
-        return File(entry.name, "unknown" if special else "bad", cause=entry.refusal)
+        return File(
+            entry.name, "unknown" if special else "bad", cause=entry.refusal, line=entry.line
+        )
     path = Path(job.root, entry.name)
     try:
         return File(entry.name, "read", _reading(path, job))
@@ -117,9 +119,9 @@ def _reading(path: Path, job: Job) -> Reading:
         _missing_columns(Source(path), job.columns) if job.columns.describes_requests else None
     )
     if missing == []:  # the user's word counts, even where a reader would know the file
-        from analysis.readers.tools.client import read_mapped
+        from analysis.readers.requests import mapped, reduce
 
-        return read_mapped(Source(path), job.duration_s, job.columns)
+        return reduce(mapped.mapped_log(Source(path), job.columns), job.duration_s)
     try:
         return readers.read(path, duration_s=job.duration_s)
     except readers.ForeignFile:
