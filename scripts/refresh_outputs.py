@@ -3,6 +3,7 @@
 Usage: python scripts/refresh_outputs.py [NOTEBOOK ...]
 """
 
+import base64
 import os
 import sys
 from pathlib import Path
@@ -12,7 +13,6 @@ from nbclient import NotebookClient
 
 from analysis import load_runs
 from analysis.files import replacing
-from analysis.questions import Crossover, Winner, open_study
 from analysis.runs.export import write_table
 from httpstudy.report.execute import KERNEL
 
@@ -39,11 +39,11 @@ def main(names: list[str]) -> None:
     for path in sorted(ROOT.glob("notebooks/*.ipynb")):
         if path.stem in names or not names:
             refresh_notebook(path)
-    for question in (Crossover(open_study()), Winner(open_study(example="winner"))):
-        figure = question.figure()
-        assert figure is not None
-        with replacing(ROOT / f"docs/{question.name}.png") as scratch:
-            scratch.write_bytes(figure.png)
+    for name in ("crossover", "winner"):  # the docs show these notebooks' headline figures
+        cells = nbformat.read(ROOT / f"notebooks/{name}.ipynb", as_version=4).cells
+        cell = next(cell for cell in cells if "headline" in cell.metadata.get("tags", ()))
+        with replacing(ROOT / f"docs/{name}.png") as scratch:
+            scratch.write_bytes(base64.b64decode(cell.outputs[-1].data["image/png"]))
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ from analysis.stats.factors import GROUP
 from analysis.stats.interval import Interval
 from analysis.stats.result import HARMLESS, Result
 
-# A template for the answer's own table, or another table with its template.
-Saying = str | tuple[pd.DataFrame, str]
+# A template for the answer's own table, a table whose results say themselves, or one of each.
+Saying = str | pd.DataFrame | tuple[pd.DataFrame, str]
 
 _MOST_GROUPS, _MOST_ITEMS, _MOST_WARNINGS = 6, 5, 6
 
@@ -46,7 +46,7 @@ class _Words(Formatter):
             return Interval.of(*(row.get(name) for name in Interval._fields))
         if key == "unit" and "unit" not in row:
             return wording.unit(row["y"])
-        return wording.name(row["y"]) if key == "y" else row[str(key)]
+        return wording.name(row[str(key)]) if key in ("x", "y") else row[str(key)]
 
     def format_field(self, value: Any, spec: str) -> str:
         if spec or isinstance(value, Interval):
@@ -56,21 +56,35 @@ class _Words(Formatter):
 
 
 def say(rows: pd.DataFrame, template: str) -> str:
-    """The template filled from the first row. A part in [brackets] is listed for every row."""
+    """The template filled from the first row. A part in [brackets] is listed for every row.
+
+    With no template, each result says itself.
+    """
+    if not template:
+        return " ".join(result.sentence for result in dict.fromkeys(rows["result"]))
     records = rows.to_dict("records")
     parts = []
     for place, part in enumerate(re.split(r"\[(.*?)\]", template)):
-        filled = (_Words().vformat(part, (), row) for row in (records if place % 2 else records[:1]))
+        filled = (
+            _Words().vformat(part, (), row) for row in (records if place % 2 else records[:1])
+        )
         parts.append(wording.listing(dict.fromkeys(filled), _MOST_ITEMS))
     return "".join(parts)
 
 
-def findings(table: pd.DataFrame, sayings: Sequence[Saying], origin: str) -> dict[str, str]:
+def spelt_out(table: pd.DataFrame, sayings: Sequence[Saying]) -> list[tuple[pd.DataFrame, str]]:
+    """Each saying as a table with its template."""
+    return [
+        (table, s) if isinstance(s, str) else s if isinstance(s, tuple) else (s, "")
+        for s in sayings or [""]
+    ]
+
+
+def findings(sayings: Sequence[tuple[pd.DataFrame, str]], origin: str) -> dict[str, str]:
     """Of many groups, only the two ends are put in words, and none after a word on them all."""
     found: dict[str, list[str]] = {}
     cut, chosen = 0, dict[frozenset[str], list[str]]()
-    for saying in sayings or ["[{result.sentence}]"]:
-        rows, template = (table, saying) if isinstance(saying, str) else saying
+    for rows, template in sayings:
         if rows.empty:
             continue
         groups = dict(list(rows.groupby(GROUP, sort=False))) if GROUP in rows else {"overall": rows}
@@ -81,10 +95,18 @@ def findings(table: pd.DataFrame, sayings: Sequence[Saying], origin: str) -> dic
             groups = {name: groups[name] for name in chosen.setdefault(frozenset(groups), ends)}
         for name, part in groups.items():
             found.setdefault(name, []).append(say(part, template))
-    said = {f"{name} ({origin})": " ".join(texts) for name, texts in found.items()}
+    said = {f"{name} ({origin})": _once(" ".join(texts)) for name, texts in found.items()}
     if cut and "overall" not in found:
-        said[""] = f"These are the highest and the lowest of {cut:,} groups; the table has them all."
+        said[""] = (
+            f"These are the highest and the lowest of {cut:,} groups; the table has them all."
+        )
     return said
+
+
+def _once(text: str) -> str:
+    """Only the first bracket needs to say what it is."""
+    before, words, after = text.partition(wording.INTERVAL)
+    return before + words + after.replace(words, "")
 
 
 def warnings(tables: Sequence[pd.DataFrame], known: Sequence[Caveat]) -> list[Caveat]:

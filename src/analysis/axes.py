@@ -96,7 +96,7 @@ def finish(figure: Figure) -> None:
             for text in legend.get_texts():
                 text.set(text=wording.level(text.get_text()), parse_math=False)
         for handle, name in zip(*ax.get_legend_handles_labels(), strict=True):
-            if handle.get_gid() == "key" and isinstance(handle, Line2D):  # stands for any colour
+            if isinstance(handle, Line2D) and handle.get_gid() == "key":  # stands for any colour
                 handle = Line2D([], [], color=INK, marker=handle.get_marker(), linestyle="")
             entries.setdefault(name, handle)
     if entries and not any(ax.get_legend() for ax in figure.axes):

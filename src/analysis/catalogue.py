@@ -50,7 +50,9 @@ def notebooks(folder: Path | None = None) -> dict[str, Notebook]:
     if folder and not folder.is_dir():
         raise DataError("no such folder of notebooks", folder)
     found: dict[str, Notebook] = {}
-    for path in [p for place in (bundled.NOTEBOOKS, folder) if place for p in place.glob("*.ipynb")]:
+    for path in [
+        p for place in (bundled.NOTEBOOKS, folder) if place for p in place.glob("*.ipynb")
+    ]:
         try:
             content = json.loads(path.read_bytes())
             cells, about = content["cells"], content["metadata"].get("httpstudy", {})

@@ -9,13 +9,16 @@ from analysis.errors import Caveat, DataError
 from analysis.stats.result import HARMLESS, Result
 
 HOLDS = "holds"
+_FEW = 0.25  # a fault of more runs than this share is shown, whatever is left without them
 _CLOSE = 0.05  # an estimate that moves less than this has held, however narrow its interval
 
 
 def telling(result: Result) -> list[Caveat]:
     """The warnings to show with an answer. The others stay in its table and in `health`."""
     warnings = [text for text in result.warnings if text.kind not in HARMLESS]
-    suspects = [text for text in warnings if text.runs and result.refit]
+    suspects = [
+        text for text in warnings if 0 < len(text.runs) <= _FEW * result.n_runs and result.refit
+    ]
 
     def changes(*caveats: Caveat) -> bool:
         return any(row["outcome"] != HOLDS for row in retest(result, caveats))

@@ -15,7 +15,8 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from analysis import wording
 from analysis.axes import WIDTH, finish
 from analysis.stats.factors import GROUP, has, ordered
-from analysis.stats.marks import INK, looks
+from analysis.stats.interval import t_interval
+from analysis.stats.marks import INK, looks, plot_runs
 from analysis.stats.sample import origin_of
 
 _MOST_PANELS, _MOST_TICKS = 60, 40
@@ -80,7 +81,9 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         """Draw each series of each panel. On an axis of names, the series stand side by side."""
         for (row, column, series), rows in self.facet_data():
             ax = self.facet_axis(row, column)
-            look = list(self.looks.values())[series] if self.looks else {"color": INK, "marker": "o"}
+            look = (
+                list(self.looks.values())[series] if self.looks else {"color": INK, "marker": "o"}
+            )
             if len(rows := rows.dropna(subset=[x, y])):
                 sides = {"x": x, "y": y}.items()
                 placed = {name: self._placed(ax, side, rows, name, series) for side, name in sides}
@@ -120,3 +123,13 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         """Save at the figure's own size, with its legend."""
         finish(self.figure)
         self.figure.savefig(*args, **options)
+
+
+def sweep(runs: pd.DataFrame, x: str, y: str, hue: str | None, **options: Any) -> Facets:
+    """Each run, and the means with their intervals. The options are those of `Facets`."""
+    grid = Facets(runs, hue, **options).map_dataframe(plot_runs, x=x, y=y)
+    named = not is_numeric_dtype(grid.data[y])
+    style = {"orient": "xy"[named], "linestyle": "-" * (not named and is_numeric_dtype(runs[x]))}
+    return grid.map_dataframe(
+        sns.lineplot, x=x, y=y, errorbar=t_interval, err_style="bars", **style
+    )

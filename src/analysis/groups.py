@@ -120,9 +120,7 @@ def fit_each(
     groups = runs.groupby(GROUP) if GROUP in keys else []
     fixed = {name: fixed_factors(rows, [*FACTORS, *own]) for name, rows in groups}
     places = [ordered(runs, key) for key in keys]
-    parts = sorted(
-        runs.groupby(keys), key=lambda part: list(map(list.index, places, part[0]))
-    )
+    parts = sorted(runs.groupby(keys), key=lambda part: list(map(list.index, places, part[0])))
     rows, labels, refused = [], dict.fromkeys(keys[:1]), dict[str, list[str]]()
     for values, part in parts:
         key = dict(zip(keys, values, strict=True))

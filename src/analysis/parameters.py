@@ -113,7 +113,9 @@ def level_in(runs: pd.DataFrame, factor: str, typed: Any) -> Any:
         ]
     if not matches:
         hint = nearest(word, present)
-        raise DataError(f"no run has {factor} {typed!r}.{hint} They have {wording.listing(present)}.")
+        raise DataError(
+            f"no run has {factor} {typed!r}.{hint} They have {wording.listing(present)}."
+        )
     return matches[0]
 
 

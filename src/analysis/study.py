@@ -95,8 +95,10 @@ class Study:
         """
         if path := self.output(f"{name}.csv"):
             write_table(answer_table(table), path)
-        tables = [table, *(saying[0] for saying in sayings if not isinstance(saying, str))]
-        found = answers.findings(table, sayings, origin_of(self.runs))
+        said = answers.spelt_out(table, sayings)
+        found = answers.findings(said, origin_of(self.runs))
+        tables = [table.iloc[:0], *(rows for rows, _ in said)]
+        tables += [table] * (not any("result" in rows for rows, _ in said))
         if not found and not needs:
             from analysis.catalogue import notebooks
 

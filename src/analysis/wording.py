@@ -74,7 +74,9 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def listing(items: Iterable[object], most: int = 12, *, plain: bool = False, joint: str = ", ") -> str:
+def listing(
+    items: Iterable[object], most: int = 12, *, plain: bool = False, joint: str = ", "
+) -> str:
     """`a, b and c`, or `a, b, c` if `plain`, cut short after `most` items."""
     words = [str(item) for item in items]
     if len(words) > most:
@@ -115,7 +117,10 @@ def level(value: Any) -> str:
     """A factor's value: `HTTP/2` for `h2`, `100` for 100.0."""
     if isinstance(value, Real) and not isinstance(value, bool):
         return "unset" if math.isnan(value) else f"{float(value):,.10g}"
-    return PROTOCOLS.get(value, str(value))
+    pair = str(value).split("/")  # as in h3/h2
+    return (
+        " ÷ ".join(map(PROTOCOLS.__getitem__, pair)) if PROTOCOLS.keys() >= {*pair} else str(value)
+    )
 
 
 def condition(levels: Mapping[str, Any]) -> str:

@@ -1,182 +1,98 @@
-"""What every notebook's question does: answer, tabulate, draw, and say what it lacks."""
+"""What every adapter does with its grouped `runs` and the table that it `found` from them."""
 
-import functools
-import itertools
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import matplotlib.pyplot as plt
 import pandas as pd
-from matplotlib.figure import Figure
 
-from analysis import wording
-from analysis.errors import DataError
-from analysis.files import replacing
-from analysis.plots.style import render
-from analysis.questions.display import Picture, Table, Text
-from analysis.questions.groups import Group, first_recorded, has, runs_of
-from analysis.questions.study import Study
-from analysis.runs.export import write_table
-from analysis.stats.factors import levels, split, varying_factors
-from analysis.stats.flags import flags
-from analysis.stats.result import Result
-from analysis.stats.sample import origin_of
-from analysis.vocabulary import METRICS
-from analysis.wording import WARNING
-
-T = TypeVar("T")
-RATES = ("requests_per_s", "connections_per_s", "goodput_mb_per_s")
-TIMES = ("latency_mean_s", "latency_p50_s", "page_load_s")
-_MOST_PANELS = 12
-_ANSWER = ("estimate", "low", "high", "verdict")
+from analysis.answers import Saying
+from analysis.axes import THEME
+from analysis.display import Text
+from analysis.figures import Facets, sweep
+from analysis.stats.factors import GROUP
+from analysis.study import Study, answer_table
+from analysis.topics.claims import beside_paper
+from analysis.topics.health import flagged_runs
 
 
 class Question:
-    """A subclass fits in `__init__`, keeping in `groups` those that gave an answer."""
+    """A method gives a `Text`, `Table` or `Picture`, or None where the study has nothing for it."""
 
-    name: ClassVar[str]
-
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self.groups: list[Group] = []
-        self._refusals: list[str] = []
-        self._tables: dict[str, Table] = {}
+    study: Study
+    runs: pd.DataFrame
+    found: pd.DataFrame
+    sayings: Sequence[Saying] = ()
 
     @property
-    def needs(self) -> str:
-        """The runs that an answer takes."""
-        raise NotImplementedError
-
-    def _findings(self) -> Iterable[str]:
-        """The paragraphs of the answer."""
-        raise NotImplementedError
-
-    def _rows(self) -> Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]]:
-        """Each answer's factors and values."""
-        raise NotImplementedError
+    def name(self) -> str:
+        return type(self).__name__.lower()
 
     def answer(self) -> Text:
         """The answer in words, or the runs that it would take. Writes `NAME.csv` to `out`."""
-        if path := self.study.output(f"{self.name}.csv"):
-            write_table(self.table(), path)
-        found = list(self._findings()) if self.groups else [f"No answer. It needs {self.needs}."]
-        refusals = self._refusals[:6]
-        if more := len(self._refusals) - len(refusals):
-            refusals.append(f"No answer for {more:,} more groups either.")
-        return Text(*found, *(WARNING + text for text in refusals + self.study.warnings))
+        return self.study.answer(self.name, self.found, *self.sayings, stop=False)
 
     def table(self) -> pd.DataFrame:
-        """One row per answer: its factors, then `estimate`, `low`, `high`, `verdict`, and more."""
-        rows = list(self._rows())
-        factors = dict.fromkeys(itertools.chain.from_iterable(labels for labels, _ in rows))
-        table = pd.DataFrame([{**values, **labels} for labels, values in rows])
-        return table.reindex(columns=list(dict.fromkeys([*factors, *_ANSWER, *table.columns])))
+        """`NAME.csv` as a DataFrame."""
+        return answer_table(self.found)
 
-    def flags(self) -> Table | Text | None:
+    def flags(self) -> Any:
         """The conditions in which runs were flagged."""
-        if not self.groups:
-            return None
-        runs = runs_of(self.groups)
-        raised = flags(runs)
-        if not raised.any(axis=None):
-            unknown = [
-                column
-                for column in ("client_limited", "udp_drops", "requests_failed")
-                if column not in runs or runs[column].isna().all()
-            ]
-            blind = f" They do not record {wording.listing(unknown)}." if unknown else ""
-            return Text(f"None of these {len(runs):,} runs is flagged.{blind}")
-        kinds = raised.columns[raised.any()]
-        rows = [
-            labels | {"runs": len(cell)} | counts.to_dict()
-            for labels, cell in split(runs, varying_factors(runs))
-            if (counts := raised.loc[cell.index, kinds].sum()).any()
-        ]
-        return self._table("Flagged runs, which are kept in the answers", rows)
+        flagged = self._table("flagged", "Flagged runs, which are kept", flagged_runs(self.runs))
+        return flagged or Text(f"None of these {len(self.runs):,} runs is flagged.")
 
-    def _attempt(self, name: str, estimate: Callable[..., T], *args: Any, **kw: Any) -> T | None:
-        """The estimate, or None with a note of why these runs give none."""
-        try:
-            return estimate(*args, **kw)
-        except DataError as error:
-            self._refusals.append(f"No answer for {name}: {error}".rstrip(".") + ".")
-            return None
+    def _table(self, key: str, caption: str, rows: pd.DataFrame, *columns: str) -> Any:
+        """With `columns`, a table of answers keeps only those, its bounds and its varying labels."""
+        if columns:
+            labels = rows.loc[:, :"estimate"].drop(columns=[GROUP, "estimate"], errors="ignore")
+            varying = labels.columns[labels.nunique(dropna=False) > 1]
+            rows = rows.filter(dict.fromkeys([*varying, "estimate", "low", "high", *columns]))
+        return self.study.show(f"{self.name}-{key}", rows, caption)
 
-    def _per_protocol(
-        self, groups: Iterable[Group], estimate: Callable[..., T], *args: Any
-    ) -> dict[Group, dict[str, T]]:
-        """An estimate for each protocol of each group, leaving out those that give none."""
-        fits: dict[Group, dict[str, T]] = {}
-        for group in groups:
-            for protocol in levels(group.runs["protocol"]):
-                runs = group.runs[group.runs["protocol"] == protocol]
-                name = f"{group.name}, {wording.level(protocol)}"
-                if (fit := self._attempt(name, estimate, runs, *args)) is not None:
-                    fits.setdefault(group, {})[protocol] = fit
-        return fits
+    def _gathered(self, part: str) -> pd.DataFrame:
+        """One of the tables that each group's result has, for all groups."""
+        results = self.found.groupby(GROUP)["result"].first()
+        tables = {group: getattr(result, part) for group, result in results.items()}
+        table = pd.concat(tables, names=[GROUP]) if tables else pd.DataFrame()
+        return table.reset_index().drop(columns=["level_1", "index"], errors="ignore")
 
-    def _doubts(self, result: Result, about: str = "") -> list[str]:
-        """A result's warnings as paragraphs, but for the study's, which `answer` gives once."""
-        lead = f"{WARNING}{about}: " if about else WARNING
-        return [lead + text for text in result.warnings if text not in self._study_warnings]
+    def _paper(self, paper: str, ids: str = "*") -> Any:
+        caption = "Published claims beside measured estimates, with 95% intervals"
+        return self._table("paper", caption, beside_paper(self.runs, paper, ids))
 
-    @functools.cached_property
-    def _study_warnings(self) -> list[str]:
-        return self.study.warnings
+    def _picture(self, key: str, caption: str, rows: Any, draw: Callable[[], Any]) -> Any:
+        with plt.rc_context(THEME):
+            return self.study.show(f"{self.name}-{key}", draw(), caption) if len(rows) else None
 
-    def _table(self, caption: str, rows: Any) -> Table | None:
-        frame = pd.DataFrame(rows)
-        if frame.empty:
-            return None
-        return self._kept(Table(f"{caption} ({origin_of(self.study.runs)}).", frame))
+    def _sweep(self, key: str, rows: pd.DataFrame, x: str, y: str, hue: Any, **options: Any) -> Any:
+        rows = rows.dropna(subset=rows.columns.intersection(options.get("metrics", [y])), how="all")
+        caption = "Each run, and the means with their 95% intervals"
+        return self._picture(key, caption, rows, lambda: sweep(rows, x, y, hue, **options))
 
-    def _kept(self, table: Table) -> Table:
-        """The table for the notebook. Adds it to `NAME.md` and `NAME.tex` in `out`."""
-        self._tables[table.caption] = table
-        for suffix, convert in (("md", Table.to_markdown), ("tex", Table.to_latex)):
-            if path := self.study.output(f"{self.name}.{suffix}"):
-                with replacing(path) as scratch:
-                    text = "\n\n".join(map(convert, self._tables.values()))
-                    scratch.write_text(f"{text}\n", encoding="utf-8")
-        return table
+    def _results(self, key: str, found: pd.DataFrame, hue: Any = None, **options: Any) -> Any:
+        """Each result drawing itself, in its group's panel."""
 
-    def _picture(
-        self,
-        key: str,
-        caption: str,
-        draw: Callable[..., Figure],
-        parts: Mapping[str, T],
-        *args: Any,
-    ) -> Picture | None:
-        """Draw a panel or a row of panels for each of `parts`."""
-        if not parts:
-            return None
-        figure = draw(dict(itertools.islice(parts.items(), _MOST_PANELS)), *args)
-        if len(parts) > _MOST_PANELS:
-            cut = f"The first {_MOST_PANELS} of {len(parts)} groups; use select for the others."
-            figure.supxlabel(cut, fontsize=8)
-            caption += f" {cut}"
-        return self._shown(key, caption, figure)
+        def draw() -> Facets:
+            grid = Facets(found, hue, **options)
+            for row in found.drop_duplicates("result").to_dict("records"):
+                if ax := grid.axes_dict.get(row[GROUP]):
+                    row["result"].plot(ax, **grid.looks.get(row.get(hue), {}))
+            return grid
 
-    def _shown(self, key: str, caption: str, figure: Figure) -> Picture:
-        """The figure for the notebook. Writes `NAME-KEY.pdf` and `.png` to `out`."""
-        for kind in ("pdf", "png"):
-            if path := self.study.output(f"{self.name}-{key}.{kind}"):
-                with replacing(path) as scratch:
-                    scratch.write_bytes(render(figure, kind))
-        return Picture(caption, render(figure, "png", dpi=150))
+        return self._picture(key, "The estimates, with the runs behind them", found, draw)
 
+    def _stacked(self, key: str, caption: str, parts: pd.DataFrame, unit: str) -> Any:
+        """A bar for each row of `parts`, whose index is a group and a name."""
 
-def usual_metrics(runs: pd.DataFrame) -> tuple[str, ...]:
-    """In order of preference. A site that the testbed loaded counts whole, not by request."""
-    whole = ("last_byte_s",) if has(runs, "site_kind") else ()
-    return (*whole, *RATES, *TIMES)
+        def draw() -> Facets:
+            rows = parts.reset_index().assign(origin=self.runs.get("origin", pd.Series()).max())
+            grid = Facets(
+                rows, height=1.1 + 0.2 * rows.iloc[:, 1].nunique(), sharex=False, sharey=False
+            )
+            for group, ax in grid.axes_dict.items():
+                parts.loc[group].plot.barh(
+                    ax=ax, stacked=True, legend=False, xlabel=unit, ylabel=""
+                )
+            return grid
 
-
-def usual_metric(runs: pd.DataFrame) -> str:
-    """The metric to analyse where none is named."""
-    return first_recorded(runs, (*usual_metrics(runs), "memory_delta_kib", *METRICS))
-
-
-def bounds(result: Any) -> dict[str, Any]:
-    """A result's estimate and interval as table cells."""
-    return {"estimate": result.estimate, "low": result.low, "high": result.high}
+        return self._picture(key, caption, parts := parts.dropna(how="all"), draw)

@@ -18,7 +18,6 @@ from analysis.wording import listing
 BUSY = 0.9
 AGREEMENT = 0.01  # between a ready-made metric and the files
 WINDOW_AGREEMENT = 0.1
-UNMATCHED = "Not read, as they do not match the pattern"
 
 _LAST = ["tool", "protocol_seen", "client_limited", "warnings", "warning_kinds", "failure"]
 
@@ -126,7 +125,8 @@ def _kinds(doubts: list[str]) -> str:
 
 def _notes(study: Study, runs: pd.DataFrame) -> Iterator[Caveat]:
     if study.unmatched:
-        yield Caveat(f"{UNMATCHED}: {listing(study.unmatched, 100, plain=True)}.", "unmatched")
+        names = listing(study.unmatched, 100, plain=True)
+        yield Caveat(f"Not read, as they do not match the pattern: {names}.", "unmatched")
     if runs[list(METRICS)].isna().all(axis=None) and runs["failure"].isna().all():
         text = "No run has a metric that we know by name; the columns option maps yours."
         yield Caveat(text, "no_metric")

@@ -100,7 +100,9 @@ class Anova(Result):
         names |= {n: f"the interaction of {names[n]}" for n, t in self.terms.items() if t[1:]}
         real = (self._cautious_p() < ALPHA) | (verdicts == "see interaction")
         found = [n for n in shares[real].sort_values(ascending=False).index if n != _BLOCK]
-        parts = [f"{names[n]} ({shares[n]:.0%}{' of the variance' * (n == found[0])})" for n in found]
+        parts = [
+            f"{names[n]} ({shares[n]:.0%}{' of the variance' * (n == found[0])})" for n in found
+        ]
         text = f"The {metric} depends on {wording.listing(parts, most=5)}"
         if not found:
             text = f"The {metric} is not shown to depend on {' or '.join(self.factors)}"
@@ -127,7 +129,9 @@ class Anova(Result):
         widest = table.loc[np.log(table["ratio"]).abs().idxmax()]
         rows = table[(table[first] == widest[first]) & (table["against"] == widest["against"])]
         least, most = (rows.loc[at] for at in (rows["ratio"].idxmin(), rows["ratio"].idxmax()))
-        span = f"runs from {ratio(least)} to {ratio(most)}" if rows[1:].size else f"is {ratio(most)}"
+        span = (
+            f"runs from {ratio(least)} to {ratio(most)}" if rows[1:].size else f"is {ratio(most)}"
+        )
         pair = " ÷ ".join(wording.condition({first: widest[side]}) for side in (first, "against"))
         return f"{pair if len(rows) == len(table) else f'The widest ratio, {pair},'} {span}."
 
@@ -204,7 +208,7 @@ def _design(sample: Sample, factors: Sequence[str]) -> Design:
         sample.warn(
             "design",
             f"With one run per cell, the interaction of {wording.listing(factors)} stands in for "
-            "the noise. If the curves cross, it hides real effects; measure three repetitions."
+            "the noise. If the curves cross, it hides real effects; measure three repetitions.",
         )
     terms = [t for size in range(1, order + 1) for t in itertools.combinations(factors, size)]
     plain = Design(rows, terms)
@@ -218,7 +222,7 @@ def _design(sample: Sample, factors: Sequence[str]) -> Design:
     sample.warn(
         "design",
         f"The {blocks:,} repetitions are not taken as blocks: a block must pass over the "
-        f"conditions, and there may be {MAX_CELLS:,}. Drift of the machine is not allowed for."
+        f"conditions, and there may be {MAX_CELLS:,}. Drift of the machine is not allowed for.",
     )
     return plain
 

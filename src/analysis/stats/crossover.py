@@ -98,7 +98,8 @@ class Crossover(Result):
     def _change(self, crossing: Crossing, leads: str) -> str:
         estimate, low, high, below, above = crossing
         sides = f"{wording.level(below)} {leads} below it and {wording.level(above)} above"
-        logs = np.log(self.table["ratio"]).set_axis(np.log(self.table.index.to_numpy(float)))
+        ratios = self.table.loc[self.table.index > 0, "ratio"]
+        logs = np.log(ratios).set_axis(np.log(ratios.index.to_numpy(float)))
         passes = [at for at in _passes_zero(logs) if low and high and low <= at <= high]
         if len(passes) < 2:
             return f"{wording.interval(estimate, low, high, wording.unit(self.x))}: {sides}"
@@ -308,10 +309,12 @@ def _doubt(sample: Sample, table: pd.DataFrame, crossings: Sequence[Crossing], x
         sample.warn(
             "no interval",
             f"One value per cell at {x} {sizes} gives no interval and no test; "
-            "measure three or more repetitions."
+            "measure three or more repetitions.",
         )
     if len(crossings) > 1:
-        sample.warn("shape", f"The curves cross {len(crossings)} times; `estimate` is only the first.")
+        sample.warn(
+            "shape", f"The curves cross {len(crossings)} times; `estimate` is only the first."
+        )
     for crossing in crossings:
         above = int(np.clip(table.index.searchsorted(crossing.estimate), 1, len(table) - 1))
         start, end = table.index[above - 1], table.index[above]
@@ -320,5 +323,5 @@ def _doubt(sample: Sample, table: pd.DataFrame, crossings: Sequence[Crossing], x
                 "range",
                 f"Nothing was measured between {x} {wording.level(start)} and "
                 f"{wording.level(end)}, so the estimate leans on the interpolation, whose error no "
-                f"interval here covers; measure near {wording.number(crossing.estimate, 2)}."
+                f"interval here covers; measure near {wording.number(crossing.estimate, 2)}.",
             )

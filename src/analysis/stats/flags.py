@@ -52,10 +52,17 @@ def start_slowdowns(runs: pd.DataFrame) -> pd.DataFrame:
     return np.log(pd.DataFrame({"rate": 1 / rate.clip(lower=0.01), "latency": latency.clip(0.01)}))
 
 
-def started_slowly(runs: pd.DataFrame) -> pd.Series:
-    """The runs whose start was slow by a third, and by more than their few requests explain."""
+def started_slowly(runs: pd.DataFrame, cell: Sequence[str]) -> pd.Series:
+    """The runs whose start was slow by a third, and by more than their few requests explain.
+
+    A slow spell hits a run's end as often as its start. So a run counts only if most runs of its
+    condition start slowly too, or if it lags by twice as much as any run's start was quick.
+    """
     chance = 4 * np.sqrt(16 / 3 / numbers(runs, "requests_ok").clip(lower=1)).fillna(0)
-    return start_slowdowns(runs).max(axis=1) > chance.clip(lower=math.log(_SLOW_START))
+    slowdowns = start_slowdowns(runs)
+    slow = slowdowns.max(axis=1) > chance.clip(lower=math.log(_SLOW_START))
+    usual = slow.groupby(cell_numbers(runs, cell)).transform("mean") > 0.5
+    return slow & (usual | (slowdowns.max(axis=1) > -2 * slowdowns.min(axis=None)))
 
 
 def still_growing(runs: pd.DataFrame) -> pd.Series:

@@ -38,12 +38,16 @@ def median_interval(values: ArrayLike) -> Interval:
 def rank(samples: Mapping[str, ArrayLike], lower_is_better: bool = True) -> Ranking:
     """Order by median. Two places are distinct if Mann and Whitney's test says so, after Holm."""
     values = {name: np.asarray(sample, dtype=float) for name, sample in samples.items()}
-    places = pd.DataFrame(
-        [(*median_interval(sample), len(sample)) for sample in values.values()],
-        index=list(values),
-        columns=["estimate", "low", "high", "n"],
-        dtype=float,
-    ).astype({"n": int}).sort_values("estimate", ascending=lower_is_better, kind="stable")
+    places = (
+        pd.DataFrame(
+            [(*median_interval(sample), len(sample)) for sample in values.values()],
+            index=list(values),
+            columns=["estimate", "low", "high", "n"],
+            dtype=float,
+        )
+        .astype({"n": int})
+        .sort_values("estimate", ascending=lower_is_better, kind="stable")
+    )
     rows, least_p = [], 0.0
     for first, second in itertools.combinations(places.index, 2):
         a, b = values[first], values[second]

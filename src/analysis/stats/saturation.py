@@ -100,7 +100,7 @@ def fit_saturation(runs: pd.DataFrame, x: str, y: str) -> Saturation:
         sample.warn(
             "range",
             f"The rate still rises at {x} {wording.level(load.max())}, so the ceiling lies higher "
-            "than this; measure heavier loads."
+            "than this; measure heavier loads.",
         )
     low, high = t_bounds(estimate, top_se, df)
     low = low and max(low, 0.0)  # no rate is negative
@@ -112,7 +112,7 @@ def fit_saturation(runs: pd.DataFrame, x: str, y: str) -> Saturation:
             "shape",
             f"The curve misses the means by up to {misses.abs().max() / estimate:.0%} of its top "
             f"({wording.p_value(p)}), which its interval does not cover; the highest mean is "
-            f"{wording.number(means.max())}."
+            f"{wording.number(means.max())}.",
         )
     return Saturation(
         x=x, y=y, estimate=estimate, low=low, high=high, verdict=verdict, at=at,
@@ -162,7 +162,7 @@ def _jackknife(sample: Sample, x: str, y: str) -> tuple[list[float], int]:
     if len(rows) < 5 or any(len(set(load[r])) < 3 or not rate[r].any() for r in rests):
         sample.warn(
             "no interval",
-            f"No interval: there are too few runs. Repeat each value of {x} three or more times."
+            f"No interval: there are too few runs. Repeat each value of {x} three or more times.",
         )
         return [math.nan, math.nan], 0
     fits = [_fit(load[rest], rate[rest]) for rest in rests]

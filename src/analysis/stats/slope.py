@@ -112,7 +112,7 @@ def _through_origin(sample: Sample, x: str, y: str) -> Slope:
         "design",
         f"Only {wording.level(at)} connections were tried, so the line is drawn through zero and "
         f"includes any fixed cost{'' if df else '; one value gives no interval'}. "
-        "Measure three or more counts, three or more times."
+        "Measure three or more counts, three or more times.",
     )
     return Slope(
         x=x, y=y, estimate=estimate, low=low, high=high, intercept=0.0, robust=None, se=se, df=df,
@@ -133,7 +133,7 @@ def _line_per_repetition(sample: Sample, x: str, y: str) -> pd.DataFrame:
                 sample.rows = rows[whole]
                 sample.warn(
                     "left out",
-                    f"Left out: {name_runs(rows[~whole])}, in no repetition with two values of {x}."
+                    f"Left out: {name_runs(rows[~whole])}, in no repetition with two values of {x}.",
                 )
     return pd.DataFrame.from_dict(lines, orient="index", columns=["slope", "intercept"])
 
@@ -151,7 +151,7 @@ def _least_squares(sample: Sample, x: str, y: str) -> tuple[float, float, float,
         sample.warn(
             "no interval",
             f"No interval: one run alone fixes an end of the line. Add a third value of {x}, "
-            "or repeat the runs."
+            "or repeat the runs.",
         )
     else:
         se = float(OLS(rows[y].to_numpy(), _powers(rows[x], 1)).fit().HC3_se[1] / np.ptp(rows[x]))
@@ -159,7 +159,7 @@ def _least_squares(sample: Sample, x: str, y: str) -> tuple[float, float, float,
             sample.warn(
                 "design",
                 "Nothing was repeated, so the interval covers only the scatter about this one "
-                "line. Three or more repetitions would show how far the slope itself varies."
+                "line. Three or more repetitions would show how far the slope itself varies.",
             )
     return float(line.slope), float(line.intercept), se, len(rows) - 2
 

@@ -64,7 +64,7 @@ def variance_components(runs: pd.DataFrame, y: str, group: str) -> VarianceCompo
         sample.warn(
             "range",
             f"The values of {group} differ less than chance would make them, so the variance "
-            "between them is given as 0; the interval says how large it may still be."
+            "between them is given as 0; the interval says how large it may still be.",
         )
     low = high = None
     if within:

@@ -70,10 +70,15 @@ def score_claims(runs: pd.DataFrame, claims: Sequence[Claim] | None = None) -> p
         row = vars(claim) | {"published": claim.stated, "result": claim}
         row |= {} if parts else {"departure": "", "study": ""}  # those are the bundled studies'
         try:
-            rows += [row | found for found in score(claim, parts.get(claim.study, runs[:0] if parts else runs))]
+            rows += [
+                row | found
+                for found in score(claim, parts.get(claim.study, runs[:0] if parts else runs))
+            ]
         except DataError as error:
             reason = f"{'No runs fit' if claim.kind else 'It cannot be tested'}: {error}"
-            rows.append(row | {"runs": 0, "verdict": NOT_TESTED, "reason": reason.rstrip(".") + "."})
+            rows.append(
+                row | {"runs": 0, "verdict": NOT_TESTED, "reason": reason.rstrip(".") + "."}
+            )
     table = pd.DataFrame(rows, columns=[*_COLUMNS, GROUP, "result"])
     return table.astype(dict.fromkeys(Interval._fields, float))
 
@@ -120,7 +125,9 @@ def plot_claims(scores: pd.DataFrame) -> Any:
         ticks = ax.set_yticks(range(len(part)), names, fontsize=6.5)
         for tick, row in zip(ticks, part, strict=True):
             tick.label1.set_fontweight("bold" if isinstance(row, str) else "normal")
-        ax.set_xticks([-_EDGE, -5, -1, 0, 1, 5, _EDGE], [f"≤-{_EDGE}", -5, -1, 0, 1, 5, f"≥{_EDGE}"])
+        ax.set_xticks(
+            [-_EDGE, -5, -1, 0, 1, 5, _EDGE], [f"≤-{_EDGE}", -5, -1, 0, 1, 5, f"≥{_EDGE}"]
+        )
         ax.set(xlim=(-1.4 * _EDGE, 1.4 * _EDGE), ylim=(height - 0.4, -0.6))
         ax.set_xlabel("measured ÷ published effect")
         ax.minorticks_off()

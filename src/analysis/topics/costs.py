@@ -108,15 +108,21 @@ def against_budget(needs: pd.DataFrame, cores: Any, memory_mib: Any, fds: Any) -
     }
     budget = needs["resource"].map(limits).astype(float)
     low, high = (needs[end].fillna(needs["estimate"]) for end in ("low", "high"))
-    verdict = np.select([high <= budget, low > budget], ["within budget", "over budget"], "undecided")
-    first = (needs["estimate"] / budget).groupby([needs[GROUP], needs["protocol"]]).transform("idxmax")
+    verdict = np.select(
+        [high <= budget, low > budget], ["within budget", "over budget"], "undecided"
+    )
+    first = (
+        (needs["estimate"] / budget).groupby([needs[GROUP], needs["protocol"]]).transform("idxmax")
+    )
     return needs.assign(verdict=verdict, budget=budget, first_limit=first.map(needs["resource"]))
 
 
 def model_errors(study: Study, costs: pd.DataFrame) -> pd.DataFrame:
     """Predictions for every mix that was really played, beside the mean of what it took."""
     runs = open_study(example="mix").runs if study.path == bundled.study("thesis") else study.runs
-    played = runs.dropna(subset=list(FIELDS)) if has(runs, "protocol", "connections", *FIELDS) else None
+    played = (
+        runs.dropna(subset=list(FIELDS)) if has(runs, "protocol", "connections", *FIELDS) else None
+    )
     rows = []
     for mix, some in () if played is None else split(played, ["connections", *FIELDS]):
         needs = fit_each(costs, _KEYS, predict_need, traffic=read_traffic(*mix.values()))
@@ -125,6 +131,9 @@ def model_errors(study: Study, costs: pd.DataFrame) -> pd.DataFrame:
             alike = (some[[*shared, "protocol"]] == need[[*shared, "protocol"]]).all(axis=1)
             _, metric, scale = _RESOURCES[need["resource"]]
             if (measured := numbers(some[alike], metric).mean() / scale) > 0:
-                error = {"measured": measured, "error, %": round(100 * (need["estimate"] / measured - 1))}
+                error = {
+                    "measured": measured,
+                    "error, %": round(100 * (need["estimate"] / measured - 1)),
+                }
                 rows.append(need[[*_KEYS, "estimate", "low", "high"]].to_dict() | error)
     return pd.DataFrame(rows, columns=[*_KEYS, "estimate", "low", "high", "measured", "error, %"])

@@ -1,6 +1,8 @@
 """Page loads, each with its network, and what to make of many: a ranking and a map."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,6 +15,7 @@ from analysis.stats.direction import better_direction
 from analysis.stats.factors import RTT, cell_numbers, design_factors, levels, ordered
 from analysis.stats.flags import failed, name_runs, numbers
 from analysis.stats.interval import ALPHA
+from analysis.stats.marks import looks
 from analysis.stats.ranking import LEAST_FOR_INTERVAL, rank
 from analysis.stats.ratios import pairwise_ratios
 from analysis.stats.result import Finding
@@ -103,6 +106,16 @@ def _apart(run: dict[str, Any], loads: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
+def with_contenders(runs: pd.DataFrame) -> pd.DataFrame:
+    """The loads with `who` served them, as in `nginx HTTP/3`."""
+    runs = runs.assign(server=runs.get("server")).fillna({"server": "unlabelled"})
+    pairs = runs[["server", "protocol"]].to_numpy()
+    names = [
+        " ".join(wording.level(part) for part in pair if part != "unlabelled") for pair in pairs
+    ]
+    return runs.assign(who=pd.Series(names, runs.index, dtype=str))
+
+
 def rank_loads(runs: pd.DataFrame, y: str) -> Finding | None:
     """The values of `who` by their median, with the places that a rank test leaves to each."""
     if runs["who"].nunique() < 2:
@@ -143,7 +156,9 @@ def winner_map(runs: pd.DataFrame, y: str) -> Finding | None:
     if table.empty or table[["network", SIZE]].nunique().min() < 2:
         return None
     old, new = table.loc[0, ["against", "protocol"]]
-    winner = ((table["ratio"] < 1) == (better_direction(y) != "higher")).map({True: new, False: old})
+    winner = ((table["ratio"] < 1) == (better_direction(y) != "higher")).map(
+        {True: new, False: old}
+    )
     table = table.assign(
         rtt_ms=table["network"].map(runs.groupby("network")[RTT].first()),
         estimate=table["ratio"],
@@ -162,4 +177,32 @@ def winner_map(runs: pd.DataFrame, y: str) -> Finding | None:
         f"{wording.name(y)}, {wording.level(new)} ÷ {wording.level(old)} lies between {ends}."
     )
     table = table[["network", "rtt_ms", SIZE, "estimate", "low", "high", "verdict", "p_fdr"]]
-    return Finding(text=text, table=table.assign(y=y, origin=sample.origin), **sample.shared_fields())
+    draw = partial(_draw_map, table, [old, new])
+    table = table.assign(y=y, origin=sample.origin)
+    return Finding(text=text, table=table, draw=draw, **sample.shared_fields())
+
+
+def _draw_map(table: pd.DataFrame, pair: list[str], ax: Any, **_: Any) -> None:
+    """A cell has its winner's colour, stronger with the lead, or else is hatched."""
+    rtts, sizes = table.groupby("network", sort=False)["rtt_ms"].first(), sorted(set(table[SIZE]))
+    for cell in table.itertuples():
+        x, row = sizes.index(getattr(cell, SIZE)), rtts.index.get_loc(cell.network)
+        box: dict[str, Any] = {
+            "color": "white",
+            "edgecolor": "#cccccc",
+            "hatch": "////",
+            "label": "undecided",
+        }
+        if look := looks(pair).get(cell.verdict):
+            lead = 0.18 + 0.52 * min(abs(math.log2(cell.estimate)), 1)
+            box = {"color": (look["color"], lead)}
+            name = wording.as_text(f"{wording.level(cell.verdict)} wins")
+            ax.plot(x, row + 0.22, linestyle="", markersize=3.5, label=name, **look)
+        ax.bar(x, 0.92, 0.94, row - 0.46, linewidth=0, **box)
+        ax.text(x, row - 0.12, f"{cell.estimate:.2f}", ha="center", va="center", size=7)
+    by_time = rtts.notna().all() and rtts.is_unique
+    ax.set_yticks(range(len(rtts)), map(wording.level, rtts if by_time else rtts.index))
+    ax.set_xticks(range(len(sizes)), [wording.level(round(size, 1)) for size in sizes])
+    ax.set(xlim=(-0.5, len(sizes) - 0.5), ylim=(-0.5, len(rtts) - 0.5))
+    ax.set(xlabel=wording.label(SIZE), ylabel="round trip (ms)" * bool(by_time))
+    ax.grid(False)

@@ -97,7 +97,12 @@ def address_change(runs: pd.DataFrame, y: str) -> Finding:
     broken = numbers(after, "requests_failed").dropna() > 0
     verdict = f"the connection survived in {(~broken).sum()} of {len(broken)} loads"
     added, p_value = welch(after[y], before[y])
-    row = added._asdict() | {"verdict": verdict, "y": y, "origin": sample.origin, "p_value": p_value}
+    row = added._asdict() | {
+        "verdict": verdict,
+        "y": y,
+        "origin": sample.origin,
+        "p_value": p_value,
+    }
     text = f"After a change of address, {verdict}; it added {added:{wording.unit(y)}}."
     return Finding(text=text, table=pd.DataFrame([row]), **sample.shared_fields())
 

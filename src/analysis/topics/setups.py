@@ -5,10 +5,12 @@ import math
 import pandas as pd
 
 from analysis import wording
+from analysis.groups import choose_metric
 from analysis.stats.crossover import Crossover
 from analysis.stats.factors import GROUP
 from analysis.stats.interval import Interval
 from analysis.stats.ratios import ratio_of
+from analysis.topics.thesis import crossover_runs
 from analysis.vocabulary import FACTORS
 
 _AS_IN_THESIS = {"certificate": "thesis", "gso": "off"}
@@ -25,9 +27,13 @@ def one_apart(found: pd.DataFrame) -> pd.DataFrame:
         if factor not in setups:
             continue
         followers = [name for name in labels if name not in FACTORS or name == "scenario"]
-        rest = [n for n in labels if n != factor and (n not in followers or _free(setups, n, factor))]
+        rest = [
+            n for n in labels if n != factor and (n not in followers or _free(setups, n, factor))
+        ]
         for _, family in setups.groupby([*rest, "x"], dropna=False, sort=False):
-            base = family.sort_values(factor, key=lambda v, at=usual: v != at, kind="stable").iloc[0]
+            base = family.sort_values(factor, key=lambda v, at=usual: v != at, kind="stable").iloc[
+                0
+            ]
             rows += [
                 (base[GROUP], wording.condition({factor: new[factor]}), new[GROUP])
                 + (base["result"], new["result"])
@@ -70,3 +76,11 @@ def crossover_change(after: Crossover, before: Crossover) -> Interval | None:
     down = math.hypot(math.log(after.estimate / after.low), math.log(before.high / before.estimate))
     up = math.hypot(math.log(after.high / after.estimate), math.log(before.estimate / before.low))
     return Interval(factor, factor * math.exp(-down), factor * math.exp(up))
+
+
+def setup_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """The sweeps of size in which one protocol was run under several set-ups."""
+    sweeps = crossover_runs(runs, choose_metric(runs))[0].reindex(
+        columns=["protocol", *_AS_IN_THESIS]
+    )
+    return sweeps if (sweeps.groupby("protocol").nunique() > 1).any(axis=None) else sweeps[:0]

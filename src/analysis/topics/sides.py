@@ -1,14 +1,14 @@
 """The baseline and the candidate of a comparison, as one table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from analysis import bundled
-from analysis.errors import DataError
-from analysis.groups import choose_metric
+from analysis.groups import choose_metric, fit_each
 from analysis.parameters import as_number, as_selection, selected
 from analysis.stats.compare import Comparison, compare
 from analysis.stats.factors import GROUP, LOADED
@@ -47,7 +47,7 @@ def both_sides(study: Study, baseline: Any = "", candidate: Any = "") -> pd.Data
             for suffix in ("csv", "md", "tex"):
                 other.output(f"compare.{suffix}")  # refuses to replace this input too
             runs = other.runs
-        sides.append(runs.assign(**{SIDE: name, GROUP: "all runs"}))
+        sides.append(runs.assign(**{SIDE: name}))
     both = pd.concat(sides)
     both.attrs = {LOADED: frozenset(both), "notes": sides[0].attrs.get("notes", [])}
     both.attrs["notes"] = [*both.attrs["notes"], *sides[1].attrs.get("notes", ())]
@@ -64,11 +64,17 @@ def shared_metric(baseline: pd.DataFrame, candidate: pd.DataFrame) -> str:
 
 def compare_sides(
     runs: pd.DataFrame, y: str = "", tolerance: Any = 0.05, better: Any = ""
-) -> Comparison:
-    """`compare` for a table of both sides, with a notebook's parameters."""
+) -> pd.DataFrame:
+    """The rows of `compare` for a table of both sides, with a notebook's parameters."""
+    if runs.empty:
+        return fit_each(runs, GROUP, compare)
     parts = (runs[runs[SIDE] == side].drop(columns=SIDE) for side in ("baseline", "candidate"))
     old, new = (part.loc[:, part.count().gt(0) | part.columns.isin(METRICS)] for part in parts)
-    if old.empty or new.empty:
-        raise DataError("the baseline or the candidate has no runs")
-    share = as_number("tolerance", tolerance, least=0, below=1)
-    return compare(old, new, y or shared_metric(old, new), share, better=better or None)
+    y, share = y or shared_metric(old, new), as_number("tolerance", tolerance, least=0, below=1)
+
+    def without(dropped: Sequence[Any]) -> Comparison:
+        before, after = (side.drop(index=list(dropped), errors="ignore") for side in (old, new))
+        return compare(before, after, y, share, better=better or None)
+
+    result = replace(without(()), refit=without)
+    return pd.DataFrame(result.to_rows()).assign(result=result, **{GROUP: "all runs"})

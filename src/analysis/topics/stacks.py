@@ -38,7 +38,9 @@ def _in_order(runs: pd.DataFrame, by: str, reference: Any) -> dict[Any, bool]:
     """The reference, then TCP before QUIC, each with whether it is QUIC."""
     quic = (runs["protocol"] == "h3").groupby(runs[by]).all()
     first = level_in(runs, by, reference) if reference != "" else None
-    order = sorted(levels(runs[by]), key=lambda s: (s != first, quic[s], "stock" not in str(s).lower()))
+    order = sorted(
+        levels(runs[by]), key=lambda s: (s != first, quic[s], "stock" not in str(s).lower())
+    )
     return {stack: bool(quic[stack]) for stack in order}
 
 

@@ -46,8 +46,7 @@ def slope_ratios(slopes: pd.DataFrame) -> pd.DataFrame:
         for _, new in part.drop(index=old.name).iterrows() if old["estimate"] > 0 else ():
             ratio = slope_ratio(new["result"], old["result"])
             pair = {"protocol": f"{new['protocol']}/{old['protocol']}", "result": ratio}
-            words = {"newer": new["protocol"], "against": old["protocol"], "quantity": "ratio"}
-            rows.append(new[:"estimate"].to_dict() | pair | ratio.to_row() | words)
+            rows.append(new[:"estimate"].to_dict() | pair | ratio.to_row() | {"quantity": "ratio"})
     return pd.DataFrame(rows) if rows else slopes[:0]
 
 
@@ -57,7 +56,7 @@ def crossover_runs(
     """The sweeps of `x` and the two to compare: those named, or h2 and h3, or the last two."""
     runs, typed = sweeping(runs, y, [x, by]), as_list(between)
     if runs.empty:
-        return runs, typed
+        return runs, ["h2", "h3"]
     if len(typed) not in (0, 2):
         raise DataError(f"between must name two values of {by}, not {len(typed)}")
     present = levels(runs[by])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis import wording
-from analysis.groups import fixed_factors, grouped
+from analysis.groups import fit_each, fixed_factors, grouped, joined
 from analysis.stats.factors import GROUP, levels, varying_factors
 from analysis.stats.flags import failed, numbers
 from analysis.stats.interval import Interval
@@ -14,6 +14,7 @@ from analysis.stats.means import cell_means
 from analysis.stats.ratios import ratio_of
 from analysis.stats.result import Finding
 from analysis.stats.sample import take_sample
+from analysis.stats.slope import fit_slope
 from analysis.vocabulary import FACTORS, METRICS
 
 CLIENT, USERS, TIMEOUT, OPEN = "client", "users", "keep_alive_s", "connections_open"
@@ -57,7 +58,9 @@ def user_groups(runs: pd.DataFrame) -> pd.DataFrame:
     counts = timeouts.groupby([runs[GROUP], timeouts]).transform("size")
     rank = counts + timeouts.rank(method="dense") / (len(runs) + 1)
     usual = rank == rank.groupby([runs[GROUP], runs[CLIENT]]).transform("max")
-    return runs.assign(usual=usual, **{GROUP: pd.Categorical(runs[GROUP], list(order), ordered=True)})
+    return runs.assign(
+        usual=usual, **{GROUP: pd.Categorical(runs[GROUP], list(order), ordered=True)}
+    )
 
 
 def _described(runs: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +92,7 @@ def _client(protocol: Any, policy: Any) -> str:
     return f"{wording.level(protocol)} {str(policy).replace('_', ' ')}"
 
 
-def unlimited_twins(runs: pd.DataFrame, among: pd.DataFrame) -> pd.DataFrame:
+def _unlimited_twins(runs: pd.DataFrame, among: pd.DataFrame) -> pd.DataFrame:
     """For a limited group, the runs of the same clients, loads and set-up without the limit."""
     own = [factor for factor in (*FACTORS, *varying_factors(among)) if factor not in LIMITS]
     setup = fixed_factors(runs, [factor for factor in own if factor not in _VARIED])
@@ -101,13 +104,40 @@ def unlimited_twins(runs: pd.DataFrame, among: pd.DataFrame) -> pd.DataFrame:
     return free[pd.MultiIndex.from_frame(free[keys]).isin(pd.MultiIndex.from_frame(runs[keys]))]
 
 
+def with_and_without_limit(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each limited group at its highest load, with its twins. `memory` is `free` or `limited`."""
+    parts = [runs[:0].assign(memory="")]
+    for group, rows in runs[runs["limited"] & runs["usual"]].groupby(GROUP):
+        twins = _unlimited_twins(rows, runs).assign(memory="free", **{GROUP: group})
+        both = pd.concat([twins, rows.assign(memory="limited")])
+        parts.append(both[both[USERS] == twins[USERS].max()])
+    return pd.concat(parts)
+
+
+def memory_lines(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each client's RSS and PSS against its established connections, as `fit_each` gives them."""
+    tables = []
+    for y in ("memory_rss_kib", "memory_pss_kib"):
+        known = runs.dropna(subset=[y])
+        swept = known[known.groupby([GROUP, CLIENT])[USERS].transform("nunique") > 1]
+        # The users are what moves the connections, and so no second factor.
+        lines = fit_each(swept.drop(columns=USERS), [GROUP, CLIENT], fit_slope, x=OPEN, y=y)
+        lines.insert(0, "quantity", f"{y} per established connection")
+        tables.append(lines)
+    return joined(*tables).sort_values([GROUP, CLIENT], key=_plain_first, kind="stable")
+
+
+def _plain_first(column: pd.Series) -> pd.Series:
+    return column if column.name == GROUP else column.map(levels(column).index)
+
+
 def client_ratios(runs: pd.DataFrame, among: pd.DataFrame) -> Finding | None:
     """At each load, each client over the plainest, and under a limit each over itself without."""
     pairs = []
     for users, rows in runs.groupby(USERS):
         first, *others = ((client, rows[rows[CLIENT] == client]) for client in levels(rows[CLIENT]))
         pairs += [(users, *other, *first) for other in others]
-    for (client, users), free in unlimited_twins(runs, among).groupby([CLIENT, USERS]):
+    for (client, users), free in _unlimited_twins(runs, among).groupby([CLIENT, USERS]):
         limited = runs[(runs[CLIENT] == client) & (runs[USERS] == users)]
         pairs.append((users, client, limited, "itself without the limit", free))
     found = [

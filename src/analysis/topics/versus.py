@@ -106,7 +106,9 @@ def _verdict(rows: pd.DataFrame) -> str:
 def _duel(rows: pd.DataFrame, by: str) -> str:
     def change(row: Any) -> str:
         if row.quantity == "ratio":
-            amount = wording.change(row.estimate - 1, row.low and row.low - 1, row.high and row.high - 1)
+            amount = wording.change(
+                row.estimate - 1, row.low and row.low - 1, row.high and row.high - 1
+            )
             return f"{wording.name(row.y)} {amount}"
         unit = wording.unit(row.y).replace("requests/s", " requests/s")
         new, old = (wording.number(mean, 2) + unit for mean in (row.mean, row.reference_mean))
@@ -131,7 +133,9 @@ def over_conditions(found: pd.DataFrame, by: str) -> pd.DataFrame:
         return pd.DataFrame()
     if found[by].nunique() > 1:
         rows = found[found["y"] == found["y"].iloc[0]]
-        base = rows.drop_duplicates(GROUP).assign(**{by: rows["against"], "mean": rows["reference_mean"]})
+        base = rows.drop_duplicates(GROUP).assign(
+            **{by: rows["against"], "mean": rows["reference_mean"]}
+        )
         means = pd.concat([rows, base]).pivot_table("mean", GROUP, by)
         top, bottom = (ends.value_counts() for ends in (means.idxmax(axis=1), means.idxmin(axis=1)))
         text = (

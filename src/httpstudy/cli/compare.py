@@ -36,10 +36,10 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
 
 def _compare(args: Namespace) -> int:
     from analysis.errors import DataError
-    from analysis.questions.compare import is_selection, shared_metric
-    from analysis.questions.parameters import as_number, as_selection, selected
-    from analysis.questions.study import open_study
+    from analysis.parameters import as_number, as_selection, selected
     from analysis.stats.compare import compare
+    from analysis.study import open_study
+    from analysis.topics.sides import is_selection, shared_metric
 
     if not (args.baseline and args.candidate):  # as from a shell variable that was never set
         raise DataError("the baseline's or the candidate's path is empty")
@@ -62,7 +62,7 @@ def _compare(args: Namespace) -> int:
 
 def _in_words(found: "Comparison", form: str) -> str:
     from analysis.markup import markdown_text
-    from analysis.questions.display import Table
+    from analysis.display import Table
 
     caption = f"{found.y}: geometric means, and candidate ÷ baseline with 95% bounds for all cells."
     table = Table(caption, found.table)

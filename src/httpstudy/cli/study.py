@@ -51,12 +51,13 @@ def add_loading_arguments(parser: ArgumentParser) -> None:
 @contextmanager
 def loading(columns: str | None) -> Iterator[None]:
     """Load studies as a command does: with the missing pattern named, and no Python warning."""
-    from analysis.runs.assemble import UNMATCHED
-    from analysis.runs.load import NoPatternError
+    from analysis.runs.load import NoPatternError, UnmatchedFilesWarning
     from analysis.runs.survey import proposed_options
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", UNMATCHED)  # the study's notes repeat it
+        warnings.filterwarnings(
+            "ignore", category=UnmatchedFilesWarning
+        )  # the study's notes repeat it
         try:
             yield
         except NoPatternError as error:
@@ -68,7 +69,7 @@ def loading(columns: str | None) -> Iterator[None]:
 
 
 def _inspect(args: Namespace) -> None:
-    from analysis.questions import answerable
+    from analysis.catalogue import answerable
     from analysis.runs.survey import survey
 
     for line in survey(args.path, args.pattern, args.columns, answerable):

@@ -10,7 +10,7 @@ from string import Template
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 from nbformat import NotebookNode
 
-from analysis.questions import Study
+from analysis.study import Study
 from httpstudy.report.execute import answer_cell
 from httpstudy.report.provenance import provenance
 

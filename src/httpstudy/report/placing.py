@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis import wording
 from analysis.errors import DataError
 from analysis.files import REPORT_LIST, json_object
-from analysis.questions import Study
+from analysis.study import Study
 
 
 def spare_own_notebooks(out: Path, names: Iterable[str]) -> None:

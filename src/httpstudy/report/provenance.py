@@ -5,7 +5,7 @@ from html import escape
 import pandas as pd
 
 from analysis import wording
-from analysis.questions import Study
+from analysis.study import Study
 from analysis.stats.factors import split
 from analysis.stats.flags import start_times
 

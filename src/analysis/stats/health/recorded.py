@@ -1,6 +1,7 @@
 """Checks of what each run recorded about itself."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -118,7 +119,14 @@ def warm_up(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
         )
 
     step = "Warm up for longer before measuring."
-    check = _per_run("warm-up", runs, "start_rate_ratio", flags.started_slowly, observed, step)
+    check = _per_run(
+        "warm-up",
+        runs,
+        "start_rate_ratio",
+        partial(flags.started_slowly, cell=cell),
+        observed,
+        step,
+    )
     for kind, column in slowdowns.items():
         if check.verdict == "passed" and column.count() >= 3:
             mean, se, df = mean_and_error(column.dropna())

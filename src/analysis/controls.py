@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 
 from analysis import bundled, wording
+from analysis.display import Picture, Text
 from analysis.errors import DataError
-from analysis.questions.display import Picture, Text
-from analysis.questions.parameters import as_selection, selected
-from analysis.questions.study import Study, open_study
+from analysis.parameters import as_selection, selected
 from analysis.stats.factors import design_factors, levels
+from analysis.study import Study, open_study
+from analysis.view import View
 from analysis.vocabulary import FACTORS, FACTS
-
-if TYPE_CHECKING:
-    from analysis.questions.explore import Explore
 
 _AXES = {"y": "metric", "x": "against", "by": "series"}
 _WRAPPING = {"flex_flow": "row wrap"}
@@ -25,7 +23,7 @@ _WRAPPING = {"flex_flow": "row wrap"}
 class Controls:
     """A study, a metric, axes and filters to choose; the view; one run of it; and its code."""
 
-    def __init__(self, view: "Explore") -> None:
+    def __init__(self, view: View) -> None:
         self._view, self._busy = view, False
         self.study = widgets.Combobox(
             view.study.data,
@@ -66,9 +64,9 @@ class Controls:
         try:
             action()
         except (DataError, OSError) as error:
-            self.says.value = Text(wording.WARNING + str(error))._repr_html_()
+            self.says.value = Text(asides=[str(error)])._repr_html_()
             self.code.value = self.run_says.value = ""
-            self.run.options = []
+            self.run.options, self.run.layout.display = [], "none"
             _show(self.picture, None)
             _show(self.run_picture, None)
         finally:
@@ -77,12 +75,12 @@ class Controls:
     def _open(self) -> None:
         # The notebook's pattern, columns and selection belong to the notebook's own study.
         first = self._view.study
-        study = first if self.study.value == first.data else open_study(self.study.value)
-        self._offer(type(self._view)(study))
+        self._whole: Study | None = None  # or a filter would draw the old study under a bad name
+        self._offer(View(first if self.study.value == first.data else open_study(self.study.value)))
 
-    def _offer(self, view: "Explore") -> None:
+    def _offer(self, view: View) -> None:
         """Fill the controls from a study, and draw its first view."""
-        self._whole: Study = replace(view.study, out=None)
+        self._whole = replace(view.study, out=None)
         runs = view.study.runs
         factors = design_factors(runs, view.y)
         numbers = runs.select_dtypes("number").dropna(axis=1, how="all")
@@ -98,30 +96,41 @@ class Controls:
         self._redraw()
 
     def _redraw(self) -> None:
-        whole = self._whole
+        if (whole := self._whole) is None:
+            return
         chosen = {
             name: list(control.value) for name, control in self.filters.items() if control.value
         }
         options = whole.options | {"select": as_selection(whole.options.get("select")) | chosen}
         study = replace(whole, runs=selected(whole.runs, chosen), options=options)
         settings = {name: control.value for name, control in (self.axes | self.logs).items()}
-        self._shown = type(self._view)(study, **settings)
+        self._shown = View(study, **settings)
         _show(self.picture, self._shown.figure())
-        self.says.value = self._shown.answer()._repr_html_()
-        self.run.options = [("choose a run to look into", None), *self._shown.runs.items()]
-        self.run.value = None
+        self.says.value = Text(self._shown.sentence)._repr_html_()
+        self.code.value = self._shown.code()._repr_html_()
+        view = self._shown
+        runs = view.shown.sort_values([view.by, view.x]) if "run" in view.shown else view.shown[:0]
+        self.run.options = [("choose a run to look into", "")] + [
+            (f"{run['run']}: {run['Group']}, {wording.condition(run[[view.by, view.x]].to_dict())}; "
+             f"{wording.number(run[view.y])} {wording.unit(view.y)}", run["run"])
+            for _, run in runs.iterrows()
+        ]  # fmt: skip
+        self.run.index, self.run.layout.display = 0, None if len(runs) else "none"
         self._drill_down()
 
     def _drill_down(self) -> None:
-        row = self.run.value
-        found = None if row is None else self._shown.run(self._shown._name(row))
+        found = self._shown.run(self.run.value) if self.run.value else None
         _show(self.run_picture, found if isinstance(found, Picture) else None)
         self.run_says.value = found._repr_html_() if isinstance(found, Text) else ""
-        self.code.value = self._shown.code(row)._repr_html_()
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         text = "Run this cell in JupyterLab to get the controls."
         return {**self.box._repr_mimebundle_(**options), "text/plain": text}
+
+
+def controls(study: Study, runs: pd.DataFrame, **axes: Any) -> Controls:
+    """Widgets that change a view of these runs. They need a running kernel."""
+    return Controls(View(replace(study, runs=runs), **axes))
 
 
 def _filter(column: pd.Series) -> Any:
