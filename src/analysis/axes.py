@@ -24,7 +24,7 @@ from analysis.stats.marks import INK
 __all__ = ["THEME", "WIDTH", "finish", "gca", "plain", "render", "set_theme"]
 
 WIDTH = 7.0  # inches: the text width of a two-column paper
-_LETTERS = 15  # to an inch
+_LETTERS = 16  # to an inch
 _CJK = sorted({font.name for font in font_manager.fontManager.ttflist if "CJK" in font.name})
 THEME = {
     **sns.axes_style("ticks"),
@@ -38,6 +38,7 @@ THEME = {
     "grid.color": "#ececec",
     "lines.linewidth": 1.1,
     "legend.frameon": False,
+    "legend.columnspacing": 1.2,
     "figure.figsize": (WIDTH, 2.8),
     "figure.constrained_layout.use": True,
     "pdf.fonttype": 42,
@@ -56,18 +57,28 @@ class _Ticks(ticker.Locator):
     def __call__(self) -> Sequence[float]:
         axis: Any = self.axis
         low, high = sorted(axis.get_view_interval())
-        room = axis.get_tick_space()
-        if axis.axis_name == "x":  # matplotlib reckons with labels three letters wide
-            room *= 3 / (1.2 + 0.64 * len(f"{float(f'{high:.2g}'):,g}"))
-        room = int(np.clip(room, 2, 7))
-        if axis.get_scale() != "log" or high < 3 * low:
-            return ticker.MaxNLocator(room, steps=[1, 2, 5, 10]).tick_values(low, high)
-        for steps in ((1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
-            every = ticker.LogLocator(subs=steps, numticks=99).tick_values(low, high)
+        candidates = [
+            ticker.MaxNLocator(n, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low, high)
+            for n in (6, 4, 3, 2, 1)
+        ]
+        if axis.get_scale() == "log" and high > 3 * low:
+            steps = (1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)
+            candidates = [ticker.LogLocator(subs=s, numticks=99).tick_values(low, high) for s in steps]
+            candidates += [candidates[-1][::skip] for skip in (2, 3, 5, 10)]
+        size = axis.axes.bbox.size[axis.axis_name == "y"] * 72 / axis.figure.dpi
+        for every in candidates:
             ticks = [tick for tick in every if low <= tick <= high]
-            if len(ticks) <= room + 1:
+            letters = max((len(_number(tick)) for tick in ticks), default=1)
+            points = 5.2 * letters + 6 if axis.axis_name == "x" else 13
+            places = axis.get_transform().transform([low, *ticks, high]).ravel()
+            gaps = np.diff(places[1:-1]) * size / np.ptp(places)
+            if len(ticks) <= 8 and (gaps >= points).all():
                 break
-        return ticks[:: math.ceil(len(ticks) / (room + 1)) or 1]
+        return ticks
+
+
+def _number(value: float, _: Any = None) -> str:
+    return wording.level(round(value, 9))
 
 
 def plain(ax: Axes) -> None:
@@ -79,7 +90,7 @@ def plain(ax: Axes) -> None:
             axis.set_major_locator(_Ticks())
             axis.set_minor_locator(ticker.NullLocator())
             if not isinstance(axis.get_major_formatter(), ticker.PercentFormatter):
-                axis.set_major_formatter(lambda value, _: wording.level(round(value, 9)))
+                axis.set_major_formatter(_number)
 
 
 def finish(figure: Figure) -> None:
@@ -87,11 +98,15 @@ def finish(figure: Figure) -> None:
     width, entries = figure.get_figwidth(), dict(getattr(figure, "series", {}))
     for ax in figure.axes:
         plain(ax)
-        for axis in (ax.xaxis, ax.yaxis):
-            if (name := axis.get_label_text()) != wording.name(name):
-                axis.set_label_text(wording.label(name))
+        rows, columns = spec.get_geometry()[:2] if (spec := ax.get_subplotspec()) else (1, 1)
+        room = {ax.xaxis: (width - 0.8) / columns, ax.yaxis: figure.get_figheight() / rows - 0.4}
+        for axis, inches in room.items():
+            name = axis.get_label_text()
+            axis.set_label_text(_wrapped(wording.label(name) if name != wording.name(name) else name, inches))
             for text in axis.get_ticklabels() if not isinstance(axis.major.locator, _Ticks) else ():
                 text.set_parse_math("\\$" in text.get_text())  # names stay text, escaped or not
+        if title := ax.get_title("left"):  # that of a row runs on over its neighbours
+            ax.set_title(_wrapped(title, width - 1 if ax.get_gid() == "row" else room[ax.xaxis]), loc="left")
         for legend in filter(None, [ax.get_legend()]):
             for text in legend.get_texts():
                 text.set(text=wording.level(text.get_text()), parse_math=False)
@@ -101,13 +116,22 @@ def finish(figure: Figure) -> None:
             entries.setdefault(name, handle)
     if entries and not any(ax.get_legend() for ax in figure.axes):
         names = [textwrap.shorten(name, 60, placeholder="…") or name[:60] for name in entries]
-        columns = max(int(width * _LETTERS / (max(map(len, names)) + 7)), 1)
-        rows = math.ceil(len(names) / columns)
+        rows = next(n for n in range(1, len(names) + 1) if _fits(names, n, width) or n == len(names))
         if not figure.legends:
             figure.set_figheight(figure.get_figheight() + 0.18 * rows)
         figure.legends.clear()
         place = "outside lower center" if figure.get_constrained_layout() else "lower center"
         figure.legend(list(entries.values()), names, loc=place, ncols=math.ceil(len(names) / rows))
+
+
+def _wrapped(text: str, inches: float) -> str:
+    letters = max(int(inches * _LETTERS), 12)
+    return "\n".join(textwrap.fill(line, letters, max_lines=3) for line in text.split("\n"))
+
+
+def _fits(names: list[str], rows: int, inches: float) -> bool:
+    columns = (names[at : at + rows] for at in range(0, len(names), rows))
+    return sum(max(map(len, column)) + 7 for column in columns) <= inches * (_LETTERS + 1)
 
 
 def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:

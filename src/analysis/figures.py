@@ -1,7 +1,6 @@
 """seaborn's grid of panels, set up for a table of runs."""
 
 import math
-import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from analysis.stats.factors import GROUP, has, ordered
 from analysis.stats.interval import t_interval
 from analysis.stats.marks import INK, looks, plot_runs
 from analysis.stats.sample import origin_of
+from analysis.vocabulary import METRICS
 
 _MOST_PANELS, _MOST_TICKS = 60, 40
 _METRIC, _VALUE = "Metric", "Value"
@@ -69,10 +69,9 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
             if name != "unlabelled"
         }
         self.set_titles("")
-        letters = 100 if in_rows else 96 // wrap
         for name, ax in zip(shown, self.axes[:, 0] if in_rows else self.axes.flat, strict=True):
-            title = f"{wording.level(name)} ({origin_of(data)})"
-            ax.set_title(wording.as_text(textwrap.fill(title, letters, max_lines=3)), loc="left")
+            ax.set_title(wording.as_text(f"{wording.level(name)} ({origin_of(data)})"), loc="left")
+            ax.set_gid("row" if in_rows else None)
         if len(shown) < len(panels):
             cut = f"The first {len(shown)} of {len(panels):,} groups; use select for the others."
             self.figure.suptitle(cut, size=8)
@@ -87,6 +86,9 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
             if len(rows := rows.dropna(subset=[x, y])):
                 sides = {"x": x, "y": y}.items()
                 placed = {name: self._placed(ax, side, rows, name, series) for side, name in sides}
+                if func is sns.lineplot:  # a mean is hollow, so that its runs show through
+                    look = look | {"mfc": "none", "mec": look["color"], "err_kws": {"linewidth": 0.6}}
+                look = look | {"legend": False} if func.__module__.startswith("seaborn") else look
                 labels = ax.get_xlabel(), ax.get_ylabel()
                 func(data=rows.assign(**placed), x=x, y=y, ax=ax, **look | given)
                 ax.set(xlabel=labels[0], ylabel=labels[1])
@@ -99,6 +101,8 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
             metric = rows[_METRIC].iloc[0] if name == _VALUE else name
             if metric in self._log and self.data[metric].min() > 0 and axis.get_scale() != "log":
                 ax.set(**{f"{side}scale": "log"})
+            if side == "y" and metric in METRICS and axis.get_scale() == "linear":
+                ax.update_datalim([(0, 0)], updatex=False)
             axis.set_label_text(wording.label(metric, shown=True))
             return rows[name] * wording.shown(metric)[0]
         names = ordered(self.data, name)
@@ -114,6 +118,13 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         together = self._hue and self.data.groupby(name)[self._hue].nunique().max() > 1
         aside = 0.6 * ((series + 0.5) / len(self.looks) - 0.5) if together else 0
         return rows[name].map(names.index).astype(float) + aside
+
+    def refline(self, *, x: float | None = None, y: float | None = None, **style: Any) -> "Facets":
+        """A line across every panel."""
+        style = {"color": INK, "linewidth": 0.7, "linestyle": "--"} | style
+        for ax in self.axes.flat:
+            ax.axhline(y, **style) if x is None else ax.axvline(x, **style)
+        return self
 
     def tight_layout(self, *args: Any, **options: Any) -> "Facets":
         """Does nothing, since the figure lays itself out when it is drawn."""

@@ -1,7 +1,6 @@
 """Numbers, names and lists as a sentence wants them, rounded so that they hold across machines."""
 
 import math
-import textwrap
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -107,10 +106,10 @@ def as_text(text: str) -> str:
 
 
 def label(column: str, *, shown: bool = False) -> str:
-    """A column's axis label with its unit. `shown` gives the unit of the project's figures."""
-    words, units = str(name(column)), unit(column)
+    """A column's axis label with its unit, or a protocol's name. `shown` gives the unit of the project's figures."""
+    words, units = level(name(column)), unit(column)
     units = _SHOWN[units][1] if shown and column in METRICS and units in _SHOWN else units
-    return as_text(textwrap.fill(f"{words} ({units})" if units not in ("", words) else words, 30))
+    return as_text(f"{words} ({units})" if units not in ("", words) else words)
 
 
 def level(value: Any) -> str:
