@@ -14,10 +14,10 @@ from statsmodels.stats.oneway import anova_oneway
 from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.factors import cell_numbers
+from analysis.stats.interval import ALPHA
 from analysis.stats.linear import Design, Term, term_table
 from analysis.stats.ratios import pairwise_ratios
 from analysis.stats.residuals import residual_checks
-from analysis.stats.interval import ALPHA
 from analysis.stats.result import Result, formula_names, least_squares
 from analysis.stats.sample import Sample, take_sample
 

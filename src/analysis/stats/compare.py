@@ -14,11 +14,11 @@ from analysis.errors import Caveat, DataError
 from analysis.stats import matching
 from analysis.stats.direction import Direction, better_direction
 from analysis.stats.flags import failed
+from analysis.stats.interval import ALPHA
 from analysis.stats.marks import HIGHLIGHT, INK, looks
 from analysis.stats.matching import Key
 from analysis.stats.planning import MOST_REPETITIONS, repetitions_to_settle
 from analysis.stats.ratios import LogRatio, log_ratio
-from analysis.stats.interval import ALPHA
 from analysis.stats.result import Result
 from analysis.stats.sample import Sample, require_columns, take_sample
 from analysis.stats.shared_variance import independent_df, moderated

@@ -13,9 +13,9 @@ from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.direction import Direction, better_direction
 from analysis.stats.flags import numbers
+from analysis.stats.interval import ALPHA
 from analysis.stats.marks import HIGHLIGHT, INK, looks
 from analysis.stats.ratios import LogRatio, log_ratio, ratio_columns
-from analysis.stats.interval import ALPHA
 from analysis.stats.result import Result
 from analysis.stats.sample import Sample, nearest, require_columns, take_sample
 from analysis.vocabulary import protocol_name
@@ -137,7 +137,8 @@ class Crossover(Result):
             band = {"color": color, "alpha": 0.15, "linewidth": 0, "label": "95% band"}
             ax.fill_between(table.index, table["low"], table["high"], **band)
         ax.plot(self.pairs.droplevel(1), ".", color=color, alpha=0.4, ms=5, mew=0)
-        ax.plot(table["ratio"], mfc="white", ms=4, **{"label": "no lead shown"} | look)
+        look.setdefault("label", "no lead shown")
+        ax.plot(table["ratio"], mfc="white", ms=4, **look)
         for who, rows in table.groupby("lead"):
             name = wording.as_text(f" {wording.level(who)} leads")
             ax.plot(rows["ratio"], linestyle="", label=name, **looks(self.between)[who])

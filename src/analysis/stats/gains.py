@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from analysis.stats.ratios import adjusted, fieller, welch_df
 from analysis.stats.interval import ALPHA, Interval, mean_of, t_bounds
+from analysis.stats.ratios import adjusted, fieller, welch_df
 
 
 def welch(candidate: ArrayLike, reference: ArrayLike) -> tuple[Interval, float]:

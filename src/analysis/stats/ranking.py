@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from analysis.stats.ratios import adjusted
 from analysis.stats.interval import ALPHA, Interval
+from analysis.stats.ratios import adjusted
 
 LEAST_FOR_INTERVAL = 6  # even the whole range of five values holds the median only 94% of times
 

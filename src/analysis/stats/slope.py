@@ -13,10 +13,10 @@ from statsmodels.regression.linear_model import OLS
 from analysis import wording
 from analysis.errors import Caveat, DataError
 from analysis.stats.flags import name_runs
-from analysis.stats.ratios import fieller
 from analysis.stats.interval import mean_and_error, t_bounds
-from analysis.stats.result import Result, formula_names, least_squares
 from analysis.stats.marks import plot_fit
+from analysis.stats.ratios import fieller
+from analysis.stats.result import Result, formula_names, least_squares
 from analysis.stats.sample import Sample, take_sample
 
 if TYPE_CHECKING:
@@ -131,10 +131,8 @@ def _line_per_repetition(sample: Sample, x: str, y: str) -> pd.DataFrame:
                 lines[repetition] = stats.linregress(block[x], block[y])[:2]
             if not whole.all():
                 sample.rows = rows[whole]
-                sample.warn(
-                    "left out",
-                    f"Left out: {name_runs(rows[~whole])}, in no repetition with two values of {x}.",
-                )
+                lost = f"{name_runs(rows[~whole])}, in no repetition with two values of {x}"
+                sample.warn("left out", f"Left out: {lost}.")
     return pd.DataFrame.from_dict(lines, orient="index", columns=["slope", "intercept"])
 
 
