@@ -13,12 +13,12 @@ from statsmodels.stats.oneway import anova_oneway
 
 from analysis import wording
 from analysis.errors import DataError
-from analysis.stats.factors import cell_numbers
+from analysis.stats.factors import cell_numbers, ordered, split
 from analysis.stats.interval import ALPHA
 from analysis.stats.linear import Design, Term, term_table
-from analysis.stats.ratios import pairwise_ratios
+from analysis.stats.ratios import pairwise_ratios, ratio_of
 from analysis.stats.residuals import residual_checks
-from analysis.stats.result import Result, formula_names, least_squares
+from analysis.stats.result import Result, for_formula, formula_names, least_squares
 from analysis.stats.sample import Sample, take_sample
 
 if TYPE_CHECKING:
@@ -48,8 +48,7 @@ class Anova(Result):
     @property
     def design(self) -> pd.DataFrame:
         """The runs for `formula`, with their `order`. A column with an odd name is renamed."""
-        runs = self.runs.assign(order=range(len(self.runs)))
-        return runs.rename(columns=formula_names(runs))
+        return for_formula(self.runs.assign(order=self.runs.get("order", range(self.n_runs))))
 
     @property
     def formula(self) -> str:
@@ -58,7 +57,7 @@ class Anova(Result):
         terms = (":".join(f"C({names[factor]})" for factor in term) for term in self.terms.values())
         return f"{f'np.log({names[self.y]})' if self.log else names[self.y]} ~ {' + '.join(terms)}"
 
-    @cached_property
+    @property
     def model(self) -> Any:
         """The same model, as statsmodels fits it."""
         return least_squares(self.formula, self.runs)
@@ -99,48 +98,51 @@ class Anova(Result):
         names = {n: " with ".join(map(wording.name, term)) for n, term in self.terms.items()}
         names |= {n: f"the interaction of {names[n]}" for n, t in self.terms.items() if t[1:]}
         real = (self._cautious_p() < ALPHA) | (verdicts == "see interaction")
-        found = [n for n in shares[real].sort_values(ascending=False).index if n != _BLOCK]
+        first, block = self.factors[0], None if _BLOCK in self.factors else _BLOCK
+        found = [n for n in shares[real].sort_values(ascending=False).index if n != block]
         parts = [
             f"{names[n]} ({shares[n]:.0%}{' of the variance' * (n == found[0])})" for n in found
         ]
-        text = f"The {metric} depends on {wording.listing(parts, most=5)}"
-        if not found:
-            text = f"The {metric} is not shown to depend on {' or '.join(self.factors)}"
-        if (verdicts.drop(_BLOCK, errors="ignore") == "not tested").all() and len(verdicts):
+        tested = [names[factor] for factor in self.factors if verdicts[factor] != "not tested"]
+        if found:
+            text = f"The {metric} depends on {wording.listing(parts, most=5)}"
+        elif tested:
+            text = f"The {metric} is not shown to depend on {' or '.join(tested)}"
+        else:
             text = f"The effects on {metric} cannot be tested with these runs"
-        elif verdicts.get(self.factors[0]) == "not shown":
-            lead = f"; no effect of {names[self.factors[0]]} is shown" * bool(found)
-            text += lead + self._still_allowed(self.factors[0])
+        if verdicts[first] == "not shown":
+            text += f"; no effect of {names[first]} is shown" * bool(found) + self._still_allowed()
+        elif verdicts[first] == "not tested" and (found or tested):
+            text += f"; the effect of {names[first]} cannot be tested"
         blocks = {"effect": "differ by more than chance", "not shown": "are not shown to differ"}
-        agree = blocks.get(verdicts.get(_BLOCK))
+        agree = blocks.get(verdicts.get(block))
         agree = agree and f"The repetitions {agree} ({shares[_BLOCK]:.1%} of the variance)."
         return " ".join(filter(None, [f"{text}.", self._how_much(), agree]))
 
     def _how_much(self) -> str:
         """Which way the first factor's levels differ, and how far, which no p-value says."""
-        first, *others = self.factors
-        if self.runs[self.y].min() <= 0 or (table := self.pairwise).empty:
+        runs, y, (first, *others) = self.runs, self.y, self.factors
+        cells = [(at, rows) for at, rows in split(runs, others) if rows[first].nunique() > 1]
+        if runs[y].min() <= 0 or not np.ptp(runs[y]) or not cells:
             return ""
+        means = (np.log(rows[y]).groupby(rows[first]).mean() for _, rows in cells)
+        ends = max(means, key=np.ptp).sort_values().index[[0, -1]]
+        pair = ordered(runs[runs[first].isin(ends)], first)[::-1]
+        ratios = {}
+        for at, rows in cells:
+            top, bottom = (rows[rows[first] == level] for level in pair)
+            if len(top) and len(bottom):
+                ratio = ratio_of(top, bottom, y)
+                ratios[f"{ratio}" + f" at {wording.condition(at)}" * bool(at)] = ratio[0] or 0
+        least, *rest = sorted(ratios, key=ratios.__getitem__)
+        span = f"runs from {least} to {rest[-1]}" if rest else f"is {least}"
+        name = " ÷ ".join(wording.condition({first: level}) for level in pair)
+        return f"{name if runs[first].nunique() == 2 else f'The widest ratio, {name},'} {span}."
 
-        def ratio(row: pd.Series) -> str:
-            at = f" at {wording.condition(row[others].to_dict())}" if others else ""
-            return wording.interval(row["ratio"], row["low"], row["high"]) + at
-
-        widest = table.loc[np.log(table["ratio"]).abs().idxmax()]
-        rows = table[(table[first] == widest[first]) & (table["against"] == widest["against"])]
-        least, most = (rows.loc[at] for at in (rows["ratio"].idxmin(), rows["ratio"].idxmax()))
-        span = (
-            f"runs from {ratio(least)} to {ratio(most)}" if rows[1:].size else f"is {ratio(most)}"
-        )
-        pair = " ÷ ".join(wording.condition({first: widest[side]}) for side in (first, "against"))
-        return f"{pair if len(rows) == len(table) else f'The widest ratio, {pair},'} {span}."
-
-    def _still_allowed(self, factor: str) -> str:
-        others = [name for name in self.factors if name != factor]
-        ratios = pairwise_ratios(self.runs, self.y, factor, others)
-        if ratios["low"].isna().all():
+    def _still_allowed(self) -> str:
+        if self.runs[self.y].min() <= 0 or self.pairwise["low"].isna().all():
             return ", which does not show that there is none"
-        widest = max(ratios["high"].max(), 1 / ratios["low"].min())
+        widest = max(self.pairwise["high"].max(), 1 / self.pairwise["low"].min())
         return f", but the data still allow its levels to differ by a factor of {widest:.3g}"
 
     def to_row(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,7 +29,7 @@ class Cost(Result):
     per_mb: Interval
     lack_of_fit_p: float | None
 
-    @cached_property
+    @property
     def model(self) -> Any:
         """The weighted fit over all runs, as statsmodels gives it."""
         return least_squares("ms ~ mb", self.runs, self.runs["weight"])

@@ -69,11 +69,12 @@ class Crossover(Result):
     def sentence(self) -> str:
         leads = "is ahead" if self.better else "is higher"
         metric = wording.name(self.y)
+        last = self._leads(leads)
         if self.crossings:
             changes = "; and again at ".join(self._change(c, leads) for c in self.crossings)
             headline = f"The curves of {metric} cross at {changes}."
             if self.verdict != "crossover":
-                return f"{headline} Without repetitions that cannot be tested."
+                last = "Without repetitions that cannot be tested."
         elif self.verdict == "none":
             headline = f"There is no crossover of {metric} between {self._span()}."
         else:
@@ -85,7 +86,7 @@ class Crossover(Result):
             if (sizes := [size for size, lost in self.collapses.items() if lost == who])
         ]
         parts = [f"{'; '.join(served)}."] * bool(served)
-        return " ".join([*parts, headline, self._leads(leads)])
+        return " ".join([*parts, headline, last])
 
     @property
     def brief(self) -> str:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from analysis import wording
 from analysis.stats.factors import cell_numbers
 from analysis.vocabulary import PROTOCOLS
 
-_SLOW_START = 4 / 3  # the first quarter of a run against the rest
+_SLOW_START = math.log(4 / 3)  # the first quarter of a run against the rest
+_UNLIKELY = 0.005
 _LATE_GROWTH, _LATE_KIB = 0.1, 256
+_AMPLE_BUFFER_KIB = 4096  # what the testbed sets unless its plan asks for less
 
 
 def numbers(runs: pd.DataFrame, name: str) -> pd.Series:
@@ -53,16 +56,20 @@ def start_slowdowns(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def started_slowly(runs: pd.DataFrame, cell: Sequence[str]) -> pd.Series:
-    """The runs whose start was slow by a third, and by more than their few requests explain.
+    """The runs whose start was slow by a third, and by more than chance explains.
 
-    A slow spell hits a run's end as often as its start. So a run counts only if most runs of its
-    condition start slowly too, or if it lags by twice as much as any run's start was quick.
+    A slow spell hits a run's end as often as its start, so the quick starts show the noise. A run
+    must stand out from that together with its condition, or alone and by twice the quickest start.
     """
-    chance = 4 * np.sqrt(16 / 3 / numbers(runs, "requests_ok").clip(lower=1)).fillna(0)
-    slowdowns = start_slowdowns(runs)
-    slow = slowdowns.max(axis=1) > chance.clip(lower=math.log(_SLOW_START))
-    usual = slow.groupby(cell_numbers(runs, cell)).transform("mean") > 0.5
-    return slow & (usual | (slowdowns.max(axis=1) > -2 * slowdowns.min(axis=None)))
+    few = 4 * np.sqrt(16 / 3 / numbers(runs, "requests_ok").clip(lower=1)).fillna(0)
+    lag = start_slowdowns(runs)
+    quick, cells = lag.where(lag < 0), lag.groupby(cell_numbers(runs, cell))
+    # Three degrees of freedom are lent, or one quick start would hide any slow one.
+    chance = stats.t.isf(_UNLIKELY / len(lag), quick.count() + 3)
+    limit = chance * (quick**2).mean().fillna(0) ** 0.5
+    slow, usual = lag.gt(few.clip(lower=_SLOW_START), axis=0), cells.transform("median")
+    together = (usual > _SLOW_START) & (usual * cells.transform("count") ** 0.5 > limit)
+    return (slow & (together | (lag > np.fmax(limit, -2 * quick.min())))).any(axis=1)
 
 
 def still_growing(runs: pd.DataFrame) -> pd.Series:
@@ -71,16 +78,16 @@ def still_growing(runs: pd.DataFrame) -> pd.Series:
     return (share > _LATE_GROWTH) & ~(share * numbers(runs, "memory_delta_kib") < _LATE_KIB)
 
 
-def planned(runs: pd.DataFrame) -> pd.Series:
-    """The runs that were set up to lose datagrams or requests, so that this is their result."""
-    buffer, text = numbers(runs, "udp_buffer_kib"), runs.reindex(columns=["address_change"])
-    return (buffer < buffer.max()) | text["address_change"].isin(["on", True])
-
-
 def above_zero(runs: pd.DataFrame, column: str) -> pd.Series:
-    """The runs that count a fault in `column`, unless their plan meant them to."""
+    """The runs that count a fault in `column`, unless they were set up to show just that."""
     raised = numbers(runs, column) > 0
-    return raised & ~planned(runs) if column != "client_limited" and raised.any() else raised
+    if column == "client_limited" or not raised.any():
+        return raised
+    buffer = numbers(runs, "udp_buffer_kib")
+    meant = (buffer < buffer.max()) | ((buffer < _AMPLE_BUFFER_KIB) & has_text(runs, "scenario"))
+    if column == "requests_failed" and "address_change" in runs:
+        meant |= runs["address_change"].isin(["on", True])
+    return raised & ~meant
 
 
 def flags(runs: pd.DataFrame) -> pd.DataFrame:
@@ -113,6 +120,19 @@ def listed_by_condition(runs: pd.DataFrame, cell: Sequence[str]) -> bool:
     cells = cell_numbers(runs, cell)
     blocks = 1 + int(np.count_nonzero(np.diff(cells)))
     return 1 < blocks == len(np.unique(cells)) < len(runs) and start_times(runs) is None
+
+
+def in_blocks(runs: pd.DataFrame, cell: Sequence[str]) -> bool:
+    """Whether each repetition passed over the conditions before the next one began."""
+    if "repetition" not in runs or (blocks := runs["repetition"].nunique()) < 2:
+        return False
+    if cell_numbers(runs, cell).any() and blocks == len(runs):
+        return False
+    times = start_times(runs)
+    taken = cell_numbers(runs, ["repetition"])
+    taken = taken if times is None else taken[times.argsort(kind="stable")]
+    # Twice the least number of changes leaves room for runs that were taken again later.
+    return np.count_nonzero(np.diff(taken)) <= 2 * (blocks - 1) or listed_by_condition(runs, cell)
 
 
 def start_times(runs: pd.DataFrame) -> pd.Series | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.errors import Caveat
@@ -60,6 +61,9 @@ class Result:
         """By default, each row's estimate and interval on a line of its own."""
         marks.plot_intervals(ax, pd.DataFrame(self.to_rows()), **look)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"refit": None}  # it may hold a lambda, which cannot be pickled
+
     def __repr__(self) -> str:
         shown = (WARNING + text for text in self.warnings if text.kind not in HARMLESS)
         return "\n".join([self.sentence, *shown])
@@ -87,20 +91,28 @@ class Finding(Result):
 
 def formula_names(runs: pd.DataFrame) -> dict[str, str]:
     """A formula is run as Python, so a column whose name is no plain word gets its number."""
-
-    def plain(name: str) -> bool:
-        return bool(re.fullmatch(r"(?!np$|column_)[a-z]\w*", name, re.ASCII))
-
+    plain = re.compile(r"(?!(np|C|Sum|Intercept)$|column_)[a-zA-Z]\w*", re.ASCII).fullmatch
     return {
         name: name if plain(str(name)) and not keyword.iskeyword(name) else f"column_{place}"
         for place, name in enumerate(runs)
     }
 
 
+def for_formula(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs under their `formula_names`, in the plain types that statsmodels can read.
+
+    It would also give an unused category a term, and drop the runs that name no repetition.
+    """
+    odd = {name: object for name, kind in runs.dtypes.items() if not isinstance(kind, np.dtype)}
+    data = runs.astype(odd).infer_objects()
+    if "repetition" in data and data["repetition"].hasnans:
+        data["repetition"] = pd.factorize(data["repetition"], use_na_sentinel=False)[0]
+    return data.rename(columns=formula_names(runs))
+
+
 def least_squares(formula: str, runs: pd.DataFrame, weights: Any = None) -> Any:
     """A statsmodels fit of `formula`, whose columns are named by `formula_names`."""
-    import numpy as np  # noqa: F401 (the formula may use it)
     from statsmodels.formula.api import ols, wls
 
-    data = runs.rename(columns=formula_names(runs))
+    data = for_formula(runs)
     return (ols(formula, data) if weights is None else wls(formula, data, weights=weights)).fit()

@@ -11,7 +11,7 @@ import pandas as pd
 from analysis import wording
 from analysis.errors import Caveat, DataError
 from analysis.stats.factors import LOADED, design_factors, pooled_factors, varying_factors
-from analysis.stats.flags import failed, name_runs
+from analysis.stats.flags import failed, in_blocks, name_runs
 from analysis.stats.health import checks_for
 from analysis.vocabulary import FACTS, protocol_name
 
@@ -82,7 +82,9 @@ def take_sample(
     if len({*cell, y}) <= len(cell):
         raise DataError(f"one column is given two roles among {wording.listing([*cell, y])}")
     warnings = list(map(Caveat.of, runs.attrs.get("notes", ())))
-    rows = runs.copy(deep=False) if runs.index.is_unique else runs.reset_index(drop=True)
+    # Warnings point to runs by the caller's labels. A name on those could clash with a column.
+    labels = runs.index.to_flat_index().rename(None)
+    rows = runs.set_axis(labels if labels.is_unique else range(len(runs)))
     rows.attrs = {LOADED: runs.attrs[LOADED]} if LOADED in runs.attrs else {}
     if "protocol" in rows:
         rows["protocol"] = rows["protocol"].map(lambda p: protocol_name(str(p)), "ignore")
@@ -94,11 +96,12 @@ def take_sample(
         raise DataError(" ".join([f"no run has usable values of {needed}.", *warnings]))
     origin = origin_of(rows)
     warnings += _check_factors(rows, cell, y)
-    blocked = "repetition" in rows and rows["repetition"].nunique() > 1
     for check in checks_for(rows, cell, y):
         if check.verdict == "warning":  # comparing within repetitions allows for a moody machine
-            kind = "blocked" if blocked and check.name in ("drift", "dependence") else check.name
-            warnings.append(Caveat(check.warning, kind, check.flagged))
+            blocked = check.name in ("drift", "dependence") and in_blocks(rows, cell)
+            warnings.append(
+                Caveat(check.warning, "blocked" if blocked else check.name, check.flagged)
+            )
     return Sample(rows, origin, warnings)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +43,7 @@ class Slope(Result):
     df: int
     by_repetition: pd.Series
 
-    @cached_property
+    @property
     def model(self) -> Any:
         """The same line in statsmodels. With one per repetition, its term `x` is their mean."""
         x, y = (formula_names(self.runs)[name] for name in (self.x, self.y))
@@ -85,14 +84,14 @@ def fit_slope(runs: pd.DataFrame, x: str, y: str) -> Slope:
     if not any(text.kind == "outlying runs" for text in sample.warnings):
         _check_outliers(sample, x, y)
     _check_curvature(sample, x, y)
-    outlying = any(text.kind == "outlying runs" for text in sample.warnings)
+    outlying = [text for text in sample.warnings if text.kind == "outlying runs"]
     outside = low is not None and high is not None and not low <= robust <= high
     if (outside or outlying) and abs(robust - estimate) > _MATERIAL * abs(estimate):
         sample.warn(
             "outlying runs",
             f"The robust (Theil-Sen) slope is {wording.number(robust)}, against "
             f"the fitted {wording.number(estimate)}; look at the residuals.",
-            [] if outside else [run for text in sample.warnings for run in text.runs],
+            [] if outside else [run for text in outlying for run in text.runs],
         )
     return Slope(
         x=x, y=y, estimate=estimate, low=low, high=high, intercept=intercept, robust=robust,

@@ -1,7 +1,6 @@
 """How a metric's variance divides between groups and within them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -26,7 +25,7 @@ class VarianceComponents(Result):
     low: float | None
     high: float | None
 
-    @cached_property
+    @property
     def model(self) -> Any:
         """The one-way model whose mean squares give the variances, as statsmodels fits it."""
         names = formula_names(self.runs)
