@@ -64,3 +64,12 @@ def lossy(rng, repetitions=8, noise=0.08, **factors):
     fixed, each = np.array([STALLS[protocol] for protocol in runs["protocol"]]).T
     seconds = (fixed + each * runs["loss_percent"]) * scatter(rng, runs, noise)
     return runs.assign(last_byte_s=seconds)
+
+
+def kinds(result):
+    return [warning.kind for warning in result.warnings]
+
+
+def warning(result, kind):
+    """The first warning of a kind."""
+    return result.warnings[kinds(result).index(kind)]

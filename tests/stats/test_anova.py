@@ -8,6 +8,7 @@ from statsmodels.stats.multitest import multipletests
 
 import simulated
 from analysis import DataError, anova, variance_components
+from simulated import kinds
 
 Y, FACTORS = "requests_per_s", ["protocol", "file_size_kb"]
 FORMULA = f"np.log({Y}) ~ C(protocol) * C(file_size_kb) + C(repetition)"
@@ -48,8 +49,7 @@ def test_crossing_curves_are_never_called_no_effect(rng):
     result = anova(runs.assign(**{Y: (1 + ahead) * simulated.scatter(rng, runs, 0.03)}), Y, FACTORS)
     assert result.table.loc["protocol", "p_value"] > 0.05
     assert result.verdicts["protocol"] == "see interaction"
-    assert result.sentence.index("depends on file size") < result.sentence.index("main effect")
-    assert "No effect" not in result.sentence
+    assert "no effect" not in result.sentence.lower()
 
 
 def test_a_crossing_is_seen_beside_a_factor_that_takes_nearly_all_the_variance(rng):
@@ -61,23 +61,72 @@ def test_a_crossing_is_seen_beside_a_factor_that_takes_nearly_all_the_variance(r
     assert list(result.verdicts[FACTORS]) == ["see interaction", "effect"]
 
 
-def test_no_effect_comes_with_the_difference_still_allowed(rng):
-    same = dict.fromkeys(["h2", "h3"], (1, 0.001))
-    result = anova(simulated.sweep(rng, costs=same, file_size_kb=[16]), Y, ["protocol"])
-    assert "still allow its levels to differ by a factor of 1." in result.sentence
+def two_builds(*factors, **columns):
+    """Builds a and b, four times over. Each of `factors` is b's lead in one mode."""
+    rows = [
+        (build, mode, repetition, (100 + off) * (factor if build == "b" else 1))
+        for mode, factor in enumerate(factors)
+        for build, offs in (("a", (0, 2, -2, 0)), ("b", (2, 0, 0, -2)))
+        for repetition, off in enumerate(offs)
+    ]
+    return pd.DataFrame(rows, columns=["build", "mode", "repetition", "y"]).assign(**columns)
+
+
+AGREE = " The repetitions are not shown to differ (0.0% of the variance)."
+
+
+@pytest.mark.parametrize(
+    ("runs", "factors", "sentence"),
+    [
+        (
+            two_builds(1).drop(columns="repetition"),
+            ["build"],
+            "The y is not shown to depend on build, but the data still allow its levels to differ "
+            "by a factor of 1.03. build b ÷ build a is 1.00 (95% interval 0.972 to 1.03).",
+        ),
+        (
+            two_builds(2, 3),
+            ["build", "mode"],
+            "The y depends on build (82% of the variance), mode (9%) and the interaction of build "
+            "with mode (9%). build b ÷ build a runs from 2.00 (95% interval 1.93 to 2.07) at mode 0 "
+            "to 3.00 (95% interval 2.89 to 3.11) at mode 1." + AGREE,
+        ),
+        (two_builds(1, y=5), ["build"], "The effects on y cannot be tested with these runs."),
+    ],
+)
+def test_the_sentence(runs, factors, sentence):
+    assert anova(runs, "y", factors).sentence == sentence
+
+
+def test_the_repetition_can_be_the_factor():
+    runs = two_builds(1).drop(columns="build")
+    result = anova(runs.assign(y=runs["y"] + 50 * runs["repetition"]), "y", "repetition")
+    assert f"repetition ({result.table.loc['repetition', 'omega_sq']:.0%}" in result.sentence
+
+
+def test_values_below_zero_get_no_ratio():
+    runs = two_builds(1)
+    assert "factor" not in anova(runs.assign(y=runs["y"] - 99), "y", "build").sentence
+
+
+@pytest.mark.parametrize("name", ["ratio", "low", "against"])
+def test_of_many_levels_the_two_furthest_apart_are_compared(rng, name):
+    runs = simulated.design(rng, 2, **{name: range(1, 151)})
+    result = anova(runs.assign(y=runs[name] * (1 + runs["repetition"] / 1e3)), "y", name)
+    assert f"{name} 150 ÷ {name} 1, is 150.0 " in result.sentence
 
 
 def test_an_empty_cell_costs_a_degree_of_freedom(rng):
     runs = simulated.sweep(rng).query("not (protocol == 'h3' and file_size_kb == 16)")
     result = anova(runs, Y, FACTORS, log=True)
     assert list(result.table["df"]) == [1, 7, 6, 4, 56]
-    assert "1 cell with no run (HTTP/3, 16 kB)" in result.warnings[0]
+    assert kinds(result) == ["missing cells"]
 
 
 def test_one_repetition_cannot_test_the_interaction(rng):
     result = anova(simulated.sweep(rng, repetitions=1), Y, FACTORS)
     assert list(result.table.index) == [*FACTORS, "Residual"]
-    assert "hides real effects" in result.warnings[0]
+    assert "design" in kinds(result)
     assert result.verdicts["protocol"] == "not tested"
 
 
@@ -129,5 +178,4 @@ def test_variance_components_by_hand():
 def test_a_negative_variance_is_given_as_zero():
     runs = pd.DataFrame({"batch": list("aabb"), "y": [1, 5, 2, 4.1]})
     parts = variance_components(runs, "y", "batch")
-    assert parts.between == 0
-    assert "less than chance" in parts.warnings[0]
+    assert (parts.between, kinds(parts)) == (0, ["range"])

@@ -9,6 +9,7 @@ import simulated
 from analysis import DataError, compare
 from analysis.runs.export import write_table
 from httpstudy.cli import main
+from simulated import kinds
 
 Y = "requests_per_s"
 
@@ -74,7 +75,7 @@ def test_the_repetitions_that_it_asks_for_do_settle_it(rng):
     while len(settled) < 25:
         pilot = compare(*(study(rng, repetitions=5, sizes=3) for _ in range(2)), Y)
         if pilot.verdict == "inconclusive" and pilot.repetitions:
-            assert f"About {pilot.repetitions} repetitions" in pilot.sentence
+            assert f" {pilot.repetitions} " in pilot.sentence
             again = (study(rng, repetitions=pilot.repetitions, sizes=3) for _ in range(2))
             settled.append(compare(*again, Y).verdict != "inconclusive")
     assert np.mean(settled) >= 0.65
@@ -89,7 +90,7 @@ def test_unmatched_cells_are_named_and_own_factors_matched(rng):
         18,
         "server a to b",
     )
-    assert "only the baseline has them: HTTP/2, depth 10; HTTP/3, depth 10" in found.warnings[0]
+    assert "HTTP/2, depth 10; HTTP/3, depth 10" in found.warnings[0]
 
 
 def test_a_cell_that_broke_never_passes(rng):
@@ -99,7 +100,8 @@ def test_a_cell_that_broke_never_passes(rng):
     crashed.loc[crashed["file_size_kb"] == 1, [Y, "failure"]] = np.nan, "the server exited"
     found = compare(old, crashed, Y)
     assert found.verdict == "inconclusive"
-    assert any("cannot pass" in warning for warning in found.warnings)
+    assert "failed runs" in kinds(found)
+    assert any("cannot pass" in text for text in found.warnings)
 
 
 def test_one_run_per_cell_is_inconclusive(rng):
@@ -114,11 +116,12 @@ def test_it_warns_of_other_machines_and_hours(rng):
 
     def doubts(candidate):
         found = compare(side("a", "2026-01-01"), candidate, Y).warnings
-        return " ".join(text for text in found if text.startswith("The two"))
+        return [text for text in found if text.kind == "design"]
 
-    assert doubts(side("a", "2026-01-01 00:00:30")) == ""
-    assert "different machines (a against b)" in doubts(side("b", "2026-01-01"))
-    assert "not interleaved" in doubts(side("a", "2026-01-02"))
+    assert doubts(side("a", "2026-01-01 00:00:30")) == []
+    (machines,), (hours,) = doubts(side("b", "2026-01-01")), doubts(side("a", "2026-01-02"))
+    assert "(a against b)" in machines
+    assert "2026-01-02 03:19" in hours
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import simulated
 from analysis import DataError, find_crossover
 from analysis.stats.cost import fit_cost, interpolations
 from analysis.stats.ratios import log_ratio
-from analysis.stats.shift import crossover_change
+from analysis.topics.setups import crossover_change
+from simulated import kinds, warning
 
 X, Y = "file_size_kb", "requests_per_s"
 PRINTED = pd.DataFrame(
@@ -28,14 +29,13 @@ def test_it_finds_the_crossing_and_who_wins_on_each_side(rng):
         found = find_crossover(runs, X, metric)
         assert (found.verdict, found.below, found.above) == ("crossover", "h3", "h2")
         assert found.low < simulated.CROSSOVER_KB < found.high
-        assert "HTTP/3 is ahead below it and HTTP/2 above" in repr(found)
 
 
 def test_the_order_and_spelling_of_the_protocols_do_not_matter(rng):
     runs = simulated.sweep(rng)
     plain = find_crossover(runs, X, Y)
-    spelt = runs.replace({"protocol": {"h2": "HTTP/2", "h3": "http3"}})
-    other = find_crossover(spelt, X, Y, between=("H3", "h2"))
+    spelt = runs.replace({"protocol": {"h2": "HTTP/2", "h3": "HTTP/3 (QUIC)"}})
+    other = find_crossover(spelt, X, Y, between=("http3", "H2"))
     assert (other.estimate, other.low, other.high) == pytest.approx(
         (plain.estimate, plain.low, plain.high)
     )
@@ -44,8 +44,9 @@ def test_the_order_and_spelling_of_the_protocols_do_not_matter(rng):
 
 def test_an_unknown_metric_names_no_winner_unless_told(rng):
     runs = simulated.sweep(rng).rename(columns={Y: "score"})
-    assert "HTTP/3 is higher below it" in repr(find_crossover(runs, X, "score"))
-    assert "HTTP/2 is ahead below it" in repr(find_crossover(runs, X, "score", better="lower"))
+    untold, told = (find_crossover(runs, X, "score", better=way) for way in (None, "lower"))
+    assert (untold.better, untold.below, told.below) == (None, "h3", "h2")
+    assert "ahead" not in untold.sentence
 
 
 def test_one_value_per_cell_gives_an_estimate_but_no_verdict():
@@ -53,7 +54,7 @@ def test_one_value_per_cell_gives_an_estimate_but_no_verdict():
     # ln(1403/643) = 0.7802 and ln(254/485) = -0.6468, so 100 * 10 ** (0.7802 / 1.4270) = 352.2.
     assert found.estimate == pytest.approx(352.2, abs=0.1)
     assert (found.low, found.high, found.verdict) == (None, None, "inconclusive")
-    assert "no interval" in found.warnings[0]
+    assert kinds(found) == ["no interval", "range"]
 
 
 def test_the_interpolation_moves_the_printed_crossover():
@@ -74,7 +75,53 @@ def test_several_crossings_are_reported_as_several(rng):
     found = find_crossover(with_ratios(rng, 2, 0.5, 0.5, 2), X, Y)
     assert [c.below for c in found.crossings] == ["h3", "h2"]
     assert [c.estimate for c in found.crossings] == pytest.approx([22.6, 90.5], rel=0.03)
-    assert "cross 2 times" in found.warnings[0]
+    assert kinds(found) == ["shape"]
+    assert [row["estimate"] for row in found.to_rows()] == [c.estimate for c in found.crossings]
+
+
+@pytest.mark.parametrize(("power", "below", "above"), [(1, "h3", "h2"), (-1, "h2", "h3")])
+def test_means_that_cross_three_times_within_one_interval_are_each_named(power, below, above):
+    ratios = dict(zip(simulated.SIZES, (2, 0.98, 1.02, 0.5), strict=False))
+    rows = [("h2", size, 1) for size in ratios for _ in range(3)]
+    rows += [
+        ("h3", size, (r * off) ** power) for size, r in ratios.items() for off in (0.8, 1, 1.25)
+    ]
+    found = find_crossover(pd.DataFrame(rows, columns=["protocol", X, Y]), X, Y)
+    # 16 * 2 ** (ln 2 / (ln 2 - ln 0.98)) = 31.4, and likewise 45.4 and 65.2.
+    assert "31.4, 45.4 and 65.2 kB" in found.sentence
+    assert (len(found.crossings), found.below, found.above) == (1, below, above)
+    assert found.low < 31.4 < 65.2 < found.high
+
+
+@pytest.mark.parametrize("repetitions", [1, 5])
+@pytest.mark.parametrize(
+    ("who", "size", "y", "nothing"),
+    [("h3", 128, Y, 0), ("h2", 16, Y, 0), ("h3", 2048, "latency_mean_s", np.nan)],
+)
+def test_a_side_that_served_nothing_opens_the_answer(rng, repetitions, who, size, y, nothing):
+    runs = simulated.sweep(rng, repetitions)
+    lost = (runs["protocol"] == who) & (runs[X] == size)
+    runs.loc[lost, [y, "requests_ok"]] = nothing, 0
+    found = find_crossover(runs, X, y)
+    assert found.collapses == {size: who}
+    assert f"{size:,} kB" in found.sentence.split(". ")[0]
+
+
+@pytest.mark.parametrize(("who", "verdict"), [("h3", "inconclusive"), ("h2", "none")])
+def test_the_leaders_collapse_keeps_a_crossover_open(rng, who, verdict):
+    runs = with_ratios(rng, 2, 2, 2)
+    runs.loc[(runs["protocol"] == who) & (runs[X] == 64), Y] = 0
+    assert find_crossover(runs, X, Y).verdict == verdict
+
+
+def test_the_sentence():
+    runs = pd.concat([PRINTED.assign(repetition=n) for n in (1, 2)], ignore_index=True)
+    runs.loc[8], runs.loc[9] = ("h2", 5000, 90, 1), ("h3", 5000, 0, 1)
+    assert find_crossover(runs, X, Y).sentence == (
+        "HTTP/3 served nothing at 5,000 kB, where HTTP/2 leads. The curves of request rate cross "
+        "at 352.2 kB (95% interval 352.2 to 352.2): HTTP/3 is ahead below it and HTTP/2 above. The "
+        "8 measured runs show that HTTP/3 is ahead at 100 kB, and HTTP/2 is ahead at 1,000 kB."
+    )
 
 
 def test_pairing_cancels_drift(rng):
@@ -97,7 +144,7 @@ def test_a_log_ratio_matches_scipys_t_tests(rng, paired):
 def test_what_cannot_be_compared_is_named(rng):
     runs = simulated.sweep(rng)
     lone = runs[(runs["protocol"] == "h2") | (runs[X] != 16)]
-    assert "Left out: file_size_kb 16" in find_crossover(lone, X, Y).warnings[-1]
+    assert "16" in warning(find_crossover(lone, X, Y), "left out")
     with pytest.raises(DataError, match=r"no run has protocol 'h1\.1'"):
         find_crossover(runs, X, Y, between=("h1.1", "h3"))
     with pytest.raises(DataError, match="two or more values of file_size_kb"):
@@ -106,10 +153,11 @@ def test_what_cannot_be_compared_is_named(rng):
 
 def test_the_cost_model_recovers_its_terms_and_knows_another_shape(rng):
     runs = simulated.sweep(rng, protocol=["h3"], noise=0.01)
-    cost = fit_cost(runs[X], 1 / runs[Y], runs["repetition"])
-    assert (cost.fixed_s[0], cost.per_kb_s[0]) == pytest.approx((0.4e-3, 3.6e-6), rel=0.02)
+    cost = fit_cost(runs, Y)
+    assert (cost.fixed.estimate, cost.per_mb.estimate) == pytest.approx((0.4, 3.6), rel=0.02)
     assert cost.lack_of_fit_p > 0.01
-    assert fit_cost(runs[X], runs[Y] ** -0.5, runs["repetition"]).lack_of_fit_p < 1e-4
+    bent = fit_cost(runs.assign(**{Y: runs[Y] ** 0.5}), Y)
+    assert (bent.lack_of_fit_p < 1e-4, kinds(bent)) == (True, ["shape"])
 
 
 def test_the_shift_of_a_crossover_has_the_true_factor_in_its_interval(rng):

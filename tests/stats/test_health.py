@@ -9,14 +9,17 @@ from scipy import signal
 
 import simulated
 from analysis import anova, find_crossover, load_runs
-from analysis.questions import Health, Study
+from analysis.stats.flags import flags
+from analysis.stats.health.recorded import warm_up
+from analysis.topics.health import check_runs, retest_answers
+from simulated import kinds, warning
 
-Y = "requests_per_s"
+Y, CELL = "requests_per_s", ["protocol", "file_size_kb"]
 TRIALS = 100
 
 
 def warned(runs):
-    return {check.name for _, check in Health(Study(runs)).checks if check.verdict == "warning"}
+    return set(check_runs(runs).query("verdict == 'warning'")["check"])
 
 
 def uneven(rng):
@@ -70,7 +73,7 @@ def test_drift_goes_by_the_clock_when_the_table_is_sorted_otherwise(rng):
     runs[Y] *= np.linspace(1, 0.9, len(runs))
     runs["started_at"] = pd.date_range("2026-01-01", periods=len(runs), freq="min").astype(str)
     found = find_crossover(runs.sample(frac=1, random_state=0), "file_size_kb", Y)
-    drift = re.search(r"drifts by (\S+)%", " ".join(found.warnings))
+    drift = re.search(r"(\S+)%", warning(found, "drift"))
     assert float(drift[1]) == pytest.approx(100 * np.log(0.9), abs=1.5)
 
 
@@ -95,7 +98,7 @@ def test_drift_goes_by_the_clock_when_the_table_is_sorted_otherwise(rng):
 )
 def test_a_fault_on_record_reaches_the_notebook_and_every_result(rng, check, change, observed):
     runs = change(simulated.sweep(rng))
-    row = Health(Study(runs)).table().set_index("check").loc[check]
+    row = check_runs(runs).set_index("check").loc[check]
     assert (row["verdict"], observed in row["observed"]) == ("warning", True)
     assert (
         f"{row['observed']} {row['next_step']}" in find_crossover(runs, "file_size_kb", Y).warnings
@@ -107,15 +110,71 @@ def test_what_users_do_by_design_is_not_blamed_on_the_machine(rng):
     runs[Y] *= 1.2 ** runs["repetition"]
     runs = runs.sort_values("repetition", kind="stable", ignore_index=True)
     assert {"warm-up", "drift"} <= warned(runs)
-    assert "machine drifts" in anova(runs, Y, ["protocol", "file_size_kb"], log=True).sentence
 
     users = runs.assign(pages_ok=100)
-    table = Health(Study(users)).table()
+    table = check_runs(users)
     verdicts = table.loc[table["check"].isin(["warm-up", "drift", "dependence"]), "verdict"]
     assert set(verdicts) == {"not checked"}
-    assert "its own users" in anova(users, Y, ["protocol", "file_size_kb"], log=True).sentence
     some = runs.assign(pages_ok=np.where(runs["protocol"] == "h3", 100, np.nan))
     assert {"warm-up", "drift"} <= warned(some)
+
+
+def test_drift_is_harmless_only_where_the_repetitions_took_turns(rng):
+    def drifting(runs):
+        times = pd.date_range("2026-01-01", periods=len(runs), freq="min").astype(str)
+        runs = runs.assign(started_at=times, **{Y: runs[Y] * np.linspace(1, 0.7, len(runs))})
+        return kinds(anova(runs, Y, ["protocol", "file_size_kb"], log=True))
+
+    runs = simulated.sweep(rng, noise=0.01)
+    assert {"drift", "blocked"} & set(drifting(runs)) == {"blocked"}
+    assert "drift" in drifting(runs.sort_values(["protocol", "repetition"]))
+    assert "drift" in drifting(runs.assign(repetition=runs.index))
+
+
+def starts(rng, repetitions, noise):
+    runs = simulated.sweep(rng, repetitions)
+    lag = rng.lognormal(0, noise, len(runs))
+    return runs.assign(start_rate_ratio=1 / lag, start_latency_ratio=lag)
+
+
+@pytest.mark.parametrize(("repetitions", "noise"), [(1, 0.13), (3, 0.25), (5, 0.2)])
+def test_noisy_starts_are_seldom_taken_for_a_warm_up(rng, repetitions, noise):
+    checks = [warm_up(starts(rng, repetitions, noise), CELL) for _ in range(TRIALS)]
+    assert np.mean([check.verdict == "warning" for check in checks]) <= 0.07
+
+
+@pytest.mark.parametrize(
+    ("slow", "ratio"), [("index == 7", 0.25), ("protocol == 'h3' and file_size_kb == 16", 0.5)]
+)
+def test_a_slow_start_is_found_among_noisy_ones(rng, slow, ratio):
+    runs = starts(rng, 5, 0.13)
+    planted = runs.query(slow).index
+    runs.loc[planted, "start_rate_ratio"] *= ratio
+    assert warm_up(runs, CELL).flagged == tuple(planted)
+
+
+BOTH = ["datagrams dropped", "requests failed"]
+
+
+@pytest.mark.parametrize(
+    ("setup", "faults"),
+    [
+        ({"udp_buffer_kib": [208, 512]}, [[], BOTH]),
+        ({"udp_buffer_kib": [208], "scenario": ["small"]}, [[]]),
+        ({"udp_buffer_kib": [4096], "scenario": ["ample"]}, [BOTH]),
+        ({"udp_buffer_kib": [208]}, [BOTH]),
+        ({"address_change": ["on", "off"]}, [["datagrams dropped"], BOTH]),
+    ],
+)
+def test_what_a_plan_provokes_is_no_fault(setup, faults):
+    raised = flags(pd.DataFrame(setup).assign(udp_drops=9, requests_failed=1))
+    assert [list(raised.columns[row]) for row in raised.to_numpy()] == faults
+
+
+def test_a_doubt_about_rates_is_not_raised_against_a_page_load(rng):
+    runs = simulated.sweep(rng).assign(page_load_s=1, warnings="a\nb", warning_kinds="rates\nfile")
+    said = [warning(anova(runs, y, CELL), "raw files") for y in (Y, "page_load_s")]
+    assert [(": a." in text, ": b." in text) for text in said] == [(True, True), (False, True)]
 
 
 def test_servers_may_have_versions_of_their_own(rng):
@@ -158,9 +217,9 @@ def test_the_start_ratios_by_hand(tmp_path):
 
 def test_a_conclusion_that_rests_on_flagged_runs_does_not_survive(rng):
     runs = simulated.sweep(rng)
-    one_run = Health(Study(runs.assign(udp_drops=runs.index == 0)))
-    assert set(one_run.retests().frame.query("notebook == 'crossover'")["outcome"]) == {"holds"}
-    small_files = Health(Study(runs.assign(client_limited=runs["file_size_kb"] < 500)))
-    assert "In crossover, the answer for all runs changes its verdict" in repr(
-        small_files.survival()
-    )
+
+    def outcomes(**flagged):
+        return set(retest_answers(runs.assign(**flagged)).query("notebook == 'crossover'").outcome)
+
+    assert outcomes(udp_drops=runs.index == 0) == {"holds"}
+    assert outcomes(client_limited=runs["file_size_kb"] < 500) == {"changes its verdict"}

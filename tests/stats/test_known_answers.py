@@ -40,4 +40,4 @@ def test_anova(runs):
     result = anova(runs.query("setup == 'as_published'"), RATE, ["protocol", SIZE], log=True)
     assert list(result.table["F"])[:4] == pytest.approx([0.007, 372.9, 162.5, 6.51], 1e-3, 1e-3)
     assert result.table.loc["Residual", "df"] == 52
-    assert "The repetitions differ" in result.sentence
+    assert result.verdicts["repetition"] == "effect"

@@ -8,9 +8,10 @@ from scipy import stats
 from statsmodels.stats.oneway import anova_oneway
 
 import simulated
-from analysis.stats.gains import difference, site_gains
-from analysis.stats.overtaking import overtaking, within_fences
+from analysis.stats.factors import LOSS, RATE, RTT
+from analysis.stats.gains import site_gains, welch
 from analysis.stats.ranking import median_interval, rank
+from analysis.topics.loss import loss_parts, overtaking
 
 
 @pytest.mark.parametrize(("n", "low", "high"), [(6, 1, 6), (10, 2, 9), (20, 6, 15)])
@@ -19,7 +20,7 @@ def test_a_medians_bounds_are_the_tabled_order_statistics(n, low, high):
 
 
 def test_five_values_give_no_bounds():
-    assert np.isnan(median_interval([1, 2, 3, 4, 5])[1:]).all()
+    assert median_interval([1, 2, 3, 4, 5]) == (3, None, None)
 
 
 def test_places_are_shared_where_the_loads_overlap():
@@ -48,10 +49,10 @@ def test_equal_servers_are_seldom_ranked(rng):
 
 def test_a_difference_is_welchs_anova(rng):
     a, b = rng.normal(5, 1, 5), rng.normal(7, 3, 9)
-    found = difference(a, b)
-    assert found["p_value"] == pytest.approx(anova_oneway([a, b], use_var="unequal").pvalue)
+    found, p_value = welch(a, b)
+    assert p_value == pytest.approx(anova_oneway([a, b], use_var="unequal").pvalue)
     expected = stats.ttest_ind(a, b, equal_var=False).confidence_interval()
-    assert (found["low"], found["high"]) == pytest.approx(tuple(expected))
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
 
 
 def test_gains_and_their_false_discovery_rate(rng):
@@ -59,7 +60,7 @@ def test_gains_and_their_false_discovery_rate(rng):
     better = (runs["setup"] == "new") & (runs["site"] < 10)
     runs["y"] = (1 + runs["site"]) * np.where(better, 0.8, 1) * simulated.scatter(rng, runs, 0.03)
     table = site_gains(runs, "y", "setup", "new", "old")
-    assert list(table["gain"]) == pytest.approx([-0.2] * 10 + [0] * 30, abs=0.06)
+    assert list(table["estimate"]) == pytest.approx([-0.2] * 10 + [0] * 30, abs=0.06)
     assert list(table["p_fdr"]) == pytest.approx(stats.false_discovery_control(table["p_value"]))
     assert (table["verdict"][:10] == "lower").all()
     assert (table["verdict"][10:] != "not shown").sum() <= 2
@@ -75,18 +76,22 @@ def test_a_gains_bounds_are_the_ratios_that_a_t_test_just_rejects(rng):
 
 
 def test_outliers_are_those_of_a_box_plot(rng):
-    runs = pd.DataFrame({"cell": np.repeat([0, 1], 30), "y": rng.lognormal(0, 1.2, 60)})
-    fliers = [boxplot_stats(rows["y"].to_numpy())[0]["fliers"] for _, rows in runs.groupby("cell")]
-    dropped = runs.loc[~within_fences(runs, ["cell"], "y"), "y"]
+    runs = simulated.design(rng, 30, protocol=["h2", "h3"], network=["near", "far"])
+    runs["y"] = rng.lognormal(0, 1.2, len(runs))
+    cells = runs.groupby(["protocol", "network"])["y"]
+    fliers = [boxplot_stats(values.to_numpy())[0]["fliers"] for _, values in cells]
+    dropped = loss_parts(runs, "y")[0].query("outlier")["y"]
     assert len(dropped) and sorted(dropped) == sorted(np.concatenate(fliers))
 
 
 def test_the_interval_of_an_overtaking_holds_the_truth(rng):
     held = []
     for _ in range(40):
-        runs = simulated.lossy(rng).rename(columns={"loss_percent": "x"})
-        found = overtaking(runs, "x", "last_byte_s", ("h2", "h3"))
-        assert (found.verdict, found.above) == ("crossover", "h3")
-        held.append(found.low <= simulated.OVERTAKING_PERCENT <= found.high)
+        runs = simulated.lossy(rng).rename(columns={"loss_percent": LOSS})
+        runs = runs.assign(network=runs[LOSS].astype(str), **{RTT: 20, RATE: 10})
+        found = overtaking(runs, "last_byte_s")
+        (row,) = found.table.itertuples()
+        assert (row.verdict, found.detail["lead"].iloc[-1]) == ("crossover", "h3")
+        held.append(row.low <= simulated.OVERTAKING_PERCENT <= row.high)
     assert np.mean(held) >= 0.85
-    assert list(found.table.index) == [0, 0.5, 1, 2, 5, 10]
+    assert list(found.detail.index) == [0, 0.5, 1, 2, 5, 10]

@@ -13,6 +13,8 @@ from analysis import (
     fit_slope,
     variance_components,
 )
+from analysis.study import Study
+from simulated import warning
 
 X, Y = "file_size_kb", "requests_per_s"
 ESTIMATORS = {
@@ -50,12 +52,30 @@ def test_ids_remarks_and_other_metrics_are_no_factors(rng, estimate):
     assert repr(estimate(more)) == repr(estimate(runs))
 
 
-def test_the_table_is_left_as_it_was_and_its_index_does_not_matter(rng, estimate):
+def test_a_column_added_after_loading_is_a_factor_only_if_it_parts_like_runs(rng, estimate):
+    runs = Study(simulated.sweep(rng)).runs
+    scratch = runs.assign(slow=runs[Y] < runs[Y].median(), mb=runs[X] / 1e3, odd=runs.index % 2)
+    assert repr(estimate(scratch)) == repr(estimate(runs))
+    with pytest.raises(DataError, match="differ in build"):
+        estimate(pd.concat([runs.assign(build=name) for name in "ab"]))
+
+
+def test_the_table_is_left_as_it_was_and_its_types_do_not_matter(rng, estimate):
     runs = simulated.sweep(rng)
     twisted = runs.set_axis([0] * len(runs)).astype({"protocol": "category", Y: "Float64"})
     before = twisted.copy()
     assert estimate(twisted).sentence == estimate(runs).sentence
     pd.testing.assert_frame_equal(twisted, before)
+
+
+@pytest.mark.parametrize("keys", [["protocol", X, "repetition"], ["run"]])
+def test_a_warning_points_to_runs_by_the_callers_index(rng, estimate, keys):
+    runs = simulated.sweep(rng).sort_values("protocol").assign(udp_drops=[1] + [0] * 79)
+    runs["run"] = [f"runs/{number}" for number in runs.index]
+    indexed = runs.set_index(keys, drop=False)
+    found = estimate(indexed)
+    assert repr(found) == repr(estimate(runs))
+    assert warning(found, "dropped datagrams").runs == (indexed.index[0],)
 
 
 def test_published_and_measured_never_mix(rng, estimate):
@@ -73,16 +93,16 @@ def test_what_is_left_out_or_flagged_is_said(rng, estimate):
     runs.loc[3, "udp_drops"] = 2528
     runs.loc[4, ["requests_failed", "requests_ok"]] = 1, 3
     runs.loc[5, "warnings"] = "the file says h1.1"
-    said = "\n".join(estimate(runs).warnings)
-    for phrase in (
-        "1 run that failed or could not be read (row 0)",
-        "1 run with no requests_per_s (row 1)",
-        "as little as 61% busy",
-        "up to 2,528 in a run",
-        "up to 25% in a run",
-        "row 5: the file says h1.1",
-    ):
-        assert phrase in said
+    found = estimate(runs)
+    for kind, evidence in {
+        "failed runs": "(row 0)",
+        "left out": "(row 1)",
+        "client as the limit": "61%",
+        "dropped datagrams": "2,528",
+        "failed requests": "25%",
+        "raw files": "row 5: the file says h1.1",
+    }.items():
+        assert evidence in warning(found, kind)
 
 
 def test_unusable_columns_are_named(rng, estimate):
@@ -98,4 +118,4 @@ def test_unusable_columns_are_named(rng, estimate):
 def test_a_factor_that_goes_with_the_protocol_is_named(rng):
     runs = simulated.sweep(rng)
     runs["certificate"] = runs["protocol"].map({"h2": "rsa4096", "h3": "ecdsa"})
-    assert "also differ in certificate" in find_crossover(runs, X, Y).warnings[0]
+    assert "certificate" in warning(find_crossover(runs, X, Y), "confounded")

@@ -3,6 +3,7 @@ from scipy.optimize import curve_fit
 
 import simulated
 from analysis import DataError, fit_saturation
+from simulated import kinds
 
 X, Y = "connections", "requests_per_s"
 
@@ -32,18 +33,23 @@ def test_a_rising_curve_is_not_extrapolated(rng):
     fit = fit_saturation(simulated.loaded(rng, alpha=0.01, connections=[1, 2, 4, 8]), X, Y)
     assert (fit.verdict, fit.at) == ("rising", 8)
     assert fit.estimate == pytest.approx(4000 / 1.07, rel=0.03)
-    assert "measure heavier loads" in fit.warnings[0]
+    assert kinds(fit) == ["range"]
 
 
 def test_another_shape_is_reported(rng):
     runs = simulated.loaded(rng, alpha=0, noise=0.01)
     runs[Y] = runs[Y].clip(upper=2000) * simulated.scatter(rng, runs, 0.01)
-    assert "misses the means" in fit_saturation(runs, X, Y).warnings[0]
+    assert kinds(fit_saturation(runs, X, Y)) == ["shape"]
+
+
+def test_no_bound_of_a_rate_is_below_zero(rng):
+    studies = (simulated.loaded(rng, 2, noise=0.3, connections=[1, 2, 4, 8]) for _ in range(8))
+    assert min(fit_saturation(runs, X, Y).low for runs in studies) == 0
 
 
 def test_too_few_runs(rng):
     fit = fit_saturation(simulated.loaded(rng, 1, connections=[1, 8, 128]), X, Y)
     assert (fit.low, fit.high) == (None, None)
-    assert fit.warnings[-1].startswith("No interval")
+    assert kinds(fit) == ["no interval"]
     with pytest.raises(DataError, match="three or more values"):
         fit_saturation(simulated.loaded(rng, connections=[1, 8]), X, Y)

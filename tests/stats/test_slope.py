@@ -9,6 +9,7 @@ from scipy.stats import ttest_1samp
 import simulated
 from analysis import DataError, fit_slope
 from analysis.stats.slope import slope_ratio
+from simulated import kinds, warning
 
 X, Y = "connections", "memory_delta_kib"
 
@@ -42,7 +43,7 @@ def test_repetitions_numbered_through_are_no_blocks(rng):
 def test_one_count_of_connections_gives_a_line_through_zero():
     fit = fit_slope(pd.DataFrame({X: [500], Y: [11088]}), X, Y)
     assert (fit.estimate, fit.low, fit.high) == (22.176, None, None)
-    assert "no interval" in fit.warnings[0]
+    assert kinds(fit) == ["design"]
     with pytest.raises(DataError, match="two or more values of connections"):
         fit_slope(pd.DataFrame({X: [500], "fds": [508]}), X, "fds")
 
@@ -50,7 +51,7 @@ def test_one_count_of_connections_gives_a_line_through_zero():
 def test_two_points_give_no_interval():
     fit = fit_slope(pd.DataFrame({X: [1, 3], Y: [5, 9]}), X, Y)
     assert (fit.estimate, fit.low, fit.high) == (2, None, None)
-    assert fit.warnings[0].startswith("No interval")
+    assert kinds(fit) == ["no interval"]
 
 
 @pytest.mark.filterwarnings("error")
@@ -62,19 +63,19 @@ def test_a_constant_has_slope_zero_and_no_doubts():
 def test_curvature_and_outliers_are_reported(rng):
     runs = simulated.idle(rng, protocol=["h3"], noise=0.005)
     assert fit_slope(runs, X, Y).warnings == ()
-    assert "steepens" in fit_slope(runs.assign(**{Y: runs[Y] ** 1.5}), X, Y).warnings[0]
+    assert "steepens" in warning(fit_slope(runs.assign(**{Y: runs[Y] ** 1.5}), X, Y), "shape")
     far = runs.index[runs[X] == 500][0]
     runs.loc[far, Y] *= 2
-    fit = fit_slope(runs, X, Y)
-    assert any(f"kept: row {far}." in warning for warning in fit.warnings)
+    fit = fit_slope(runs.assign(udp_drops=runs.index == far + 1), X, Y)
+    # One warning names the run, and one sets the robust slope beside the fitted.
+    assert [text.runs for text in fit.warnings if text.kind == "outlying runs"] == [(far,)] * 2
     assert fit.robust == pytest.approx(105, rel=0.01)
-    assert any("Theil-Sen" in warning for warning in fit.warnings)
 
 
 def test_without_repeats_an_outlier_shows_against_the_line(rng):
     runs = simulated.idle(rng, 1, noise=0.005, protocol=["h3"], connections=range(50, 501, 50))
     runs.loc[3, Y] *= 1.5
-    assert any("kept in the fit: row 3." in text for text in fit_slope(runs, X, Y).warnings)
+    assert warning(fit_slope(runs, X, Y), "outlying runs").runs == (3,)
 
 
 def test_a_result_is_frozen_and_reads_as_a_sentence():
@@ -99,4 +100,4 @@ def test_the_ratios_bounds_are_where_a_paired_t_test_turns():
 def test_a_ratio_over_a_slope_that_may_be_zero_has_no_bounds():
     ratio = slope_ratio(fit_slope(lines(5, 6, 7), X, Y), fit_slope(lines(1, 2, 3), X, Y))
     assert (ratio.low, ratio.high) == (None, None)
-    assert "may be zero" in ratio.warnings[0]
+    assert kinds(ratio) == ["no interval"]
