@@ -88,8 +88,8 @@ AGREE = " The repetitions are not shown to differ (0.0% of the variance)."
             two_builds(2, 3),
             ["build", "mode"],
             "The y depends on build (82% of the variance), mode (9%) and the interaction of build "
-            "with mode (9%). build b ÷ build a runs from 2.00 (95% interval 1.93 to 2.07) at mode 0 "
-            "to 3.00 (95% interval 2.89 to 3.11) at mode 1." + AGREE,
+            "with mode (9%). build b ÷ build a runs from 2.00 (95% interval 1.93 to 2.07) at "
+            "mode 0 to 3.00 (95% interval 2.89 to 3.11) at mode 1." + AGREE,
         ),
         (two_builds(1, y=5), ["build"], "The effects on y cannot be tested with these runs."),
     ],
