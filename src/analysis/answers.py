@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from string import Formatter
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -16,13 +16,13 @@ from analysis.stats.interval import Interval
 from analysis.stats.result import HARMLESS, Result
 
 # A template for the answer's own table, a table whose results say themselves, or one of each.
-Saying = str | pd.DataFrame | tuple[pd.DataFrame, str]
+Saying: TypeAlias = str | pd.DataFrame | tuple[pd.DataFrame, str]
 
 _MOST_GROUPS, _MOST_ITEMS, _MOST_WARNINGS = 6, 5, 6
 
 
 class Answer(Text):
-    """The findings, each under its group's name, then the warnings. `needs` says what is lacking."""
+    """Each group's finding, then the warnings. `needs` says what is lacking."""
 
     def __init__(
         self, findings: Mapping[str, str], warnings: Sequence[Caveat], needs: str = ""

@@ -17,6 +17,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.pyplot import gca
+from matplotlib.rcsetup import cycler
 
 from analysis import wording
 from analysis.stats.marks import INK
@@ -34,7 +35,7 @@ THEME = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.titlelocation": "left",
-    "axes.prop_cycle": mpl.cycler(color=sns.color_palette("colorblind")),
+    "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
     "grid.color": "#ececec",
     "lines.linewidth": 1.1,
     "legend.frameon": False,
@@ -63,9 +64,10 @@ class _Ticks(ticker.Locator):
         ]
         if axis.get_scale() == "log" and high > 3 * low:
             steps = (1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)
-            candidates = [ticker.LogLocator(subs=s, numticks=99).tick_values(low, high) for s in steps]
+            locators = (ticker.LogLocator(subs=step, numticks=99) for step in steps)
+            candidates = [locator.tick_values(low, high) for locator in locators]
             candidates += [candidates[-1][::skip] for skip in (2, 3, 5, 10)]
-        size = axis.axes.bbox.size[axis.axis_name == "y"] * 72 / axis.figure.dpi
+        size = axis.axes.bbox.size["xy".index(axis.axis_name)] * 72 / axis.figure.dpi
         for every in candidates:
             ticks = [tick for tick in every if low <= tick <= high]
             letters = max((len(_number(tick)) for tick in ticks), default=1)
@@ -102,11 +104,13 @@ def finish(figure: Figure) -> None:
         room = {ax.xaxis: (width - 0.8) / columns, ax.yaxis: figure.get_figheight() / rows - 0.4}
         for axis, inches in room.items():
             name = axis.get_label_text()
-            axis.set_label_text(_wrapped(wording.label(name) if name != wording.name(name) else name, inches))
+            name = wording.label(name) if name != wording.name(name) else name
+            axis.set_label_text(_wrapped(name, inches))
             for text in axis.get_ticklabels() if not isinstance(axis.major.locator, _Ticks) else ():
                 text.set_parse_math("\\$" in text.get_text())  # names stay text, escaped or not
         if title := ax.get_title("left"):  # that of a row runs on over its neighbours
-            ax.set_title(_wrapped(title, width - 1 if ax.get_gid() == "row" else room[ax.xaxis]), loc="left")
+            inches = width - 1 if ax.get_gid() == "row" else room[ax.xaxis]
+            ax.set_title(_wrapped(title, inches), loc="left")
         for legend in filter(None, [ax.get_legend()]):
             for text in legend.get_texts():
                 text.set(text=wording.level(text.get_text()), parse_math=False)
@@ -116,11 +120,11 @@ def finish(figure: Figure) -> None:
             entries.setdefault(name, handle)
     if entries and not any(ax.get_legend() for ax in figure.axes):
         names = [textwrap.shorten(name, 60, placeholder="…") or name[:60] for name in entries]
-        rows = next(n for n in range(1, len(names) + 1) if _fits(names, n, width) or n == len(names))
+        rows = next((n for n in range(1, len(names)) if _fits(names, n, width)), len(names))
         if not figure.legends:
             figure.set_figheight(figure.get_figheight() + 0.18 * rows)
         figure.legends.clear()
-        place = "outside lower center" if figure.get_constrained_layout() else "lower center"
+        place: Any = "outside lower center" if figure.get_constrained_layout() else "lower center"
         figure.legend(list(entries.values()), names, loc=place, ncols=math.ceil(len(names) / rows))
 
 

@@ -42,14 +42,13 @@ class Controls:
         self.says, self.run_says, self.code = widgets.HTML(), widgets.HTML(), widgets.HTML()
         self.picture, self.run_picture = (widgets.Image(width=770) for _ in range(2))
         self._filter_box = widgets.HBox(layout=_WRAPPING)
-        choices = widgets.HBox(
-            [self.study, *self.axes.values(), *self.logs.values()], layout=_WRAPPING
-        )
+        settings = [*self.axes.values(), *self.logs.values()]
+        choices = widgets.HBox([self.study, *settings], layout=_WRAPPING)
         below = [self.says, self.picture, self.run, self.run_says, self.run_picture, self.code]
         self.box = widgets.VBox([choices, self._filter_box, *below])
         self._watch(self.study, self._open)
         self._watch(self.run, self._drill_down)
-        for control in (*self.axes.values(), *self.logs.values()):
+        for control in settings:
             self._watch(control, self._redraw)
         self._guarded(lambda: self._offer(view))
 
@@ -98,23 +97,21 @@ class Controls:
     def _redraw(self) -> None:
         if (whole := self._whole) is None:
             return
-        chosen = {
-            name: list(control.value) for name, control in self.filters.items() if control.value
-        }
+        chosen = {name: list(box.value) for name, box in self.filters.items() if box.value}
         options = whole.options | {"select": as_selection(whole.options.get("select")) | chosen}
         study = replace(whole, runs=selected(whole.runs, chosen), options=options)
         settings = {name: control.value for name, control in (self.axes | self.logs).items()}
-        self._shown = View(study, **settings)
-        _show(self.picture, self._shown.figure())
-        self.says.value = Text(self._shown.sentence)._repr_html_()
-        self.code.value = self._shown.code()._repr_html_()
-        view = self._shown
+        self._shown = view = View(study, **settings)
+        _show(self.picture, view.figure())
+        self.says.value = Text(view.sentence)._repr_html_()
+        self.code.value = view.code()._repr_html_()
         runs = view.shown.sort_values([view.by, view.x]) if "run" in view.shown else view.shown[:0]
-        self.run.options = [("choose a run to look into", "")] + [
-            (f"{run['run']}: {run['Group']}, {wording.condition(run[[view.by, view.x]].to_dict())}; "
-             f"{wording.number(run[view.y])} {wording.unit(view.y)}", run["run"])
-            for _, run in runs.iterrows()
-        ]  # fmt: skip
+        names = {"choose a run to look into": ""}
+        for run in runs.to_dict("records"):
+            where = wording.condition({factor: run[factor] for factor in (view.by, view.x)})
+            value = f"{wording.number(run[view.y])} {wording.unit(view.y)}"
+            names[f"{run['run']}: {run['Group']}, {where}; {value}"] = run["run"]
+        self.run.options = names
         self.run.index, self.run.layout.display = 0, None if len(runs) else "none"
         self._drill_down()
 

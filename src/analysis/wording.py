@@ -106,7 +106,7 @@ def as_text(text: str) -> str:
 
 
 def label(column: str, *, shown: bool = False) -> str:
-    """A column's axis label with its unit, or a protocol's name. `shown` gives the unit of the project's figures."""
+    """A column's label with its unit, or a protocol's name. `shown` takes the figures' unit."""
     words, units = level(name(column)), unit(column)
     units = _SHOWN[units][1] if shown and column in METRICS and units in _SHOWN else units
     return as_text(f"{words} ({units})" if units not in ("", words) else words)

@@ -10,7 +10,7 @@ from analysis import topics
 from analysis.display import Text
 from analysis.figures import Facets
 from analysis.groups import choose_metric, fit_each, grouped, joined
-from analysis.questions.question import Question
+from analysis.questions.question import Question, curves, results, shown, table
 from analysis.stats.factors import GROUP
 from analysis.stats.means import cell_means
 from analysis.study import Study
@@ -33,9 +33,7 @@ class Claims(Question):
         self.found = topics.claims_table(self._scores, self.study)
         self._tested = self.found.query("runs > 0")
         counts = self._tested["verdict"].value_counts().reset_index()
-        self.sayings = [
-            (counts, "Of the claims that these runs test, they find [{count} {verdict}].")
-        ]
+        self.sayings = [(counts, "The claims that were tested give [{count} {verdict}].")]
 
     @classmethod
     def open(
@@ -44,73 +42,54 @@ class Claims(Question):
         """From a notebook's parameters. With no `data`, on the bundled studies."""
         return cls(topics.claim_runs(data, pattern, select, out, **options)[0])
 
-    def summary(self) -> Any:
-        counts = pd.crosstab(self.found["paper"], self.found["verdict"], margins=True)
-        return self._table("summary", "Published claims by their verdict on these runs", counts)
+    def _counts(self) -> pd.DataFrame:
+        return pd.crosstab(self.found["paper"], self.found["verdict"], margins=True)
 
-    def figure(self) -> Any:
-        caption = "Measured effects with 95% intervals, against the published ones"
-        return self._picture(
-            "effects", caption, self._tested, lambda: topics.plot_claims(self._scores)
-        )
-
-    def tested(self) -> Any:
-        return self._table("tested", "The tested claims", self._tested.loc[:, :"reason"])
-
-    def untested(self) -> Any:
-        rows = self.found.query("runs == 0")[["paper", "id", "claim", "published", "reason"]]
-        return self._table("untested", "The claims that are not tested", rows)
-
-    def other_groups(self) -> Any:
+    def _others(self) -> pd.DataFrame:
         first = self._scores.groupby(["paper", "id"])["verdict"].transform("first")
-        shown = ["paper", "id", "published", GROUP, "estimate", "low", "high", "verdict"]
-        rows = self._scores.loc[self._scores["verdict"] != first, shown]
-        return self._table("others", "Where another group gives another verdict", rows)
+        kept = ["paper", "id", "published", GROUP, "estimate", "low", "high", "verdict"]
+        return self._scores.loc[self._scores["verdict"] != first, kept]
 
-    def departures(self) -> Any:
-        ids = self._tested.query("departure != ''").groupby(["paper", "departure"])["id"]
-        return self._table(
-            "departures", "Departures from the papers", ids.agg(", ".join).to_frame()
-        )
+    def _departures(self) -> pd.DataFrame:
+        return self._tested.query("departure != ''")[["paper", "departure"]].drop_duplicates()
 
-    def conflicts(self) -> Any:
-        conflicts = topics.read_conflicts().assign(origin="published")
-        return self._table("conflicts", "Where a paper's own numbers disagree", conflicts)
+    summary = table("summary", "Published claims by their verdict on these runs", _counts)
+    figure = shown("effects", "The effects", "_tested", lambda q, _: topics.plot_claims(q._scores))
+    tested = table("tested", "The tested claims", lambda q: q._tested.loc[:, :"reason"])
+    untested = table("untested", "The others", lambda q: q.found.query("runs == 0"), "reason")
+    other_groups = table("others", "Where another group gives another verdict", _others)
+    departures = table("departures", "Departures from the papers", _departures)
+    conflicts = table("conflicts", "Numbers that disagree", lambda _: topics.read_conflicts())
 
 
 class Health(Question):
     def __init__(self, study: Study, y: str = "") -> None:
-        self.study, self.runs, self._y = study, study.runs, y
+        self.study, self.runs, self.y = study, study.runs, y
         self.found = topics.check_runs(study.runs, y).drop(columns="flagged")
         counts = self.found["verdict"].value_counts().reset_index()
         self.sayings = [(counts, "The checks gave [{count} {verdict}].")]
 
     def answer(self) -> Text:
         warned = self.found.query("verdict == 'warning'")
+        doubts = warned["observed"] + " " + warned["next_step"]
+        return Text(*super().answer().paragraphs, asides=doubts)
+
+    def survival(self) -> Text:
+        held = topics.retest_answers(self.runs)["outcome"] == "holds"
         return Text(
-            *super().answer().paragraphs, asides=warned["observed"] + " " + warned["next_step"]
+            f"Of {len(held)} answers that rest on doubtful runs, {held.sum()} hold without."
         )
 
-    def overview(self) -> Any:
-        return self._table("checks", "Every check", self.found.drop(columns="next_step"))
+    def _order(self) -> pd.DataFrame:
+        return topics.run_deviations(self.runs, self.y)
 
-    def figure(self) -> Any:
-        runs = topics.run_deviations(self.runs, self._y)
+    def _scatter(self, runs: pd.DataFrame) -> Facets:
+        grid = Facets(runs, "protocol", col_wrap=1, sharex=False, sharey=False)
+        return grid.map_dataframe(sns.scatterplot, x="order", y="off", s=9)
 
-        def draw() -> Facets:
-            grid = Facets(runs, "protocol", col_wrap=1, sharex=False, sharey=False)
-            return grid.map_dataframe(sns.scatterplot, x="order", y="off", s=9)
-
-        return self._picture("order", "Each run's distance from its condition's median", runs, draw)
-
-    def survival(self) -> Any:
-        outcomes = topics.retest_answers(self.runs)["outcome"]
-        held = f"{(outcomes == 'holds').sum()} of {len(outcomes)}"
-        return Text(f"Without the flagged runs, {held} answers that rest on them hold.")
-
-    def retests(self) -> Any:
-        caption = "Answers with all runs, and without the doubtful ones"
-        return self._table("retests", caption, topics.retest_answers(self.runs))
+    overview = table("checks", "Every check", lambda q: q.found.drop(columns="next_step"))
+    figure = shown("order", "Each run's distance from its condition's median", _order, _scatter)
+    retests = table("retests", "Without the doubtful runs", lambda q: topics.retest_answers(q.runs))
 
 
 class Planning(Question):
@@ -124,23 +103,19 @@ class Planning(Question):
         sweeps = grouped(sweeps, self.y, ["protocol", SIZE])
         sizes = fit_each(sweeps, GROUP, topics.plan_crossover, between=pair, **given)
         self.found, self.sayings = joined(self._needed, sizes), [self._needed, sizes]
-
-    def figure(self) -> Any:
         ranked = self._needed.sort_values("estimate")
-        return self._results("widths", pd.concat([ranked[:1], ranked[-1:]]))
+        self._ends = pd.concat([ranked[:1], ranked[-1:]])
 
-    def repetitions(self) -> Any:
-        return self._table("repetitions", f"Repetitions needed for {self.y}", self._needed, "noise")
-
-    def slopes(self) -> Any:
+    def _slopes(self) -> pd.DataFrame:
         idle = grouped(topics.idle_runs(self.study.runs), MEMORY, ["protocol", LOAD])
-        slopes = fit_each(idle, [GROUP, "protocol"], topics.plan_slope, width=self._width)
-        return self._table("slopes", "Repetitions for a slope of memory", slopes, "reached, ± %")
+        return fit_each(idle, [GROUP, "protocol"], topics.plan_slope, width=self._width)
+
+    figure = results("widths", "_ends")
+    repetitions = table("repetitions", "Repetitions needed for {y}", "_needed", "noise")
+    slopes = table("slopes", "Repetitions for a slope of memory", _slopes, "reached, ± %")
 
 
 class Capacity(Question):
-    sayings = ("The traffic is predicted to need [{result.sentence} with {protocol}].",)
-
     def __init__(
         self,
         study: Study,
@@ -155,39 +130,31 @@ class Capacity(Question):
         descriptor_limit: Any = 1024,
     ) -> None:
         given = open_connections, new_connections_per_s, requests_per_connection, sizes_kb, har
-        self.study, self.runs, traffic = (
-            study,
-            topics.cost_runs(study.runs),
-            topics.read_traffic(*given),
-        )
-        needs = fit_each(
-            self.runs, [GROUP, "protocol", "resource"], topics.predict_need, traffic=traffic
-        )
+        self.study, self.runs = study, topics.cost_runs(study.runs)
+        keys, traffic = [GROUP, "protocol", "resource"], topics.read_traffic(*given)
+        needs = fit_each(self.runs, keys, topics.predict_need, traffic=traffic)
         self.found = topics.against_budget(needs, cores, memory_mib, descriptor_limit)
+        self._shares = self.found.assign(share=self.found["estimate"] / self.found["budget"])
+        first = self._shares[self.found["resource"] == self.found["first_limit"]]
+        self.sayings = [(first, "The first limit is [{result.sentence} with {protocol}].")]
 
-    def figure(self) -> Any:
-        rows = self.found.assign(
-            **{"predicted share of the budget": self.found["estimate"] / self.found["budget"]}
+    def _errors(self) -> pd.DataFrame:
+        return topics.model_errors(self.study, self.runs)
+
+    def check(self) -> Text:
+        spans = self._errors().groupby("resource", sort=False)["error, %"].agg(["min", "max"])
+        off = ", ".join(
+            f"{low:+}% to {high:+}% in {name}" for name, low, high in spans.itertuples()
         )
-        return self._sweep("budget", rows, "predicted share of the budget", "resource", "protocol")
+        return Text(f"The model was off by {off}." if off else "The model's error is not checked.")
 
-    def amounts(self) -> Any:
-        shown = "unit", "budget", "verdict", "outside_measured_range"
-        return self._table("needs", "What the traffic is predicted to need", self.found, *shown)
-
-    def check(self) -> Any:
-        errors = topics.model_errors(self.study, self.runs).groupby("resource", sort=False)
-        spans = errors["error, %"].agg(["min", "max"])
-        unchecked = Text("The model's own error is not checked; add a scenario in the mode mix.")
-        return self._table("check", "The model's error in per cent", spans) or unchecked
-
-    def errors(self) -> Any:
-        caption = "Predictions beside the mean of real runs of a mix"
-        return self._table("errors", caption, topics.model_errors(self.study, self.runs))
-
-    def doubts(self) -> Any:
+    def doubts(self) -> Text:
         warnings = dict.fromkeys(text for need in self.found["result"] for text in need.warnings)
         return Text(asides=warnings) if warnings else Text("They carry no warning.")
+
+    figure = curves("budget", "_shares", "resource", "protocol", "share", sideways=True)
+    amounts = table("needs", "Predicted needs", "found", "unit", "budget", "verdict")
+    errors = table("errors", "Predictions beside the mean of real runs of a mix", _errors)
 
 
 class Compare(Question):
@@ -206,15 +173,8 @@ class Compare(Question):
         self._cells = topics.compare_sides(self.runs, y, tolerance, better)
         self.found, self.sayings = self._cells.drop(columns=GROUP), [self._cells]
 
-    def figure(self) -> Any:
-        return self._results("ratios", self._cells, height=1 + 0.16 * min(len(self.found), 60))
-
-    def cells(self) -> Any:
-        return self._table(
-            "cells",
-            "Candidate ÷ baseline in each cell",
-            self.found.loc[:, :"n_candidate"] if len(self.found) else self.found,
-        )
+    figure = results("ratios", "_cells", height=5)
+    cells = shown("cells", "Candidate ÷ baseline", "found", lambda _, rows: rows["result"][0].table)
 
 
 class Explore(View, Question):

@@ -5,48 +5,42 @@ from typing import Any
 import pandas as pd
 import seaborn as sns
 
-from analysis import topics
+from analysis import topics, wording
 from analysis.figures import Facets
 from analysis.groups import fit_each, grouped, joined
-from analysis.questions.question import Question
+from analysis.questions import question as make
+from analysis.questions.question import Question, curves, gathered, paper, results, shown, table
 from analysis.readers.loads import PHASES
 from analysis.stats.factors import GROUP
-from analysis.stats.gains import site_gains
 from analysis.stats.means import cell_means
 from analysis.study import Study
 from analysis.topics.thesis import SIZE
 from analysis.topics.users import CLIENT, HANDSHAKES, HELD, OPEN, PACKET_TYPES, PACKETS, TRADE
 
-_COSTS = ["server_cpu_s", "wire_down_bytes", "wire_up_bytes"]
+_COSTS = "server_cpu_s", "wire_down_bytes", "wire_up_bytes"
+_SPEEDS = "requests_per_s", "latency_mean_s", "page_mean_s"
+_HELD = HELD, HANDSHAKES, "cwnd_mean_packets"
+_DOWN: Any = {"sideways": True, "log": ["{y}", *_COSTS], "height": 4, "sharey": True}
+_PAINTS = "first_paint_s", "first_visual_change_s", "speed_index_s", "page_load_s"
 
 
 class Servers(Question):
     def __init__(self, study: Study, y: str = "", hosts: Any = "") -> None:
         self.study, (loads, self.y) = study, topics.page_loads(study, y, hosts=hosts)
-        self.runs = grouped(
-            topics.with_contenders(loads), self.y, ["server", "protocol", "who"], ""
-        )
-        self._places = fit_each(self.runs, GROUP, topics.rank_loads, y=self.y)
-        self.found = self._places.drop(columns="who", errors="ignore")
-
-    def figure(self) -> Any:
-        return self._results("medians", self.found, sharex=False, sharey=False)
-
-    def ranking(self) -> Any:
-        return self._table("medians", f"Median {self.y}", self.found, "n", "verdict")
+        loads = topics.with_contenders(loads)
+        self.runs = grouped(loads, self.y, ["server", "protocol", "who"], "")
+        places = fit_each(self.runs, GROUP, topics.rank_loads, y=self.y)
+        self.found = places.drop(columns="who", errors="ignore")
 
     def _phases(self) -> pd.DataFrame:
-        runs = self.runs.reindex(columns=[GROUP, "who", *PHASES])
-        return 1e3 * runs.groupby([GROUP, "who"]).median().dropna(how="all")
+        runs = self.runs.reindex(columns=[GROUP, "who", *PHASES]).groupby([GROUP, "who"])
+        return 1e3 * runs.median().dropna(how="all").rename(columns=wording.name)
 
-    def phases_figure(self) -> Any:
-        return self._stacked("phases", "The median of each phase", self._phases(), "ms")
-
-    def phases(self) -> Any:
-        return self._table("phases", "The median of each phase in ms", self._phases())
-
-    def beside_paper(self) -> Any:
-        return self._paper("balej-sochor-2024")
+    figure = results("medians", "found")
+    ranking = table("medians", "Median {y}", "found", "n", "verdict")
+    phases_figure = make.stacked("phases", "The median of each phase", _phases, "ms")
+    phases = table("phases", "The median of each phase in ms", _phases)
+    beside_paper = paper("balej-sochor-2024")
 
 
 class Loss(Question):
@@ -59,45 +53,26 @@ class Loss(Question):
         self._ratios = fit_each(rules, keys, topics.network_ratios, y=y).assign(answer="ratio")
         self._turns = fit_each(rules, keys, topics.overtaking, y=y).assign(answer="overtaking")
         self._push = fit_each(pushed, GROUP, topics.push_effect, y=y).assign(answer="push")
-        self._moves = fit_each(moved, GROUP, topics.address_change, y=y).assign(
-            answer="address change"
-        )
+        self._moves = fit_each(moved, GROUP, topics.address_change, y=y)
         main = joined(self._ratios, self._turns).sort_values(keys, kind="stable")
-        self.found = joined(main, self._push, self._moves)
+        self.found = joined(main, self._push, self._moves.assign(answer="address change"))
         self.sayings = [self.found[self.found["loads"] != "without outliers"]]
 
-    def figure(self) -> Any:
-        metrics = [self.y, *_COSTS[:2]]
-        options = {"metrics": metrics, "log": metrics, "height": 4, "sharey": True}
-        return self._sweep("networks", self._pages, "Value", "network", "protocol", **options)
-
-    def means(self) -> Any:
+    def _means(self) -> pd.DataFrame:
         pages, cell = self._pages, [GROUP, "network", "protocol"]
         means = cell_means(pages, cell, self.y).set_index(cell)
         means["outliers"] = pages.groupby(cell)["outlier"].sum()
         means["mean without them"] = pages[~pages["outlier"]].groupby(cell)[self.y].mean()
-        return self._table("means", f"Mean {self.y}, with 95% intervals", means)
+        return means
 
-    def ratios(self) -> Any:
-        return self._table("ratios", f"Ratios of {self.y}", self._ratios, "p_holm", "verdict")
-
-    def overtaking_figure(self) -> Any:
-        panels = self._turns[GROUP].astype(str) + ", " + self._turns["loads"].astype(str)
-        return self._results("overtaking", self._turns.assign(Group=panels), sharex=False)
-
-    def costs(self) -> Any:
-        cell = [GROUP, "network", "protocol"]
-        means = self._pages.reindex(columns=[*cell, *_COSTS]).groupby(cell).mean()
-        return self._table("costs", "Mean cost of one load", means.dropna(how="all"))
-
-    def push(self) -> Any:
-        return self._table("push", "With push ÷ without", self._push, "y", "p_holm", "verdict")
-
-    def address_change(self) -> Any:
-        return self._table("address", "What a change of address adds", self._moves, "verdict")
-
-    def beside_paper(self) -> Any:
-        return self._paper("krah-2020", "time-* push-*")
+    figure = curves("networks", "_pages", "network", "protocol", "{y}", *_COSTS[:2], **_DOWN)
+    means = table("means", "Mean {y}, with 95% intervals", _means)
+    ratios = table("ratios", "Ratios of {y}", "_ratios", "p_holm", "verdict")
+    overtaking_figure = results("overtaking", "_turns", apart="loads")
+    costs = make.means("costs", "_pages", ["network", "protocol"], *_COSTS)
+    push = table("push", "With push ÷ without", "_push", "y", "p_holm", "verdict")
+    address_change = table("address", "What a new address adds", "_moves", "p_value", "verdict")
+    beside_paper = paper("krah-2020", "time-* push-*")
 
 
 class Stacks(Question):
@@ -109,46 +84,26 @@ class Stacks(Question):
         loads, self.by = topics.stack_runs(loads, by)
         self.runs = grouped(loads, self.y, [self.by, "site"], self.by)
         self._given = {"by": self.by, "reference": reference}
-        self.found = fit_each(self.runs, GROUP, topics.stack_gains, y=self.y, **self._given)
+        self.found = self._gains(self.y)
 
-    def figure(self) -> Any:
-        def draw() -> Facets:
-            sites = self._gathered("detail").query("against == against.iloc[0]")
-            share = sites.groupby([GROUP, self.by])["estimate"].rank(method="max", pct=True)
-            sites = sites.assign(
-                gain=sites["estimate"], share=share, origin=self.found["origin"][0]
-            )
-            step = {"x": "gain", "y": "share", "drawstyle": "steps-post"}
-            return Facets(sites, self.by).map_dataframe(sns.lineplot, **step)
+    def _gains(self, y: str) -> pd.DataFrame:
+        return fit_each(self.runs, GROUP, topics.stack_gains, y=y, **self._given)
 
-        return self._picture("gains", "The share of sites up to each gain", self.found, draw)
+    def _shares(self, sites: pd.DataFrame) -> Facets:
+        sites = sites.query("against == against.iloc[0]").rename(columns={"estimate": "gain"})
+        share = sites.groupby([GROUP, self.by])["gain"].rank(method="max", pct=True)
+        grid = Facets(sites.assign(share=share, origin=self.found["origin"][0]), self.by)
+        return grid.map_dataframe(sns.lineplot, x="gain", y="share", drawstyle="steps-post")
 
-    def gains(self) -> Any:
-        shown = "verdict", "sites", "sites faster", "sites slower"
-        return self._table("gains", f"Mean gain in {self.y}", self.found, *shown)
+    def _left(self) -> pd.DataFrame:
+        return fit_each(self.runs, GROUP, topics.round_trip_left, **self._given)
 
-    def sites(self) -> Any:
-        return self._table("sites", f"Each site's gain in {self.y}", self._gathered("detail"))
-
-    def metrics(self) -> Any:
-        recorded = self.runs.filter(regex="paint_s$|visual|index_s|load_s").dropna(
-            axis=1, how="all"
-        )
-        groups, rows = dict(list(self.runs.groupby(GROUP))), []
-        for row in self.found.filter([GROUP, self.by, "against"]).to_dict("records"):
-            gains = {
-                y: site_gains(groups[row[GROUP]], y, self.by, *list(row.values())[1:])
-                for y in recorded
-            }
-            rows.append(row | {y: table["estimate"].mean() for y, table in gains.items()})
-        return self._table("metrics", "Mean gain in each metric", pd.DataFrame(rows))
-
-    def one_round_trip(self) -> Any:
-        left = fit_each(self.runs, GROUP, topics.round_trip_left, **self._given)
-        return self._table("round-trip", "QUIC less TCP plus one round trip", left, "p_value")
-
-    def beside_paper(self) -> Any:
-        return self._paper("wolsing-2019", "???-*-stock *-quic-tuned mss-bbr-tuned")
+    figure = shown("gains", "The share of sites up to each gain", gathered("detail"), _shares)
+    gains = table("gains", "Mean gain in {y}", "found", "verdict", "sites faster", "sites slower")
+    sites = table("sites", "Each site's gain in {y}", gathered("detail"))
+    metrics = table("metrics", "Mean gains", lambda q: joined(*map(q._gains, _PAINTS)), "y")
+    one_round_trip = table("round-trip", "QUIC less TCP plus one round trip", _left, "p_value")
+    beside_paper = paper("wolsing-2019", "???-*-stock *-quic-tuned mss-bbr-tuned")
 
 
 class Winner(Question):
@@ -158,14 +113,9 @@ class Winner(Question):
         self.runs = grouped(loads, self.y, ["protocol", "network", SIZE])
         self.found = fit_each(self.runs, GROUP, topics.winner_map, y=self.y)
 
-    def figure(self) -> Any:
-        return self._results("map", self.found, height=3.1, sharex=False, sharey=False)
-
-    def cells(self) -> Any:
-        return self._table("cells", f"The ratio in {self.y}", self.found, "verdict", "p_fdr")
-
-    def beside_thesis(self) -> Any:
-        return self._paper("kutter-2022", "crossover")
+    figure = results("map", "found", height=3.1)
+    cells = table("cells", "The ratio in {y}", "found", "verdict", "p_fdr")
+    beside_thesis = paper("kutter-2022", "crossover")
 
 
 class Persistence(Question):
@@ -179,64 +129,27 @@ class Persistence(Question):
         lines = "Each established connection adds [{interval:KiB} to the {y} with {client}]."
         self.sayings = [self._ratios, (self._slopes, lines), self._timeouts]
 
-    def _by_load(self, key: str, *metrics: str) -> Any:
-        return self._sweep(key, self._usual, "users", "Value", CLIENT, metrics=metrics, log=metrics)
-
-    def _means(self, key: str, *metrics: str) -> Any:
-        means = self._usual.groupby([GROUP, "users", CLIENT])[list(metrics)].mean()
-        return self._table(key, "Means of each condition", means.dropna(how="all"))
-
-    def figure(self) -> Any:
-        return self._by_load("load", "requests_per_s", "latency_mean_s", "page_mean_s")
-
-    def speeds(self) -> Any:
-        return self._means("speeds", "requests_per_s", "latency_mean_s", "page_mean_s", "cpu_cores")
-
-    def ratios(self) -> Any:
-        return self._table("ratios", "Ratios within a repetition", self._ratios, "quantity")
-
-    def memory_figure(self) -> Any:
-        panels = self._slopes[GROUP].astype(str) + ", " + self._slopes["quantity"].astype(str)
-        return self._results("memory", self._slopes.assign(Group=panels), CLIENT, sharey=False)
-
-    def memory(self) -> Any:
-        return self._table("memory", "KiB for each connection", self._slopes, "quantity")
-
-    def connections_figure(self) -> Any:
-        return self._by_load("connections", HELD, HANDSHAKES, "cwnd_mean_packets")
-
-    def connections(self) -> Any:
-        return self._means("connections", HELD, OPEN, HANDSHAKES, "cwnd_mean_packets")
-
-    def packets_figure(self) -> Any:
+    def _packets(self) -> pd.DataFrame:
         runs = self._usual[self._usual["users"] == self._usual["users"].max()]
-        parts = runs.groupby([GROUP, CLIENT])[list(PACKET_TYPES)].mean()
-        return self._stacked("packets", "Packets by type, at the highest load", parts, PACKETS)
+        return runs.groupby([GROUP, CLIENT])[list(PACKET_TYPES)].mean().dropna(how="all")
 
-    def packets(self) -> Any:
-        return self._means("packets", *PACKET_TYPES, PACKETS, "pipelined_share")
+    def _limited(self) -> pd.DataFrame:
+        return topics.with_and_without_limit(self.runs)
 
-    def disk_figure(self) -> Any:
-        runs = topics.with_and_without_limit(self.runs)
-        metrics = ["requests_per_s", "page_mean_s", "disk_read_mb_per_s"]
-        return self._sweep("disk", runs, "memory", "Value", CLIENT, metrics=metrics, log=metrics)
+    def _tried(self) -> pd.DataFrame:
+        tried = self._timeouts[[GROUP, CLIENT, "users"]].drop_duplicates()
+        return self.runs.merge(tried) if len(tried) else tried
 
-    def timeout_figure(self) -> Any:
-        keys = [GROUP, CLIENT, "users"]
-        runs = (
-            self.runs.merge(self._timeouts[keys].drop_duplicates())
-            if len(self._timeouts)
-            else self.runs[:0]
-        )
-        metrics = ["memory_pss_kib", HANDSHAKES, TRADE]
-        return self._sweep("timeout", runs, "keep_alive_s", "Value", CLIENT, metrics=metrics)
-
-    def timeouts(self) -> Any:
-        return self._table(
-            "timeout", "Memory × handshakes over the least", self._timeouts, "verdict"
-        )
-
-    def beside_paper(self) -> Any:
-        runs = self.study.runs.loc[self.runs.index]
-        scored = topics.claims.beside_paper(runs, "barford-crovella-1998").dropna(subset="estimate")
-        return self._table("paper", "Published claims beside measured estimates", scored)
+    figure = curves("load", "_usual", "users", CLIENT, *_SPEEDS, log=_SPEEDS)
+    speeds = make.means("speeds", "_usual", ["users", CLIENT], *_SPEEDS, "cpu_cores")
+    ratios = table("ratios", "Ratios within a repetition", "_ratios", "quantity")
+    memory_figure = results("memory", "_slopes", CLIENT, apart="quantity")
+    memory = table("memory", "KiB for each connection", "_slopes", "quantity")
+    connections_figure = curves("connections", "_usual", "users", CLIENT, *_HELD, log=_HELD)
+    connections = make.means("connections", "_usual", ["users", CLIENT], OPEN, *_HELD)
+    packets_figure = make.stacked("packets", "Packets at the highest load", _packets, PACKETS)
+    packets = make.means("packets", "_usual", ["users", CLIENT], *PACKET_TYPES, "pipelined_share")
+    disk_figure = curves("disk", _limited, "memory", CLIENT, *_SPEEDS, log=_SPEEDS)
+    timeout_figure = curves("timeout", _tried, "keep_alive_s", CLIENT, HANDSHAKES, TRADE)
+    timeouts = table("timeout", "Memory × handshakes over the least", "_timeouts", "verdict")
+    beside_paper = paper("barford-crovella-1998", of=lambda q: q.study.runs.loc[q.runs.index])

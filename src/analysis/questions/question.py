@@ -1,4 +1,8 @@
-"""What every adapter does with its grouped `runs` and the table that it `found` from them."""
+"""What every adapter does with its grouped `runs` and the table that it `found` from them.
+
+The functions below make its methods. Their `of` names the attribute with the rows to show, or is
+a function of the adapter, and `{y}` in a text stands for the adapter's attribute.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,8 +16,9 @@ from analysis.display import Text
 from analysis.figures import Facets, sweep
 from analysis.stats.factors import GROUP
 from analysis.study import Study, answer_table
-from analysis.topics.claims import beside_paper
-from analysis.topics.health import flagged_runs
+from analysis.topics import beside_paper, flagged_runs
+
+Method = Callable[[Any], Any]
 
 
 class Question:
@@ -24,13 +29,9 @@ class Question:
     found: pd.DataFrame
     sayings: Sequence[Saying] = ()
 
-    @property
-    def name(self) -> str:
-        return type(self).__name__.lower()
-
     def answer(self) -> Text:
         """The answer in words, or the runs that it would take. Writes `NAME.csv` to `out`."""
-        return self.study.answer(self.name, self.found, *self.sayings, stop=False)
+        return self.study.answer(type(self).__name__.lower(), self.found, *self.sayings, stop=False)
 
     def table(self) -> pd.DataFrame:
         """`NAME.csv` as a DataFrame."""
@@ -38,61 +39,104 @@ class Question:
 
     def flags(self) -> Any:
         """The conditions in which runs were flagged."""
-        flagged = self._table("flagged", "Flagged runs, which are kept", flagged_runs(self.runs))
-        return flagged or Text(f"None of these {len(self.runs):,} runs is flagged.")
+        flagged = table("flagged", "Flagged runs, which are kept", lambda q: flagged_runs(q.runs))
+        return flagged(self) or Text(f"None of these {len(self.runs):,} runs is flagged.")
 
-    def _table(self, key: str, caption: str, rows: pd.DataFrame, *columns: str) -> Any:
-        """With `columns`, a table of answers keeps only those, its bounds and its varying labels."""
-        if columns:
-            labels = rows.loc[:, :"estimate"].drop(columns=[GROUP, "estimate"], errors="ignore")
-            varying = labels.columns[labels.nunique(dropna=False) > 1]
-            rows = rows.filter(dict.fromkeys([*varying, "estimate", "low", "high", *columns]))
-        return self.study.show(f"{self.name}-{key}", rows, caption)
+    def fill(self, texts: Sequence[str]) -> list[str]:
+        return [text.format_map(vars(self)) for text in texts]
 
-    def _gathered(self, part: str) -> pd.DataFrame:
-        """One of the tables that each group's result has, for all groups."""
-        results = self.found.groupby(GROUP)["result"].first()
-        tables = {group: getattr(result, part) for group, result in results.items()}
+
+def shown(key: str, caption: str, of: str | Method, make: Callable[[Any, Any], Any]) -> Method:
+    """Shows the table or figure that `make` gives from the adapter and its rows."""
+
+    def method(q: Any) -> Any:
+        rows = getattr(q, of) if isinstance(of, str) else of(q)
+        name = f"{type(q).__name__.lower()}-{key}"
+        with plt.rc_context(THEME):
+            thing = make(q, rows) if len(rows) else None
+            return None if thing is None else q.study.show(name, thing, *q.fill([caption]))
+
+    return method
+
+
+def table(key: str, caption: str, of: str | Method, *columns: str) -> Method:
+    """With `columns`, a table of answers keeps only those, its bounds and its varying labels."""
+
+    def cut(_: Any, rows: pd.DataFrame) -> pd.DataFrame:
+        labels = rows.loc[:, :"estimate"].drop(columns=[GROUP, "estimate"], errors="ignore")
+        varying = labels.columns[labels.nunique(dropna=False) > 1]
+        return rows.filter(dict.fromkeys([*varying, "estimate", "low", "high", *columns]))
+
+    return shown(key, caption, of, cut if columns else lambda _, rows: rows)
+
+
+def gathered(part: str) -> Method:
+    """One of the tables that each group's result has, for all groups."""
+
+    def rows(q: Question) -> pd.DataFrame:
+        tables = {g: getattr(r, part) for g, r in q.found.groupby(GROUP)["result"].first().items()}
         table = pd.concat(tables, names=[GROUP]) if tables else pd.DataFrame()
         return table.reset_index().drop(columns=["level_1", "index"], errors="ignore")
 
-    def _paper(self, paper: str, ids: str = "*") -> Any:
-        caption = "Published claims beside measured estimates, with 95% intervals"
-        return self._table("paper", caption, beside_paper(self.runs, paper, ids))
+    return rows
 
-    def _picture(self, key: str, caption: str, rows: Any, draw: Callable[[], Any]) -> Any:
-        with plt.rc_context(THEME):
-            return self.study.show(f"{self.name}-{key}", draw(), caption) if len(rows) else None
 
-    def _sweep(self, key: str, rows: pd.DataFrame, x: str, y: str, hue: Any, **options: Any) -> Any:
-        rows = rows.dropna(subset=rows.columns.intersection(options.get("metrics", [y])), how="all")
-        caption = "Each run, and the means with their 95% intervals"
-        return self._picture(key, caption, rows, lambda: sweep(rows, x, y, hue, **options))
+def means(key: str, of: str, cell: list[str], *metrics: str) -> Method:
+    def make(q: Question, runs: pd.DataFrame) -> pd.DataFrame:
+        values = runs.reindex(columns=list(dict.fromkeys(q.fill(metrics))))
+        return values.groupby([runs[name] for name in (GROUP, *cell)]).mean().dropna(how="all")
 
-    def _results(self, key: str, found: pd.DataFrame, hue: Any = None, **options: Any) -> Any:
-        """Each result drawing itself, in its group's panel."""
+    return shown(key, "Means of each condition", of, make)
 
-        def draw() -> Facets:
-            grid = Facets(found, hue, **options)
-            for row in found.drop_duplicates("result").to_dict("records"):
-                if ax := grid.axes_dict.get(row[GROUP]):
-                    row["result"].plot(ax, **grid.looks.get(row.get(hue), {}))
-            return grid
 
-        return self._picture(key, "The estimates, with the runs behind them", found, draw)
+def paper(name: str, ids: str = "*", of: str | Method = "runs") -> Method:
+    def rows(q: Question) -> pd.DataFrame:
+        return beside_paper(getattr(q, of) if isinstance(of, str) else of(q), name, ids)
 
-    def _stacked(self, key: str, caption: str, parts: pd.DataFrame, unit: str) -> Any:
-        """A bar for each row of `parts`, whose index is a group and a name."""
+    return table("paper", "Published claims beside measured estimates, with 95% intervals", rows)
 
-        def draw() -> Facets:
-            rows = parts.reset_index().assign(origin=self.runs.get("origin", pd.Series()).max())
-            grid = Facets(
-                rows, height=1.1 + 0.2 * rows.iloc[:, 1].nunique(), sharex=False, sharey=False
-            )
-            for group, ax in grid.axes_dict.items():
-                parts.loc[group].plot.barh(
-                    ax=ax, stacked=True, legend=False, xlabel=unit, ylabel=""
-                )
-            return grid
 
-        return self._picture(key, caption, parts := parts.dropna(how="all"), draw)
+def curves(key: str, of: str | Method, x: str, hue: str, *metrics: str, **options: Any) -> Method:
+    """A panel for each metric, against `x`. With `sideways`, `x` runs down the page."""
+    axes = ("Value", x) if options.pop("sideways", False) else (x, "Value")
+
+    def draw(q: Question, runs: pd.DataFrame) -> Facets | None:
+        recorded = [name for name in q.fill(metrics) if name in runs and runs[name].count()]
+        given = options | {"metrics": recorded, "log": q.fill(options.get("log", ()))}
+        across, up, series = q.fill([*axes, hue])
+        return sweep(runs, across, up, series, **given) if recorded else None
+
+    return shown(key, "Each run, and the means with their 95% intervals", of, draw)
+
+
+def results(
+    key: str, of: str | Method, hue: str = "", apart: str = GROUP, **options: Any
+) -> Method:
+    """Each result drawing itself, in a panel for its group and its value of `apart`."""
+
+    def draw(q: Question, found: pd.DataFrame) -> Facets:
+        names = found.filter(dict.fromkeys([GROUP, apart])).astype(str).agg(", ".join, axis=1)
+        found, (series,) = found.assign(Group=pd.Categorical(names, names.unique())), q.fill([hue])
+        given: Any = {"sharex": False, "sharey": False} | options
+        grid = Facets(found, series or None, **given)
+        for row in found.drop_duplicates("result").to_dict("records"):
+            if ax := grid.axes_dict.get(row[GROUP]):
+                row["result"].plot(ax, **grid.looks.get(row.get(series), {}))
+        return grid
+
+    return shown(key, "The estimates, with the runs behind them", of, draw)
+
+
+def stacked(key: str, caption: str, of: str | Method, unit: str) -> Method:
+    """A bar for each row, whose index is a group and a name."""
+
+    def draw(q: Question, parts: pd.DataFrame) -> Facets:
+        rows = parts.reset_index().assign(origin=q.runs.get("origin", pd.Series()).max())
+        grid = Facets(
+            rows, height=1.1 + 0.2 * rows.iloc[:, 1].nunique(), sharex=False, sharey=False
+        )
+        for group, ax in grid.axes_dict.items():
+            parts.loc[group].plot.barh(ax=ax, stacked=True, legend=False, xlabel=unit, ylabel="")
+        return grid
+
+    return shown(key, caption, of, draw)

@@ -1,17 +1,13 @@
-"""Steps of the bundled notebooks that are too long for a cell: a table in, a table or result out."""
+"""Steps of the bundled notebooks that are too long for a cell."""
 
-# ruff: noqa: F401
+# ruff: noqa: F401, I001
 from analysis.stats.cost import fit_cost, interpolations
 from analysis.stats.ranking import median_interval
 from analysis.stats.ratios import pairwise_ratios
-from analysis.topics.claims import claim_runs, claimed_runs, claims_table, plot_claims, score_claims
-from analysis.topics.costs import (
-    against_budget,
-    cost_runs,
-    model_errors,
-    predict_need,
-    read_traffic,
-)
+from analysis.topics.claims import beside_paper, claim_runs, claimed_runs, claims_table
+from analysis.topics.claims import plot_claims, score_claims
+from analysis.topics.costs import against_budget, cost_runs, model_errors, predict_need
+from analysis.topics.costs import read_traffic
 from analysis.topics.explore import view_of
 from analysis.topics.health import check_runs, flagged_runs, retest_answers, run_deviations
 from analysis.topics.loads import page_loads, rank_loads, two_protocols, winner_map, with_contenders
@@ -22,12 +18,6 @@ from analysis.topics.setups import one_apart, setup_effects, setup_runs
 from analysis.topics.sides import both_sides, compare_sides, home_study
 from analysis.topics.stacks import round_trip_left, stack_gains, stack_runs
 from analysis.topics.thesis import anova_runs, crossover_runs, idle_runs, slope_ratios
-from analysis.topics.users import (
-    client_ratios,
-    memory_lines,
-    timeout_costs,
-    user_groups,
-    user_runs,
-    with_and_without_limit,
-)
+from analysis.topics.users import client_ratios, memory_lines, timeout_costs, user_groups
+from analysis.topics.users import user_runs, with_and_without_limit
 from analysis.topics.versus import against_reference, contenders, over_conditions, reference_of

@@ -70,15 +70,11 @@ def score_claims(runs: pd.DataFrame, claims: Sequence[Claim] | None = None) -> p
         row = vars(claim) | {"published": claim.stated, "result": claim}
         row |= {} if parts else {"departure": "", "study": ""}  # those are the bundled studies'
         try:
-            rows += [
-                row | found
-                for found in score(claim, parts.get(claim.study, runs[:0] if parts else runs))
-            ]
+            scores = score(claim, parts.get(claim.study, runs[:0] if parts else runs))
         except DataError as error:
             reason = f"{'No runs fit' if claim.kind else 'It cannot be tested'}: {error}"
-            rows.append(
-                row | {"runs": 0, "verdict": NOT_TESTED, "reason": reason.rstrip(".") + "."}
-            )
+            scores = [{"runs": 0, "verdict": NOT_TESTED, "reason": reason.rstrip(".") + "."}]
+        rows += [row | found for found in scores]
     table = pd.DataFrame(rows, columns=[*_COLUMNS, GROUP, "result"])
     return table.astype(dict.fromkeys(Interval._fields, float))
 
@@ -125,9 +121,8 @@ def plot_claims(scores: pd.DataFrame) -> Any:
         ticks = ax.set_yticks(range(len(part)), names, fontsize=6.5)
         for tick, row in zip(ticks, part, strict=True):
             tick.label1.set_fontweight("bold" if isinstance(row, str) else "normal")
-        ax.set_xticks(
-            [-_EDGE, -5, -1, 0, 1, 5, _EDGE], [f"≤-{_EDGE}", -5, -1, 0, 1, 5, f"≥{_EDGE}"]
-        )
+        inner = [-5, -1, 0, 1, 5]
+        ax.set_xticks([-_EDGE, *inner, _EDGE], [f"≤-{_EDGE}", *inner, f"≥{_EDGE}"])
         ax.set(xlim=(-1.4 * _EDGE, 1.4 * _EDGE), ylim=(height - 0.4, -0.6))
         ax.set_xlabel("measured ÷ published effect")
         ax.minorticks_off()

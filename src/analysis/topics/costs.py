@@ -108,32 +108,23 @@ def against_budget(needs: pd.DataFrame, cores: Any, memory_mib: Any, fds: Any) -
     }
     budget = needs["resource"].map(limits).astype(float)
     low, high = (needs[end].fillna(needs["estimate"]) for end in ("low", "high"))
-    verdict = np.select(
-        [high <= budget, low > budget], ["within budget", "over budget"], "undecided"
-    )
-    first = (
-        (needs["estimate"] / budget).groupby([needs[GROUP], needs["protocol"]]).transform("idxmax")
-    )
+    shown, shares = [high <= budget, low > budget], needs["estimate"] / budget
+    verdict = np.select(shown, ["within budget", "over budget"], "undecided")
+    first = shares.groupby([needs[GROUP], needs["protocol"]]).transform("idxmax")
     return needs.assign(verdict=verdict, budget=budget, first_limit=first.map(needs["resource"]))
 
 
 def model_errors(study: Study, costs: pd.DataFrame) -> pd.DataFrame:
     """Predictions for every mix that was really played, beside the mean of what it took."""
     runs = open_study(example="mix").runs if study.path == bundled.study("thesis") else study.runs
-    played = (
-        runs.dropna(subset=list(FIELDS)) if has(runs, "protocol", "connections", *FIELDS) else None
-    )
-    rows = []
-    for mix, some in () if played is None else split(played, ["connections", *FIELDS]):
+    played, rows = has(runs, "protocol", "connections", *FIELDS), []
+    for mix, some in split(runs.dropna(subset=FIELDS), ["connections", *FIELDS]) if played else ():
         needs = fit_each(costs, _KEYS, predict_need, traffic=read_traffic(*mix.values()))
         for _, need in needs.iterrows():
             shared = [f for f in need[:"estimate"].dropna().index if f in some and f not in _LOAD]
             alike = (some[[*shared, "protocol"]] == need[[*shared, "protocol"]]).all(axis=1)
             _, metric, scale = _RESOURCES[need["resource"]]
             if (measured := numbers(some[alike], metric).mean() / scale) > 0:
-                error = {
-                    "measured": measured,
-                    "error, %": round(100 * (need["estimate"] / measured - 1)),
-                }
-                rows.append(need[[*_KEYS, "estimate", "low", "high"]].to_dict() | error)
+                error = round(100 * (need["estimate"] / measured - 1))
+                rows.append([*need[[*_KEYS, "estimate", "low", "high"]], measured, error])
     return pd.DataFrame(rows, columns=[*_KEYS, "estimate", "low", "high", "measured", "error, %"])

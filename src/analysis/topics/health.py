@@ -64,12 +64,8 @@ def retest_answers(runs: pd.DataFrame) -> pd.DataFrame:
         for result, part in answer(runs)[1].groupby("result", sort=False):
             if suspects := [w for w in result.warnings if w.runs and w.kind not in HARMLESS]:
                 labels = part.filter([GROUP, "protocol", "term"]).to_numpy()
-                rows += [
-                    {"notebook": name, "answer": ", ".join(map(wording.level, label))}
-                    | {"all runs": estimate} | again
-                    for label, estimate, again in zip(
-                        labels, part["estimate"], retest(result, suspects), strict=True
-                    )
-                ]  # fmt: skip
+                names = (", ".join(map(wording.level, label)) for label in labels)
+                both = zip(names, part["estimate"], retest(result, suspects), strict=True)
+                rows += [(name, label, first, *again.values()) for label, first, again in both]
     table = pd.DataFrame(rows, columns=["notebook", "answer", "all runs", "without", "outcome"])
     return table.astype({"without": float})

@@ -14,7 +14,7 @@ from analysis.readers.loads import PER_LOAD
 from analysis.stats.direction import better_direction
 from analysis.stats.factors import RTT, cell_numbers, design_factors, levels, ordered
 from analysis.stats.flags import failed, name_runs, numbers
-from analysis.stats.interval import ALPHA
+from analysis.stats.interval import ALPHA, Interval
 from analysis.stats.marks import looks
 from analysis.stats.ranking import LEAST_FOR_INTERVAL, rank
 from analysis.stats.ratios import pairwise_ratios
@@ -110,9 +110,7 @@ def with_contenders(runs: pd.DataFrame) -> pd.DataFrame:
     """The loads with `who` served them, as in `nginx HTTP/3`."""
     runs = runs.assign(server=runs.get("server")).fillna({"server": "unlabelled"})
     pairs = runs[["server", "protocol"]].to_numpy()
-    names = [
-        " ".join(wording.level(part) for part in pair if part != "unlabelled") for pair in pairs
-    ]
+    names = [" ".join(wording.level(p) for p in pair if p != "unlabelled") for pair in pairs]
     return runs.assign(who=pd.Series(names, runs.index, dtype=str))
 
 
@@ -131,7 +129,7 @@ def rank_loads(runs: pd.DataFrame, y: str) -> Finding | None:
     leaders, gap = places.index[places["best"] == 1], 100 * abs(pairs["ratio"].iloc[0] - 1)
     text = f"First place is open among {wording.listing(leaders, 5)}."
     if len(leaders) == 1:
-        median = wording.interval(*places.iloc[0, :3], wording.unit(y))
+        median = format(Interval.of(*places.iloc[0, :3]), wording.unit(y))
         text = f"{leaders[0]} is first at {median}, with the next {wording.number(gap, 2)}% behind."
     spans = (dict.fromkeys(map(str, ends)) for ends in places[["best", "worst"]].to_numpy())
     table = runs.groupby("who")[["server", "protocol"]].first().loc[places.index].join(places)
@@ -156,13 +154,11 @@ def winner_map(runs: pd.DataFrame, y: str) -> Finding | None:
     if table.empty or table[["network", SIZE]].nunique().min() < 2:
         return None
     old, new = table.loc[0, ["against", "protocol"]]
-    winner = ((table["ratio"] < 1) == (better_direction(y) != "higher")).map(
-        {True: new, False: old}
-    )
+    newer = (table["ratio"] < 1) == (better_direction(y) != "higher")
     table = table.assign(
         rtt_ms=table["network"].map(runs.groupby("network")[RTT].first()),
         estimate=table["ratio"],
-        verdict=winner.where(table["p_fdr"] < ALPHA, "undecided"),
+        verdict=newer.map({True: new, False: old}).where(table["p_fdr"] < ALPHA, "undecided"),
         place=table["network"].map(ordered(runs, "network").index),
     ).sort_values(["place", SIZE])
     counts = table["verdict"].value_counts()
@@ -187,12 +183,7 @@ def _draw_map(table: pd.DataFrame, pair: list[str], ax: Any, **_: Any) -> None:
     rtts, sizes = table.groupby("network", sort=False)["rtt_ms"].first(), sorted(set(table[SIZE]))
     for cell in table.itertuples():
         x, row = sizes.index(getattr(cell, SIZE)), rtts.index.get_loc(cell.network)
-        box: dict[str, Any] = {
-            "color": "white",
-            "edgecolor": "#cccccc",
-            "hatch": "////",
-            "label": "undecided",
-        }
+        box: Any = {"color": "white", "ec": "#cccccc", "hatch": "////", "label": "undecided"}
         if look := looks(pair).get(cell.verdict):
             lead = 0.18 + 0.52 * min(abs(math.log2(cell.estimate)), 1)
             box = {"color": (look["color"], lead)}

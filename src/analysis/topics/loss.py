@@ -97,14 +97,10 @@ def address_change(runs: pd.DataFrame, y: str) -> Finding:
     broken = numbers(after, "requests_failed").dropna() > 0
     verdict = f"the connection survived in {(~broken).sum()} of {len(broken)} loads"
     added, p_value = welch(after[y], before[y])
-    row = added._asdict() | {
-        "verdict": verdict,
-        "y": y,
-        "origin": sample.origin,
-        "p_value": p_value,
-    }
+    row = added._asdict() | {"verdict": verdict, "y": y, "origin": sample.origin}
     text = f"After a change of address, {verdict}; it added {added:{wording.unit(y)}}."
-    return Finding(text=text, table=pd.DataFrame([row]), **sample.shared_fields())
+    table = pd.DataFrame([row]).assign(p_value=p_value)
+    return Finding(text=text, table=table, **sample.shared_fields())
 
 
 def overtaking(runs: pd.DataFrame, y: str) -> Finding:
@@ -125,7 +121,7 @@ def overtaking(runs: pd.DataFrame, y: str) -> Finding:
     def back(value: Any) -> Any:
         return value and round(value - shift, 9)
 
-    crossings = tuple(c._make([*map(back, c[:3]), *c[3:]]) for c in found.crossings)
+    crossings = tuple(type(c)(*map(back, c[:3]), *c[3:]) for c in found.crossings)
     first = Interval(*crossings[0][:3]) if crossings else Interval(None)
     table, pairs = found.table.rename(index=back), found.pairs.rename(index=back, level=0)
     found = replace(found, crossings=crossings, table=table, pairs=pairs, **first._asdict())

@@ -11,10 +11,10 @@ import pandas as pd
 
 from analysis import bundled, wording
 from analysis.errors import DataError
-from analysis.topics.filters import terms
+from analysis.stats.verdicts import EQUAL_WITHIN, Expectation, effect
 from analysis.topics.arithmetic import evaluate
 from analysis.topics.estimates import KINDS
-from analysis.stats.verdicts import EQUAL_WITHIN, Expectation, effect
+from analysis.topics.filters import terms
 
 PUBLISHED = bundled.ROOT / "data" / "published"
 _SIDES = {"above": 1, "below": -1, "equal": 0}
@@ -125,7 +125,7 @@ def read_conflicts(root: Path = PUBLISHED) -> pd.DataFrame:
             {"paper": paper_name(path.parent.name), "section": row["section"]}
             | {"subject": row["subject"], "stated": stated, "implied": implied}
             | {"from": row["implied"], "apart, %": 100 * (implied / stated - 1)}
-            | {"note": row.get("note", "")}
+            | {"note": row.get("note", ""), "origin": "published"}
         )
     return pd.DataFrame(rows)
 

@@ -24,26 +24,16 @@ def one_apart(found: pd.DataFrame) -> pd.DataFrame:
     setups, rows = found.drop_duplicates(GROUP), []
     labels = setups.loc[:, :"estimate"].columns[:-1].drop(GROUP)
     for factor, usual in _AS_IN_THESIS.items():
-        if factor not in setups:
+        if factor not in labels:
             continue
-        followers = [name for name in labels if name not in FACTORS or name == "scenario"]
-        rest = [
-            n for n in labels if n != factor and (n not in followers or _free(setups, n, factor))
-        ]
+        free = (setups.groupby(factor)[labels].nunique(dropna=False) > 1).any()
+        rest = [n for n in labels.drop(factor) if free[n] or (n in FACTORS and n != "scenario")]
         for _, family in setups.groupby([*rest, "x"], dropna=False, sort=False):
-            base = family.sort_values(factor, key=lambda v, at=usual: v != at, kind="stable").iloc[
-                0
-            ]
-            rows += [
-                (base[GROUP], wording.condition({factor: new[factor]}), new[GROUP])
-                + (base["result"], new["result"])
-                for _, new in family.drop(index=base.name).iterrows()
-            ]
+            base = family.iloc[(family[factor] == usual).argmax()]
+            for _, new in family.drop(index=base.name).iterrows():
+                change = wording.condition({factor: new[factor]})
+                rows.append((base[GROUP], change, new[GROUP], base["result"], new["result"]))
     return pd.DataFrame(rows, columns=[GROUP, "change", "changed", "before", "after"])
-
-
-def _free(setups: pd.DataFrame, label: str, factor: str) -> bool:
-    return bool((setups.groupby(factor)[label].nunique(dropna=False) > 1).any())
 
 
 def setup_effects(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +70,6 @@ def crossover_change(after: Crossover, before: Crossover) -> Interval | None:
 
 def setup_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """The sweeps of size in which one protocol was run under several set-ups."""
-    sweeps = crossover_runs(runs, choose_metric(runs))[0].reindex(
-        columns=["protocol", *_AS_IN_THESIS]
-    )
+    sweeps, _ = crossover_runs(runs, choose_metric(runs))
+    sweeps = sweeps.reindex(columns=["protocol", *_AS_IN_THESIS])
     return sweeps if (sweeps.groupby("protocol").nunique() > 1).any(axis=None) else sweeps[:0]

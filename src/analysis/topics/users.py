@@ -24,13 +24,7 @@ HELD = "connection-seconds"
 HANDSHAKES = "handshakes per page"
 PACKETS = "packets per request"
 TRADE = "PSS in MiB × handshakes per page"
-PACKET_TYPES = {
-    "data": "packets_data",
-    "ACK": "packets_ack",
-    "SYN": "packets_syn",
-    "FIN": "packets_fin",
-    "QUIC": "packets_quic",
-}
+PACKET_TYPES = "data", "ACK", "SYN", "FIN", "QUIC"
 
 _VARIED = ("protocol", "policy", USERS, TIMEOUT)
 _COMPARED = ("requests_per_s", "page_mean_s", PACKETS, HELD)
@@ -58,29 +52,20 @@ def user_groups(runs: pd.DataFrame) -> pd.DataFrame:
     counts = timeouts.groupby([runs[GROUP], timeouts]).transform("size")
     rank = counts + timeouts.rank(method="dense") / (len(runs) + 1)
     usual = rank == rank.groupby([runs[GROUP], runs[CLIENT]]).transform("max")
-    return runs.assign(
-        usual=usual, **{GROUP: pd.Categorical(runs[GROUP], list(order), ordered=True)}
-    )
+    return runs.assign(usual=usual, Group=pd.Categorical(runs[GROUP], list(order), ordered=True))
 
 
 def _described(runs: pd.DataFrame) -> pd.DataFrame:
     """With each run's client and derived quantities. What was not recorded is NaN."""
     known = pd.DataFrame({metric: numbers(runs, metric) for metric in METRICS})
-    per_request = {
-        kind: known[column] / known["requests_ok"] for kind, column in PACKET_TYPES.items()
-    }
-    handshakes = known["connections_opened"] / known["pages_ok"]
-    derived = pd.DataFrame(
-        {
-            **per_request,
-            PACKETS: pd.DataFrame(per_request).sum(axis=1, min_count=1),
-            HELD: known[OPEN] * numbers(runs, "duration_s"),
-            HANDSHAKES: handshakes,
-            TRADE: known["memory_pss_kib"] / 1024 * handshakes,
-        }
-    ).replace(np.inf, np.nan)
-    clients = list(map(_client, runs["protocol"], runs["policy"]))
-    added = pd.concat([known, derived], axis=1).assign(**{CLIENT: clients})
+    new = pd.DataFrame({kind: known[f"packets_{kind.lower()}"] for kind in PACKET_TYPES})
+    new = new.div(known["requests_ok"], axis=0)
+    new[PACKETS] = new.sum(axis=1, min_count=1)
+    new[HELD] = known[OPEN] * numbers(runs, "duration_s")
+    new[HANDSHAKES] = known["connections_opened"] / known["pages_ok"]
+    new[TRADE] = known["memory_pss_kib"] / 1024 * new[HANDSHAKES]
+    new[CLIENT] = list(map(_client, runs["protocol"], runs["policy"]))
+    added = pd.concat([known, new.replace(np.inf, np.nan)], axis=1)
     whole = pd.concat([runs.drop(columns=added.columns, errors="ignore"), added], axis=1)
     whole.attrs = runs.attrs
     return whole

@@ -106,10 +106,8 @@ def _verdict(rows: pd.DataFrame) -> str:
 def _duel(rows: pd.DataFrame, by: str) -> str:
     def change(row: Any) -> str:
         if row.quantity == "ratio":
-            amount = wording.change(
-                row.estimate - 1, row.low and row.low - 1, row.high and row.high - 1
-            )
-            return f"{wording.name(row.y)} {amount}"
+            shares = (ratio and ratio - 1 for ratio in (row.estimate, row.low, row.high))
+            return f"{wording.name(row.y)} {wording.change(*shares)}"
         unit = wording.unit(row.y).replace("requests/s", " requests/s")
         new, old = (wording.number(mean, 2) + unit for mean in (row.mean, row.reference_mean))
         return f"{wording.name(row.y)} {new} against {old}"
@@ -124,7 +122,7 @@ def _ends(runs: pd.DataFrame, by: str, y: str) -> str:
         f"{wording.level(row[by])}, at {Interval.of(*row['estimate':'high']):{wording.unit(y)}}"
         for _, row in means.iloc[[0, -1]].iterrows()
     )
-    return f"Of {len(means)}, the highest {wording.name(y)} is that of {top}, and the lowest that of {bottom}."
+    return f"Of {len(means)}, {wording.name(y)} is highest for {top}, and lowest for {bottom}."
 
 
 def over_conditions(found: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -133,9 +131,7 @@ def over_conditions(found: pd.DataFrame, by: str) -> pd.DataFrame:
         return pd.DataFrame()
     if found[by].nunique() > 1:
         rows = found[found["y"] == found["y"].iloc[0]]
-        base = rows.drop_duplicates(GROUP).assign(
-            **{by: rows["against"], "mean": rows["reference_mean"]}
-        )
+        base = rows.assign(**{by: rows["against"], "mean": rows["reference_mean"]})
         means = pd.concat([rows, base]).pivot_table("mean", GROUP, by)
         top, bottom = (ends.value_counts() for ends in (means.idxmax(axis=1), means.idxmin(axis=1)))
         text = (
