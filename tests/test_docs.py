@@ -1,21 +1,29 @@
-"""The index and the reference lack nothing that is public, and links lead somewhere."""
+"""The reference lacks nothing that is public, links lead somewhere, and the tutorial works."""
 
-import json
+import ast
+import itertools
+import os
 import re
+import shutil
+import subprocess
+import sys
 from argparse import ArgumentParser
 from pathlib import Path
 from urllib.parse import unquote
 
+import pandas as pd
 import pytest
 
 import analysis
+from analysis.catalogue import Notebook
 from httpstudy.cli import main
+from notebook_run import cells
 
 ROOT = Path(__file__).parents[1]
-NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+NOTEBOOKS = sorted(set(ROOT.glob("notebooks/*.ipynb")) - {ROOT / "notebooks/start.ipynb"})
 PAGES = sorted(
     path
-    for pattern in ("*.md", "docs/*.md", "notebooks/*.md", "data/*/*.md", "data/published/*/*.md")
+    for pattern in ("*.md", "docs/*.md", "data/*/*.md", "data/published/*/*.md")
     for path in ROOT.glob(pattern)
 )
 
@@ -39,18 +47,12 @@ def rows(text, header):
     return dict(re.findall(r"(?m)^\| (.+?) \|(.*)$", "".join(tables)))
 
 
-def test_the_index_has_a_row_for_each_notebook():
-    listed = code(" ".join(rows(read("notebooks/README.md"), "Notebook")))
-    assert {path.stem for path in NOTEBOOKS} - listed == set()
-
-
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_reference_has_a_notebooks_parameters(path):
-    cells = json.loads(path.read_bytes())["cells"]
-    (source,) = (c["source"] for c in cells if "parameters" in c["metadata"].get("tags", []))
+    (source,) = (source for tags, source in cells(path) if "parameters" in tags)
     text = section("Notebooks")
     usual = code(" ".join(rows(text, "Parameter of every notebook")))
-    own = set(re.findall(r"(?m)^(\w+) =", "".join(source))) - usual
+    own = set(re.findall(r"(?m)^(\w+) =", source)) - usual
     assert f"`{path.stem}`" in rows(text, "Notebook"), f"its row should list {sorted(own)}"
     assert code(rows(text, "Notebook")[f"`{path.stem}`"]) == own
     assert own - code(" ".join(rows(text, "Parameter"))) == set(), "these have no meaning given"
@@ -59,6 +61,24 @@ def test_the_reference_has_a_notebooks_parameters(path):
 def test_the_reference_has_the_public_names():
     listed = {re.match(r"`(\w+)", call)[1] for call in rows(section("Functions"), "Call")}
     assert listed == set(analysis.__all__)
+
+
+def test_the_reference_has_the_topics_that_notebooks_import():
+    imported = {
+        name.name
+        for path in NOTEBOOKS
+        for _, source in cells(path)
+        for node in ast.parse(source).body
+        if isinstance(node, ast.ImportFrom) and node.module == "analysis.topics"
+        for name in node.names
+    }
+    paragraph = section("Functions").partition("`analysis.topics`")[2].partition(". `explore`")[0]
+    assert code(paragraph) == imported
+
+
+def test_the_reference_has_each_key_of_a_notebooks_metadata():
+    listed = code(" ".join(rows(section("Tags and metadata"), "Key")))
+    assert listed == set(Notebook._fields) - {"path", "title"}
 
 
 def flags(parser):
@@ -113,3 +133,34 @@ def test_a_broken_link_is_found(tmp_path):
     page = tmp_path / "a.md"
     page.write_text("# One's own\n[a](a.md#ones-own) [b](b.md) [c](#two) [d](https://example.org)")
     assert broken_links(page) == ["b.md", "#two"]
+
+
+def test_the_tutorial_leads_from_wrk_files_to_a_figure(tmp_path):
+    """Two real outputs of wrk stand in for the reader's own, which the `bash` block records."""
+    (tmp_path / "results").mkdir()
+    samples = {"nginx": "socket_errors", "caddy": "non_2xx"}
+    for server, connections, repetition in itertools.product(samples, (1, 4, 16), (1, 2)):
+        name = f"results/{server}_c{connections}_run{repetition}.txt"
+        shutil.copy(ROOT / f"tests/samples/wrk/{samples[server]}.txt", tmp_path / name)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    printed = ""
+    for language, program in (("sh", ["sh", "-ec"]), ("python", [sys.executable, "-c"])):
+        script = "".join(re.findall(rf"(?ms)^```{language}\n(.*?)^```", read("docs/tutorial.md")))
+        done = subprocess.run(
+            [*program, script],
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path, "MPLBACKEND": "agg"},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        printed += done.stdout
+    assert "{server}_c{connections}_run{repetition}.txt" in printed
+    for name in ("index.html", "versus.csv", "saturation.csv"):
+        assert (tmp_path / "report" / name).is_file()
+    for name in ("versus.tex", "versus-metrics.pdf"):
+        assert (tmp_path / "paper" / name).is_file()
+    rates = pd.read_csv(tmp_path / "paper/versus.csv").query("y == 'requests_per_s'")
+    assert set(rates["against"]) == {"nginx"}
+    assert rates["estimate"].mean() == pytest.approx((186 - 46) / ((4930 - 1233) / 1.1), rel=0.01)
+    assert b"/MediaBox [ 0 0 237.6 172.8 ]" in (tmp_path / "paper/rate.pdf").read_bytes()
