@@ -14,7 +14,8 @@ report: $(READY)
 	"$(BIN)/httpstudy" report $(if $(STUDY),"$(STUDY)") --out build/report
 
 lab: $(READY)
-	"$(BIN)/jupyter" lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root)
+	"$(BIN)/jupyter" lab notebooks --LabApp.default_url=/lab/tree/start.ipynb \
+		$(if $(filter 0,$(shell id -u)),--allow-root)
 
 # The testbed's tests need idle cores, and those that load a server or a link run alone.
 ALONE := tests/testbed/test_links.py tests/testbed/test_measure.py

@@ -24,3 +24,8 @@ def study(name: str) -> Path:
     if name not in studies():
         raise DataError(f"no bundled study is called {name!r}; there are {', '.join(studies())}")
     return ROOT / "data" / name
+
+
+def locate(place: str) -> Path:
+    """The path that a user means, where `bundled:NAME` is a bundled study."""
+    return study(place.removeprefix(PREFIX)) if place.startswith(PREFIX) else Path(place)

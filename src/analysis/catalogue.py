@@ -1,6 +1,7 @@
 """The notebooks that answer a question, as their own metadata describes them."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +12,12 @@ from analysis.errors import DataError
 from analysis.groups import choose_metric, sweeping
 from analysis.stats.factors import design_factors, has
 
+_NO_QUESTIONS = ("start", "template")
+_ASSIGNED = re.compile(r"(?m)^(\w+) *(?::[^=\n]+)?= *(.*)")
+
 
 class Notebook(NamedTuple):
-    """All but `path` and `title` come from the key `httpstudy` of the notebook's metadata.
+    """A notebook. From `order` on, the fields are the key `httpstudy` of its metadata.
 
     `needs` words the runs that an answer takes. The rest is a quick test for them: among those
     that the function `runs` of `analysis.topics` keeps, one of the `metrics` is recorded at
@@ -22,6 +26,9 @@ class Notebook(NamedTuple):
 
     path: Path
     title: str
+    code: tuple[str, ...]
+    defaults: dict[str, str]  # each parameter, with the code of its value
+    edited: bool = False  # its code is a user's own
     order: float = 0
     needs: str = "other runs"
     runs: str = ""
@@ -47,22 +54,39 @@ class Notebook(NamedTuple):
 
 def notebooks(folder: Path | None = None) -> dict[str, Notebook]:
     """The bundled questions in a report's order. Those in `folder` add to them or replace them."""
-    if folder and not folder.is_dir():
-        raise DataError("no such folder of notebooks", folder)
-    found: dict[str, Notebook] = {}
-    for path in [
-        p for place in (bundled.NOTEBOOKS, folder) if place for p in place.glob("*.ipynb")
-    ]:
-        try:
-            content = json.loads(path.read_bytes())
-            cells, about = content["cells"], content["metadata"].get("httpstudy", {})
-            if "answer" in (tag for cell in cells for tag in cell["metadata"].get("tags", ())):
-                like = found.get(path.stem, Notebook(path, ""))
-                found[path.stem] = like._replace(**about, path=path, title=_title(cells, path))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise DataError(f"cannot read this notebook or its metadata: {error}", path) from None
-    found.pop("template", None)
-    return dict(sorted(found.items(), key=lambda item: (item[1].order, item[0])))
+    found = {path.stem: _read(path) for path in bundled.NOTEBOOKS.glob("*.ipynb")}
+    own = sorted(folder.glob("[!.]*.ipynb")) if folder else []
+    if folder and not own:
+        raise DataError("no notebooks here" if folder.is_dir() else "no such folder", folder)
+    for path in own:
+        like = found.get(path.stem)
+        notebook = _read(path, like)
+        found[path.stem] = notebook._replace(edited=not like or notebook.code != like.code)
+    asked = [(name, n) for name, n in found.items() if n.edited or name not in _NO_QUESTIONS]
+    return dict(sorted(asked, key=lambda item: (item[1].order, item[0])))
+
+
+def _read(path: Path, like: Notebook | None = None) -> Notebook:
+    """What the metadata leaves open is as in the notebook that this one is `like`."""
+    try:
+        content = json.loads(path.read_bytes())
+        cells, about = content["cells"], content["metadata"].get("httpstudy", {})
+        code = tuple("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+        start = parameters_cell(cells)
+        defaults = dict(_ASSIGNED.findall("".join(start["source"]) if start else ""))
+        read = {"path": path, "title": _title(cells, path), "code": code, "defaults": defaults}
+        notebook = (like or Notebook(**read))._replace(**about | read)
+        return notebook._replace(order=float(notebook.order))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DataError(f"cannot read this notebook or its metadata: {error}", path) from None
+
+
+def parameters_cell(cells: list[Any]) -> Any:
+    """The cell tagged `parameters`, or else the first code that sets `data`, or else None."""
+    code = [cell for cell in cells if cell["cell_type"] == "code"]
+    tagged = (cell for cell in code if "parameters" in cell["metadata"].get("tags", ()))
+    setting = (cell for cell in code if "data" in dict(_ASSIGNED.findall("".join(cell["source"]))))
+    return next(tagged, None) or next(setting, None)
 
 
 def _title(cells: list[Any], path: Path) -> str:

@@ -62,7 +62,7 @@ def proposed_options(folder: Path, columns: str | None) -> str:
     options = (
         ["--pattern", pattern, *(["--columns", guessed] if guessed else [])] if pattern else []
     )
-    return _printable(shlex.join(options))
+    return printable(shlex.join(options))
 
 
 def _guess(path: Path, columns: str | None) -> tuple[list[File], str | None, str | None]:
@@ -207,10 +207,10 @@ def _capped(lines: list[str]) -> list[str]:
 def _section(title: str, lines: list[str]) -> Iterator[str]:
     if lines:
         yield title
-        yield from (f"  {_printable(line)}" for line in lines)
+        yield from (f"  {printable(line)}" for line in lines)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A name or a cell must not steer the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 

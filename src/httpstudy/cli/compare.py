@@ -61,8 +61,8 @@ def _compare(args: Namespace) -> int:
 
 
 def _in_words(found: "Comparison", form: str) -> str:
-    from analysis.markup import markdown_text
     from analysis.display import Table
+    from analysis.markup import markdown_text
 
     caption = f"{found.y}: geometric means, and candidate ÷ baseline with 95% bounds for all cells."
     table = Table(caption, found.table)

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from analysis import bundled
 from analysis.errors import DataError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from httpstudy.testbed.schedule import Slot
     from httpstudy.testbed.store import Store
 
-_PLAN_HELP = "a TOML file, or a shipped plan such as quick, thesis, loss or persistence"
+_PLAN_HELP = "a TOML file, a shipped plan such as quick or thesis, or the plan of bundled:NAME"
 
 
 def register(add_command: Callable[..., ArgumentParser]) -> None:
@@ -41,6 +42,13 @@ def _require_testbed() -> None:
         )
 
 
+def _plan(name: str) -> "Plan":
+    from httpstudy.testbed.plan import load_plan
+
+    of_study = name.startswith(bundled.PREFIX)
+    return load_plan(str(bundled.locate(name) / "plan.toml") if of_study else name)
+
+
 def _examine(plan: "Plan | None") -> "tuple[Machine, list[Finding]]":
     from httpstudy.testbed.doctor import examine
     from httpstudy.testbed.machine import Machine
@@ -60,9 +68,7 @@ def _worded(finding: "Finding") -> str:
 
 def _doctor(args: Namespace) -> int:
     _require_testbed()
-    from httpstudy.testbed.plan import load_plan
-
-    _, findings = _examine(load_plan(args.plan) if args.plan else None)
+    _, findings = _examine(_plan(args.plan) if args.plan else None)
     print("\n".join(map(_worded, findings)))
     return int(any(finding.blocks for finding in findings))
 
@@ -70,11 +76,10 @@ def _doctor(args: Namespace) -> int:
 def _measure(args: Namespace) -> int:
     _require_testbed()
     from httpstudy.testbed.measurement import remaining
-    from httpstudy.testbed.plan import load_plan
     from httpstudy.testbed.schedule import schedule
     from httpstudy.testbed.store import Store, sole_writer
 
-    plan = load_plan(args.plan)
+    plan = _plan(args.plan)
     if not args.out and not args.dry_run:
         raise DataError("name the study's folder with --out, or use --dry-run")
     machine, findings = _examine(plan)

@@ -1,8 +1,8 @@
 """`httpstudy report` and `httpstudy init`."""
 
 import os
+import shlex
 import shutil
-import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -17,10 +17,22 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
     """Add both subcommands."""
     about = "answer a study's questions, and write a page, tables and figures"
     report = add_command("report", help=about, description=about)
-    report.add_argument("study", metavar="STUDY", nargs="?", help="default: the bundled studies")
+    study = "a folder, a table or bundled:NAME (default: each question's bundled example)"
+    report.add_argument("study", metavar="STUDY", nargs="?", help=study)
     report.add_argument("--out", metavar="DIR", type=Path, default="report", help="default: report")
     report.add_argument("--select", help="factor values to keep, as in 'server=nginx'")
     add_loading_arguments(report)
+    own = "a folder of your own notebooks, which replace bundled ones of the same name"
+    report.add_argument("--notebooks", metavar="DIR", type=Path, help=own)
+    report.add_argument(
+        "-p",
+        "--parameter",
+        metavar=("NAME", "VALUE"),
+        nargs="+",
+        action="append",
+        default=[],
+        help="a notebook's own parameter, as in -p between h1.1,h3 or -p crossover.y=latency_p99_s",
+    )
     report.set_defaults(run=_report)
 
     about = "copy the notebooks into a folder, to open or change"
@@ -31,26 +43,29 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
 
 def _report(args: Namespace) -> None:
     from httpstudy.report.build import build_report
+    from httpstudy.report.summary import as_text
 
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this installation's kernel, not the user's own
+    typed = _typed_parameters(args)
     options = {name: getattr(args, name) for name in ("pattern", "select", "columns", "skip_bad")}
     given = {name: value for name, value in ({"data": args.study} | options).items() if value}
     with loading(args.columns):
-        print(f"Open {build_report(args.out, given, _announce)}")
+        report = build_report(args.out, given, typed, args.notebooks)
+    print(as_text(report, shutil.get_terminal_size().columns))
+    print(f"Open {args.out / 'index.html'}")
 
 
-def _announce(name: str, answer: str) -> None:
-    print(name)
-    width = min(shutil.get_terminal_size().columns, 100)
-    paragraphs = answer.splitlines()
-    findings = [text for text in paragraphs if not text.startswith(wording.WARNING)]
-    # `health` sums up the runs' faults; the page has each one beside the answers that it touches.
-    if name != "health" and (warnings := len(paragraphs) - len(findings)):
-        paragraphs = [*findings, f"({wording.count(warnings, 'warning')}: see the page)"]
-    for paragraph in paragraphs:
-        indent = "      " if paragraph.startswith(wording.WARNING) else "  "
-        print(textwrap.fill(paragraph, width, initial_indent=indent, subsequent_indent=indent))
-    print(flush=True)
+def _typed_parameters(args: Namespace) -> dict[str, str]:
+    """`-p` takes one word or two, so argparse also hands it a STUDY that comes after them."""
+    typed = {}
+    for first, *rest in args.parameter:
+        name, *words = *first.split("=", 1), *rest
+        if len(words) == 2 and not args.study:
+            args.study = words.pop()
+        if len(words) != 1:
+            raise DataError(f"-p {name} takes one value; quote it if it has spaces")
+        typed[name] = words[0]
+    return typed
 
 
 def _init(args: Namespace) -> None:
@@ -66,6 +81,6 @@ def _init(args: Namespace) -> None:
     for copy, source in copies.items():
         with replacing(copy) as scratch:
             shutil.copyfile(source, scratch)
-    print(
-        f"{wording.count(len(copies), 'notebook')} in {args.folder}. Open them with `jupyter lab`."
-    )
+    start = shlex.quote(str(args.folder / "start.ipynb"))
+    print(f"{wording.count(len(copies), 'notebook')} in {args.folder}. Next, run:")
+    print(f"  jupyter lab {start}")

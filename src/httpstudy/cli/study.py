@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from analysis.bundled import locate
 from analysis.errors import DataError
 from analysis.wording import count
 
-_PATH_HELP = "a study's folder, a table or one raw file"
+_PATH_HELP = "a study's folder, a table, one raw file or bundled:NAME"
 
 
 def register(add_command: Callable[..., ArgumentParser]) -> None:
     """Add both commands."""
     inspect = add_command("inspect", help="say what the files are, and what they can answer")
-    inspect.add_argument("path", type=Path, help=_PATH_HELP)
+    inspect.add_argument("path", help=_PATH_HELP)
     add_loading_arguments(inspect)
     inspect.set_defaults(run=_inspect)
 
     export = add_command("export", help="write the run table as CSV or Parquet")
-    export.add_argument("study", type=Path, help=_PATH_HELP)
+    export.add_argument("study", help=_PATH_HELP)
     export.add_argument(
         "-o",
         "--out",
@@ -72,7 +73,7 @@ def _inspect(args: Namespace) -> None:
     from analysis.catalogue import answerable
     from analysis.runs.survey import survey
 
-    for line in survey(args.path, args.pattern, args.columns, answerable):
+    for line in survey(locate(args.path), args.pattern, args.columns, answerable):
         print(line)
 
 
@@ -81,12 +82,13 @@ def _export(args: Namespace) -> None:
     from analysis.runs.export import as_csv, check_suffix, write_table
     from analysis.runs.load import is_input
 
+    study = locate(args.study)
     if args.out:
         check_suffix(args.out)
     with loading(args.columns):
-        if args.out and is_input(args.out, args.study, args.pattern, args.columns):
+        if args.out and is_input(args.out, study, args.pattern, args.columns):
             raise DataError("this is part of the study; choose another place to write", args.out)
-        runs = load_runs(args.study, args.pattern, columns=args.columns, skip_bad=args.skip_bad)
+        runs = load_runs(study, args.pattern, columns=args.columns, skip_bad=args.skip_bad)
     for note in runs.attrs["notes"]:
         print(note, file=sys.stderr)
     if failed := runs["failure"].count():

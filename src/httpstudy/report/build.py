@@ -1,47 +1,102 @@
 """The report as files: run what the study can answer, then put everything in place together."""
 
 import os
+import re
 import tempfile
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
-from analysis import bundled
-from analysis.questions import QUESTIONS, answerable, open_study
-from httpstudy.report.execute import answer_text, execute
+from tqdm import tqdm
+
+from analysis import bundled, catalogue, wording
+from analysis.catalogue import Notebook
+from analysis.study import Study, open_study
+from analysis.topics import contenders
+from httpstudy.report.execute import execute, own_parameters
 from httpstudy.report.page import page
 from httpstudy.report.placing import put_in_place, spare_own_notebooks
+from httpstudy.report.section import Section
+from httpstudy.report.summary import Report
 
 _MOST_KERNELS = 4
 
 
 def build_report(
-    out: Path, parameters: Mapping[str, Any], announce: Callable[[str, str], None]
-) -> Path:
-    """Write `index.html` and each notebook's files to `out`, announcing each answer as it comes.
+    out: Path, loading: Mapping[str, Any], typed: Mapping[str, str], folder: Path | None
+) -> Report:
+    """Write `index.html` and each notebook's files to `out`.
 
-    With no parameters, each notebook answers its own bundled example.
+    `loading` is what `open_study` takes; without it, each notebook answers its bundled example.
+    `typed` has notebooks' own parameters, and `folder` a user's notebooks.
     """
-    if parameters:
-        studies = [open_study(**parameters, out=out)]
-        parameters = {**parameters, "data": studies[0].data}
-        unanswered = {name: text for name, text in answerable(studies[0].runs).items() if text}
+    notebooks = {k: n for k, n in catalogue.notebooks(folder).items() if n.report or n.edited}
+    own = own_parameters(typed, notebooks)
+    if loading:
+        studies = [open_study(**loading, out=out)]
+        loading = {**loading, "data": studies[0].data}
     else:
         measured = [name for name in bundled.studies() if not name.startswith("published/")]
-        studies, unanswered = [open_study(example=name, out=out) for name in measured], {}
-    names = [name for name in QUESTIONS if name not in unanswered]
-    spare_own_notebooks(out, names)
-    for name, needs in unanswered.items():  # first, so that the answers stay on the screen
-        announce(name, f"No answer. It needs {needs}.")
+        studies = [open_study(example=name, out=out) for name in measured]
+    sections = []
+    for name, notebook in notebooks.items():
+        # The screen knows only what a bundled notebook does with its default parameters.
+        runs = not loading or own[name] or notebook.edited or notebook.may_answer(studies[0].runs)
+        sections.append(Section(name, notebook.title, "" if runs else notebook.needs, own[name]))
+    leads = _leads(studies[0]) if loading else []
+    sections.sort(key=lambda section: _rank(section, notebooks[section.name], leads))
+    spare_own_notebooks(out, [section.name for section in sections if not section.needs])
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".report-", dir=out) as scratch:
-        folder, notebooks = Path(scratch), {}
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS)) as pool:
-            executed = pool.map(lambda name: execute(name, folder, parameters), names)
-            for name, notebook in zip(names, executed, strict=True):
-                notebooks[name] = notebook
-                announce(name, answer_text(notebook))
-        (folder / "index.html").write_text(page(notebooks, unanswered, studies), encoding="utf-8")
-        put_in_place(folder, studies[0], out)
-    return out / "index.html"
+    with tempfile.TemporaryDirectory(prefix=".report-", dir=out.resolve()) as scratch:
+        _run([s for s in sections if not s.needs], notebooks, loading, Path(scratch))
+        answered = sorted((s for s in sections if not s.needs), key=lambda s: not s.brief)
+        report = Report(studies, answered, [section for section in sections if section.needs])
+        files = {"index.html": Path(scratch, "index.html")}
+        files["index.html"].write_text(page(report), encoding="utf-8")
+        for section in sorted(answered, key=lambda section: notebooks[section.name].edited):
+            home = Path(scratch, section.name)
+            for file in filter(Path.is_file, home.rglob("*")):
+                name = file.relative_to(home).as_posix()  # a copy may write its original's names
+                files[f"{section.name}-{name}" if name in files else name] = file
+        put_in_place(files, studies[0], out)
+    return report
+
+
+def _leads(study: Study) -> list[str]:
+    """The question that the study is named for, and `versus` if it varies builds or servers."""
+    named = re.split(r"[\W_]", study.path.resolve().stem if study.path else "")
+    return named + ["versus"] * (contenders(study.runs)[1] != "protocol")
+
+
+def _rank(section: Section, notebook: Notebook, leads: list[str]) -> tuple[int, int]:
+    """One that takes a question, such as a candidate, comes first if given it and else last."""
+    asked = (-1 if notebook.asks in section.parameters else 1) if notebook.asks else 0
+    return asked, [*leads, section.name].index(section.name)
+
+
+def _run(
+    sections: list[Section],
+    notebooks: Mapping[str, Notebook],
+    loading: Mapping[str, Any],
+    scratch: Path,
+) -> None:
+    def fill(section: Section) -> None:
+        notebook = notebooks[section.name]
+        section.read(execute(notebook, scratch / section.name, {**loading, **section.parameters}))
+        if lacking := [name for name in loading if name not in notebook.defaults]:
+            section.warnings.append(
+                f"This notebook has no parameter {wording.listing(lacking)}, so it may not "
+                "have analysed the same runs as the others."
+            )
+
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS))
+    try:
+        jobs = as_completed([pool.submit(fill, section) for section in sections])
+        form = "Running notebooks: {n} of {total} |{bar:20}| {elapsed}"
+        silent = os.environ.get("HTTPSTUDY_PROGRESS") == "0" or None  # None: unless on a terminal
+        with tqdm(jobs, total=len(sections), bar_format=form, leave=False, disable=silent) as bar:
+            for job in bar:
+                job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

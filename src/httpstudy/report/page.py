@@ -1,73 +1,53 @@
-"""One self-contained HTML page from executed notebooks: the answers first, code folded away."""
+"""One self-contained HTML page from executed notebooks: the answers first, the rest folded away."""
 
+import base64
 import re
-from collections.abc import Mapping, Sequence
-from html import escape
-from importlib import resources
+import struct
 from importlib.metadata import version
-from string import Template
 
-from nbconvert.filters.markdown_mistune import markdown2html_mistune
-from nbformat import NotebookNode
+import jinja2
+from markupsafe import Markup, escape
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
-from analysis.study import Study
-from httpstudy.report.execute import answer_cell
-from httpstudy.report.provenance import provenance
+from httpstudy.report import provenance
+from httpstudy.report.section import IMAGES, Section
+from httpstudy.report.summary import Report
 
 _LIBRARIES = ("httpstudy", "pandas", "scipy", "statsmodels")
+_ESTIMATE = re.compile(r"([+-]?\d[\d,.]*(?:%|% \w+| [A-Za-z/]+)?) (\([^()]*\d%? to [^() ]+\))")
 
 
-def page(
-    notebooks: Mapping[str, NotebookNode], unanswered: Mapping[str, str], studies: Sequence[Study]
-) -> str:
-    """The report on `notebooks`. `unanswered` has the runs that each of the others would need."""
-    answers = "".join(
-        f'<h3 id="answer-{name}">{escape(_title(notebook))}</h3>{_outputs(answer_cell(notebook))}'
-        f'<p class="more"><a href="#{name}">Figures and tables</a></p>'
-        for name, notebook in notebooks.items()
+def page(report: Report) -> str:
+    """The report as HTML. The template escapes all but what a notebook itself gave as markup."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("httpstudy.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    if unanswered:
-        needs = (
-            f"<li><b>{name}</b> needs {escape(text)}.</li>" for name, text in unanswered.items()
-        )
-        answers += f"<h3>What this study cannot answer</h3><ul>{''.join(needs)}</ul>"
-    template = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return Template(template).substitute(
-        links=" ".join(f'<a href="#answer-{name}">{name}</a>' for name in notebooks),
-        answers=answers,
-        sections="".join(
-            f'<section id="{name}">{"".join(map(_cell, notebook.cells))}</section>'
-            for name, notebook in notebooks.items()
-        ),
-        provenance="".join(map(provenance, studies)),
+    templates.filters |= {"estimates": _estimates, "markdown": _markdown}
+    figures = [row.section for row in report.rows if row.section.figure]
+    return templates.get_template("page.html").render(
+        report=report,
+        headline=min(figures, key=_too_tall, default=None),
+        images=IMAGES,
+        provenance=provenance,
         versions=", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
     )
 
 
-def _title(notebook: NotebookNode) -> str:
-    return str(notebook.cells[0].source.splitlines()[0].lstrip("# "))
+def _too_tall(section: Section) -> bool:
+    """Whether the figure could not be read on the first screen. A PNG begins with its size."""
+    png = section.figure.data.get("image/png") if section.figure else None
+    width, height = struct.unpack(">16x2I", base64.b64decode(png)[:24]) if png else (1, 1)
+    return bool(height > width)
 
 
-def _cell(cell: NotebookNode) -> str:
-    if cell.cell_type == "markdown":
-        one_level_down = re.sub(r"(?m)^#", "##", cell.source)
-        return str(markdown2html_mistune(one_level_down))
-    if not cell.outputs:
-        return ""
-    code = f"<details><summary>code</summary><pre>{escape(cell.source)}</pre></details>"
-    return _outputs(cell) + code
+def _estimates(text: str) -> Markup:
+    return Markup(_ESTIMATE.sub(r'<b>\1</b> <span class="bounds">\2</span>', str(escape(text))))
 
 
-def _outputs(cell: NotebookNode) -> str:
-    parts = []
-    for output in cell.outputs:
-        data = output.get("data", {})
-        text = escape(data.get("text/plain", output.get("text", "")))
-        if "image/png" in data:
-            image = f'<img alt="{text}" src="data:image/png;base64,{data["image/png"].strip()}">'
-            parts.append(f"<figure>{image}<figcaption>{text}</figcaption></figure>")
-        elif "text/html" in data:  # from questions.display, which escapes the study's own text
-            parts.append(f'<div class="output">{data["text/html"]}</div>')
-        else:
-            parts.append(f"<pre>{text}</pre>")
-    return "".join(parts)
+def _markdown(source: str) -> Markup:
+    """Without the notebook's title, and with its headings beneath the section's."""
+    html = MarkdownWithMath(IPythonRenderer(escape=False, exclude_anchor_links=True)).render(source)
+    return Markup(re.sub(r"(</?)h[2-6]\b", r"\1h3", re.sub(r"<h1\b.*?</h1>", "", html)))

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from analysis import wording
 from analysis.errors import DataError
-from analysis.files import REPORT_LIST, json_object
+from analysis.files import REPORT_LIST, json_object, replacing
 from analysis.study import Study
 
 
@@ -19,9 +19,9 @@ def spare_own_notebooks(out: Path, names: Iterable[str]) -> None:
         raise DataError(cause, out)
 
 
-def put_in_place(folder: Path, study: Study, out: Path) -> None:
+def put_in_place(files: Mapping[str, Path], study: Study, out: Path) -> None:
     """Move the files to `out`, and remove those of an earlier report that are as it left them."""
-    written = {file.name: _digest(file) for file in sorted(folder.iterdir())}
+    written = {name: _digest(file) for name, file in sorted(files.items())}
     for name in written:
         study.output(name)  # refuses to replace the input, before anything has moved
     earlier = json_object(out / REPORT_LIST)
@@ -32,11 +32,16 @@ def put_in_place(folder: Path, study: Study, out: Path) -> None:
         if file.name in earlier and file.name not in written
         if file.is_file() and file.resolve() != source and _digest(file) == earlier[file.name]
     ]
-    (folder / REPORT_LIST).write_text(json.dumps(written, indent=1) + "\n", encoding="utf-8")
-    for file in stale:
-        file.unlink()
-    for name in (*written, REPORT_LIST):
-        (folder / name).replace(out / name)
+    for name in written:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        if (out / name).is_dir():
+            raise DataError("a report would replace this folder; choose another out", out / name)
+    with replacing(out / REPORT_LIST) as scratch:
+        scratch.write_text(json.dumps(written, indent=1) + "\n", encoding="utf-8")
+        for file in stale:
+            file.unlink()
+        for name, file in files.items():
+            file.replace(out / name)
 
 
 def _from_papermill(notebook: Path) -> bool:
