@@ -74,7 +74,7 @@ def _read(path: Path, like: Notebook | None = None) -> Notebook:
         code = tuple("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
         start = parameters_cell(cells)
         defaults = dict(_ASSIGNED.findall("".join(start["source"]) if start else ""))
-        read = {"path": path, "title": _title(cells, path), "code": code, "defaults": defaults}
+        read: Any = {"path": path, "title": _title(cells, path), "code": code, "defaults": defaults}
         notebook = (like or Notebook(**read))._replace(**about | read)
         return notebook._replace(order=float(notebook.order))
     except (ValueError, KeyError, TypeError, AttributeError) as error:

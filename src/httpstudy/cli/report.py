@@ -59,7 +59,7 @@ def _typed_parameters(args: Namespace) -> dict[str, str]:
     """`-p` takes one word or two, so argparse also hands it a STUDY that comes after them."""
     typed = {}
     for first, *rest in args.parameter:
-        name, *words = *first.split("=", 1), *rest
+        name, *words = [*first.split("=", 1), *rest]
         if len(words) == 2 and not args.study:
             args.study = words.pop()
         if len(words) != 1:

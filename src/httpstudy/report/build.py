@@ -13,7 +13,7 @@ from tqdm import tqdm
 from analysis import bundled, catalogue, wording
 from analysis.catalogue import Notebook
 from analysis.study import Study, open_study
-from analysis.topics import contenders
+from analysis.topics.versus import contenders
 from httpstudy.report.execute import execute, own_parameters
 from httpstudy.report.page import page
 from httpstudy.report.placing import put_in_place, spare_own_notebooks
