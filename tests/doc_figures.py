@@ -124,9 +124,10 @@ def networks():
         "pipelined connection": "memory-h1.1",
     }.items():
         yield words, published(claim), rows("claims", claim)
+    yield "too little memory", 1, rows("claims", "disk-slows-h1.1")
     tried = rows("data/loss/runs.csv").link_loss_percent
     estimate = only(rows("loss-overtaking", "all loads").estimate)
-    yield "overtakes", tried[tried > estimate].min(), tried[tried < estimate].max()
+    yield "overtaken", tried[tried > estimate].min(), tried[tried < estimate].max()
 
 
 def claims():

@@ -78,7 +78,7 @@ def test_the_reference_has_the_topics_that_notebooks_import():
 
 def test_the_reference_has_each_key_of_a_notebooks_metadata():
     listed = code(" ".join(rows(section("Tags and metadata"), "Key")))
-    assert listed == set(Notebook._fields) - {"path", "title"}
+    assert listed == set(Notebook._fields[Notebook._fields.index("order") :])
 
 
 def flags(parser):
