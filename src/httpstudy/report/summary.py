@@ -15,7 +15,7 @@ from analysis.study import Study
 from httpstudy.report.section import Section
 
 # The room for the table on a laptop's first screen, and within 40 lines of a terminal.
-_LINES, _LETTERS = 24, 76
+_LINES, _LETTERS = 28, 76
 _LONGEST = 4 * _LETTERS
 
 
@@ -63,7 +63,9 @@ class Report:
         factors = varying_factors(runs)
         for factor in factors:
             values = [wording.level(value) for value in levels(runs[factor])]
-            few = len(listed := ", ".join(values)) <= 30 and len(factors) <= 3
+            unit = wording.unit(factor).removeprefix(wording.name(factor))
+            listed = f"{wording.listing(values)} {unit}".strip()
+            few = len(listed) <= 32 and len(factors) <= 3
             varied.append(f"{wording.name(factor)} ({listed if few else f'{len(values)} values'})")
         return _cut(size + f", which vary {wording.listing(varied, 4)}" * bool(varied) + ".", 200)
 
@@ -75,14 +77,17 @@ class Report:
     @cached_property
     def rows(self) -> list[Row]:
         """The first sections, as far as there is room. The very first may say more than others."""
-        rows, room = list[Row](), _LINES
+        rows, room = list[Row](), float(_LINES)
         for section in self.answered:
             brief = [(_cut(self.group(g), 60), _cut(text)) for g, text in section.brief if g]
             brief = brief or [("", "Its section shows what this notebook found.")]
-            answers = brief[: 2 if rows or len(brief) > 4 else 4]
-            while _height(answers) > _LINES / 2 and answers[1:]:
+            answers = brief[: 2 if rows else 4]
+            while _height(answers) > _LINES / 3 and answers[1:]:
                 answers.pop()
-            if (room := room - _height(answers) - 2) < 0:
+            if answers != brief and not answers[0][0]:  # a word on all groups is fairer than some
+                del answers[1:]
+            room -= (_height(answers) + 2) * (1 if rows else 1.3)  # the first is set larger
+            if room < 0:
                 break
             rows.append(Row(section, answers, len(brief) - len(answers)))
         return rows
@@ -112,7 +117,9 @@ def as_text(report: Report, columns: int) -> str:
                 yield 0, _cut(f"{lead}: {wording.listing((s.name for s in sections), 20)}.")
 
     width = min(max(columns, 80), 100)
-    return "\n".join(
-        textwrap.indent(textwrap.fill(printable(text), width - indent), " " * indent)
+    lines = [
+        " " * indent + line
         for indent, text in paragraphs()
-    )
+        for line in textwrap.wrap(printable(text), width - indent, break_on_hyphens=False) or [""]
+    ]
+    return "\n".join(lines[:39])  # the page's path is the fortieth
