@@ -1,64 +1,157 @@
-"""The report and the notebook `explore` in real Chromium. Screenshots go to the test's folder."""
+"""The report and JupyterLab in real Chromium."""
 
+import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
 
+import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-import simulated
+import notebook_run
 from analysis import bundled
 from httpstudy.cli import main
 
-ODD = ["<script>document.title='ran'</script>", "$x$ a_b & c =1+1"]
+OLD, NEW = "old", "<script>document.title='ran'</script> $x$ & _b_"
+A4 = {"width": 680, "height": 1000}  # less the page's margins
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page(viewport={"width": 1300, "height": 1700})
+        yield browser
         browser.close()
 
 
-def test_the_report_works_offline_and_keeps_text_as_text(page, rng, tmp_path):
-    simulated.idle(rng, 1, server=ODD, protocol=["h3"]).drop(columns=["fds", "lsof_lines"]).to_csv(
-        tmp_path / "runs.csv", index=False
-    )
-    assert main(["report", str(tmp_path), "--out", str(tmp_path / "out")]) == 0
-    alone = shutil.copy(tmp_path / "out/index.html", tmp_path / "alone.html")
-    asked = []
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+        yield context.new_page()
+
+
+def write_notebook(path, *sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+
+
+@pytest.fixture(scope="module")
+def out(browser, tmp_path_factory):
+    """A report on two builds, with a user's notebooks: released, from the template, and plain."""
+    folder, rng = tmp_path_factory.mktemp("report"), np.random.default_rng(1)
+    runs = pd.DataFrame(itertools.product(range(5), [OLD, NEW]), columns=["repetition", "build"])
+    speed = np.where(runs.build == NEW, 1.25, 1) * rng.lognormal(0, 0.001, len(runs))
+    runs = runs.assign(requests_per_s=800 * speed, latency_p99_s=0.02 / speed, cpu_cores=0.002)
+    runs.to_csv(folder / "builds.csv", index=False)
+
+    (own := folder / "own").mkdir()
+    shutil.copy(bundled.NOTEBOOKS / "template.ipynb", own / "cpu.ipynb")
+    released = [code for _, code in notebook_run.cells("released/health")]
+    write_notebook(own / "health.ipynb", *released)
+    wide = "import pandas as pd; pd.DataFrame([[1234.5678] * 20]).add_prefix('a_long_name_')"
+    write_notebook(own / "wide.ipynb", wide)
+    options = ["--notebooks", own, "--out", folder / "out", "-p", "cpu.y", "cpu_cores"]
+    assert main(list(map(str, ["report", folder / "builds.csv", *options]))) == 0
+    return folder / "out"
+
+
+@pytest.fixture
+def report(page, out):
+    page.goto((out / "index.html").as_uri())
+    return page
+
+
+def unfold(page):
+    page.locator("details").evaluate_all("all => all.forEach(fold => fold.open = true)")
+
+
+def test_the_first_screen_compares_the_builds(report):
+    first = report.locator("#main-answers tr").first
+    expect(first.get_by_role("link")).to_have_attribute("href", "#versus")
+    assert first.locator("b").all_inner_texts() == ["+25%", "-20%"]
+    assert first.locator(".bounds").count() == 2
+    for part in ("h1", "#main-answers table", "#main-answers figure"):
+        expect(report.locator(part)).to_be_in_viewport(ratio=1)
+    ends = report.locator("main > :last-child").bounding_box()
+    assert ends["height"] < 60
+    assert "pmap" in report.locator("#unanswered").text_content()
+
+
+def test_a_section_is_its_answer_and_one_figure(report):
+    section = report.locator("#versus")
+    assert [section.locator(f"{tag}:visible").count() for tag in ("img", "table", "pre")] == [
+        1,
+        0,
+        0,
+    ]
+
+
+def test_a_users_notebooks_have_their_sections(report, out):
+    assert pd.read_csv(out / "template.csv").estimate.tolist() == pytest.approx([2, 2])
+    assert report.locator("#cpu > div > p b").all_inner_texts() == ["2.00 ms"] * 2
+    assert pd.read_csv(out / "health.csv").observed.str.contains(r"\b5\b").any()
+    assert report.locator("#health img:visible").count() == 1
+    expect(report.locator("#wide table")).to_be_visible()
+    expect(report.locator("#wide .warning")).to_contain_text("data")
+    expect(report.locator("#health > div > .warning", has_text="parameter")).to_have_count(0)
+
+
+def test_the_page_works_alone_and_keeps_text_as_text(page, out, tmp_path):
+    alone, asked = shutil.copy(out / "index.html", tmp_path / "alone.html"), []
     page.on("request", lambda request: asked.append(request.url))
     page.context.set_offline(True)
     page.goto(alone.as_uri())
-    page.screenshot(path=tmp_path / "report.png", full_page=True)
-
     assert [url for url in asked if not url.startswith("data:")] == [alone.as_uri()]
-    assert (page.title(), page.locator("script").count()) == ("httpstudy report", 0)
-    sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
-    assert sections == ["answers", "memory", "anova", "claims", "health", "method", "provenance"]
-    for text in (*ODD, "Warning: HTTP/3: Nothing was repeated", "crossover needs runs"):
-        expect(page.locator("#answers")).to_contain_text(text)
-    assert page.locator("img").evaluate_all("all => all.length && all.every(i => i.naturalWidth)")
-    code = page.get_by_text("memory.residuals()")
-    expect(code).to_be_hidden()
-    code.locator("..").get_by_text("code", exact=True).click()
-    expect(code).to_be_visible()
-    assert set(pd.read_csv(tmp_path / "out/memory.csv")["server"]) == set(ODD)
+    assert page.locator("script").count() == 0
+    for place in ("#main-answers", "#versus > div > p", "#provenance"):
+        expect(page.locator(place)).to_contain_text(NEW)
+    assert page.locator("img").evaluate_all("all => all.every(i => i.naturalWidth && i.alt)")
+    assert page.locator("a[href^='#']").evaluate_all(
+        "all => all.every(a => document.querySelector(a.hash))"
+    )
+
+
+def test_a_phone_need_not_scroll_sideways(report):
+    report.set_viewport_size({"width": 360, "height": 740})
+    unfold(report)
+    assert report.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_keyboard_reaches_a_section_and_its_tables(report):
+    for key in ("Tab", "Enter", "Tab", "Enter"):
+        report.keyboard.press(key)
+    assert report.url.endswith("#versus")
+    expect(report.locator("#versus table").last).to_be_visible()
+    report.locator("#wide .code summary").focus()
+    for key in ("Tab", "ArrowRight"):
+        report.keyboard.press(key)
+    expect(report.locator("#wide .output")).not_to_have_js_property("scrollLeft", 0)
+
+
+def test_print_cuts_nothing(report):
+    report.set_viewport_size(A4)
+    report.emulate_media(media="print")
+    assert report.locator("#unanswered li").first.evaluate("item => item.checkVisibility()")
+    unfold(report)
+    cut = "all => all.filter(e => e.clientWidth && e.scrollWidth > e.clientWidth + 1).length"
+    assert report.locator("html, .output, pre, figure").evaluate_all(cut) == 0
 
 
 @pytest.fixture
 def lab(tmp_path):
-    """The address of `explore` in a JupyterLab of our own, on loopback."""
-    shutil.copy(bundled.NOTEBOOKS / "explore.ipynb", tmp_path)
+    """The address of a JupyterLab of our own, on loopback, started as `make lab` does."""
+    assert main(["init", str(tmp_path)]) == 0
+    (start,) = re.findall(r"--LabApp.default_url=\S+", (bundled.ROOT / "Makefile").read_text())
     folders = [f"JUPYTER_{kind}_DIR" for kind in ("RUNTIME", "CONFIG", "DATA")]
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
     offline = [
@@ -66,7 +159,7 @@ def lab(tmp_path):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *options, *offline],
+        [sys.executable, "-m", "jupyterlab", start, *options, *offline],
         cwd=tmp_path,
         env=os.environ | dict.fromkeys(folders, str(tmp_path / "state")),
     )
@@ -77,15 +170,18 @@ def lab(tmp_path):
             assert time.monotonic() < deadline
             time.sleep(0.1)
         info = json.loads(next(tmp_path.glob("state/jpserver-*.json")).read_text())
-        yield f"{info['url']}lab/tree/explore.ipynb?token={info['token']}"
+        yield f"{info['url']}?token={info['token']}"
     finally:
         server.terminate()
         server.wait(30)
 
 
-def test_explore_in_jupyterlab(page, lab, tmp_path):
+def test_from_the_start_notebook_to_explore(page, lab):
     expect.set_options(timeout=60_000)
+    page.set_viewport_size({"width": 1300, "height": 1700})
     page.goto(lab)
+    page.get_by_role("link", name="explore", exact=True).click()
+    expect(page.get_by_role("heading", name="Explore a study")).to_be_visible()
     for _ in range(5):  # JupyterLab may swap the kernel while it starts, which cancels the run
         expect(page.get_by_role("button", name="| Idle")).to_be_visible()
         if page.evaluate(
@@ -107,6 +203,4 @@ def test_explore_in_jupyterlab(page, lab, tmp_path):
     controls.get_by_label("run", exact=True).select_option(index=1)
     expect(run).to_be_visible()
     expect(controls.locator("pre")).to_contain_text("view.run('runs/")
-    controls.scroll_into_view_if_needed()
-    page.screenshot(path=tmp_path / "explore.png")
     assert page.locator("[data-mime-type$=stderr]").count() == 0

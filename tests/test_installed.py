@@ -16,11 +16,11 @@ import pytest
 
 import simulated
 from analysis import load_runs
-from analysis.questions import QUESTIONS
 from httpstudy.cli import main
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+START = ROOT / "notebooks/start.ipynb"
 STUDIES = sorted(table.parent for table in ROOT.glob("data/*/runs.csv"))
 COMMAND = "import sys, httpstudy.cli; sys.exit(httpstudy.cli.main())"
 
@@ -45,15 +45,14 @@ def wheel(tmp_path_factory):
 
 
 def test_the_report_on_the_bundled_studies(wheel, tmp_path):
-    # nbval runs every notebook. These read one study, and all the replications.
-    names = ("memory", "claims")
-    fewer = f"from httpstudy.report import build; build.QUESTIONS = {names}; {COMMAND}"
-    done = python("-c", fewer, "report", "--out", "out", cwd=tmp_path, package=wheel)
+    # nbval runs every notebook, so one will do.
+    fewer = "from analysis import catalogue as c; one = c.notebooks()['memory']; "
+    fewer += "c.notebooks = lambda _: {'memory': one}; "
+    done = python("-c", fewer + COMMAND, "report", "--out", "out", cwd=tmp_path, package=wheel)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "each idle connection costs" in done.stdout
-    for name in names:
-        assert len(pd.read_csv(tmp_path / "out" / f"{name}.csv")) > 0
-        assert f'id="{name}"' in (tmp_path / "out" / "index.html").read_text()
+    assert "22.85 KiB" in done.stdout
+    assert len(pd.read_csv(tmp_path / "out/memory.csv")) > 0
+    assert 'id="memory"' in (tmp_path / "out/index.html").read_text("utf-8")
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
@@ -62,12 +61,13 @@ def test_the_wheel_carries_every_study_and_notebook(wheel):
     for study in STUDIES:
         table = shipped / "data" / study.name / "runs.csv"
         assert table.read_bytes() == (study / "reduced.csv").read_bytes()
-    assert {path.stem for path in shipped.glob("notebooks/*.ipynb")} >= set(QUESTIONS)
+    assert {path.name for path in shipped.glob("notebooks/*")} >= {p.name for p in NOTEBOOKS}
 
 
 def test_init_then_papermill_on_a_users_study(wheel, tmp_path, rng):
     simulated.sweep(rng, server=["a", "b"]).to_csv(tmp_path / "mine.csv", index=False)
-    assert python("-c", COMMAND, "init", "nb", cwd=tmp_path, package=wheel).returncode == 0
+    copied = python("-c", COMMAND, "init", "nb", cwd=tmp_path, package=wheel)
+    assert copied.stdout.split()[-3:] == ["jupyter", "lab", str(Path("nb/start.ipynb"))]
     assert sorted(p.name for p in (tmp_path / "nb").iterdir()) == [p.name for p in NOTEBOOKS]
     papermill = ["-m", "papermill", "nb/crossover.ipynb", "out.ipynb", "-p", "data", "mine.csv"]
     options = ["-p", "out", "results", "-p", "select", "server=b"]
@@ -80,6 +80,11 @@ def test_init_then_papermill_on_a_users_study(wheel, tmp_path, rng):
     stopped = python(*papermill, cwd=tmp_path, package=wheel)
     assert stopped.returncode != 0
     assert "DataError: mine.csv:2" in stopped.stderr
+
+
+def test_the_start_notebook_links_every_other():
+    text = START.read_text("utf-8")
+    assert set(re.findall(r"\]\((.*?)\)", text)) == {p.name for p in NOTEBOOKS if p != START}
 
 
 def test_init_keeps_a_notebook_that_the_user_changed(tmp_path, capsys):
@@ -116,7 +121,7 @@ def test_nbval_fails_when_a_raw_number_changes(tmp_path):
     assert "Cell execution caused" not in changed.stdout
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted({*NOTEBOOKS} - {START}), ids=lambda path: path.stem)
 def test_a_notebook_is_committed_with_outputs_and_the_usual_parameters(path):
     notebook = nbformat.read(path, as_version=4)
     first, *rest = (cell for cell in notebook.cells if cell.cell_type == "code")
@@ -125,7 +130,11 @@ def test_a_notebook_is_committed_with_outputs_and_the_usual_parameters(path):
     usual = {"data", "pattern", "columns", "select", "skip_bad", "out"}
     assert usual <= set(re.findall(r"(?m)^(\w+) =", first.source))
     # nbval passes a cell whose output was cleared.
-    assert all([out.output_type for out in cell.outputs] == ["execute_result"] for cell in rest)
+    assert all(cell.execution_count for cell in rest)
+    assert all(
+        cell.outputs for cell in rest if {"answer", "headline"} & {*cell.metadata.get("tags", ())}
+    )
+    assert "error" not in {output.output_type for cell in rest for output in cell.outputs}
 
 
 @pytest.mark.parametrize("study", STUDIES, ids=lambda path: path.name)

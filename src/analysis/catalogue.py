@@ -28,7 +28,7 @@ class Notebook(NamedTuple):
     title: str
     code: tuple[str, ...]
     defaults: dict[str, str]  # each parameter, with the code of its value
-    edited: bool = False  # its code is a user's own
+    edited: bool = False  # a user's own, or changed in code or metadata
     order: float = 0
     needs: str = "other runs"
     runs: str = ""
@@ -59,9 +59,9 @@ def notebooks(folder: Path | None = None) -> dict[str, Notebook]:
     if folder and not own:
         raise DataError("no notebooks here" if folder.is_dir() else "no such folder", folder)
     for path in own:
-        like = found.get(path.stem)
-        notebook = _read(path, like)
-        found[path.stem] = notebook._replace(edited=not like or notebook.code != like.code)
+        notebook = _read(path, like := found.get(path.stem))
+        same = like and notebook == like._replace(path=path)
+        found[path.stem] = notebook._replace(edited=not same)
     asked = [(name, n) for name, n in found.items() if n.edited or name not in _NO_QUESTIONS]
     return dict(sorted(asked, key=lambda item: (item[1].order, item[0])))
 
@@ -71,11 +71,12 @@ def _read(path: Path, like: Notebook | None = None) -> Notebook:
     try:
         content = json.loads(path.read_bytes())
         cells, about = content["cells"], content["metadata"].get("httpstudy", {})
-        code = tuple("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+        sources = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+        code = tuple(filter(str.strip, sources))
         start = parameters_cell(cells)
         defaults = dict(_ASSIGNED.findall("".join(start["source"]) if start else ""))
         read: Any = {"path": path, "title": _title(cells, path), "code": code, "defaults": defaults}
-        notebook = (like or Notebook(**read))._replace(**about | read)
+        notebook = (like or Notebook(**read))._replace(**{"report": True} | about | read)
         return notebook._replace(order=float(notebook.order))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DataError(f"cannot read this notebook or its metadata: {error}", path) from None

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import notebook_run
 from analysis import load_runs
 from analysis.files import REPORT_LIST
-from analysis.plots import anova as plots
-from analysis.plots.style import render
-from analysis.questions import Anova, Crossover, Health, Study
+from analysis.study import Study
+from analysis.topics import check_runs, run_deviations
 from httpstudy.cli import main
 from httpstudy.report.placing import put_in_place, spare_own_notebooks
 
@@ -50,7 +50,9 @@ def report(out, files, study=None):
     (scratch := out / ".scratch").mkdir(parents=True)
     for name in files:
         (scratch / name).write_text(f"the report's {name}")
-    put_in_place(scratch, Study(None, path=study, out=out), out)
+    put_in_place(
+        {name: scratch / name for name in files}, Study(pd.DataFrame(), path=study, out=out), out
+    )
     scratch.rmdir()
     return {path.name for path in out.iterdir()} - {REPORT_LIST}
 
@@ -134,43 +136,25 @@ def test_a_report_inside_the_study_is_not_a_missed_file(results, place):
 
 def test_runs_sorted_by_name_are_not_taken_for_the_order_of_measuring(results):
     runs = load_runs(results, PATTERN)
-    health = Health(Study(runs))
-    checks = {check.name: check for _, check in health.checks}
-    drift = re.search(r"a condition's first run to its last.* by (\S+)%", checks["drift"].observed)
+    checks = check_runs(runs).set_index("check")
+    drift = re.search(r"first run to its last.* by (\S+)%", checks.observed["drift"])
     assert float(drift[1]) == pytest.approx(100 * (1.05 - 1 / 1.05), abs=0.3)
-    assert checks["dependence"].verdict == "not checked"
-    assert "order taken" not in health.figure().caption
+    assert checks.verdict["dependence"] == "not checked"
 
-    taken = Health(Study(runs.sort_values("repetition", kind="stable")))
-    assert "From the first run to the last" in repr(taken.answer())
-    assert "order taken" in taken.figure().caption
+    taken = runs.sort_values("repetition", kind="stable")
+    assert check_runs(taken).set_index("check").verdict["dependence"] != "not checked"
+    assert set(run_deviations(taken).Group) != set(run_deviations(runs).Group)
 
 
-def test_anova_says_which_protocol_leads_and_by_how_much(results):
-    answer = repr(Anova(Study(load_runs(results, PATTERN))).answer())
-    span = r"HTTP/2 ÷ HTTP/1.1 in request rate runs from (\S+) .* connections? to (\S+) "
-    ratios = re.search(span, answer).groups()
+def test_anova_gives_the_lead_in_words_and_labels_that_do_not_overlap(results):
+    done = notebook_run.run("anova", data=results, pattern=PATTERN)
+    span = r"HTTP/2 ÷ HTTP/1.1 .*?from (\S+) .* connections? to (\S+) "
+    ratios = re.search(span, repr(done.tagged["answer"][0])).groups()
     assert list(map(float, ratios)) == pytest.approx([0.8, 0.8], rel=0.01)
 
-
-def test_the_labels_of_a_narrow_panel_do_not_overlap(results):
-    (result,) = Anova(Study(load_runs(results, PATTERN))).results.values()
-    figure = plots.residuals({"all": result})
-    render(figure, "png")
-    figure.draw_without_rendering()
-    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    figures = [shown.figure for shown in done.shown if hasattr(shown, "png")]
+    narrowest = max(figures, key=lambda figure: len(figure.axes))
+    narrowest.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in narrowest.axes[0].get_xticklabels()]
     assert len(boxes) >= 2
     assert (np.diff([x for box in boxes for x in (box.x0, box.x1)]) > 0).all()
-
-
-@pytest.mark.parametrize(("gain", "explained"), [(0.19, True), (3.0, False)])
-def test_a_band_clear_of_1_with_no_lead_is_explained(gain, explained):
-    # The logs' differences are gain + (-0.1, 0, 0.1), so a gain of 0.19 has t = 3.3:
-    # enough at 5% for one size, and short of the 1% that each of five sizes takes.
-    rows = [
-        {"protocol": protocol, "file_size_kb": size, "repetition": run}
-        | {"requests_per_s": 100 * np.exp((gain + 0.1 * (run - 2)) * (protocol == "h3"))}
-        for protocol, size, run in itertools.product(["h2", "h3"], [1, 2, 4, 8, 16], [1, 2, 3])
-    ]
-    caption = Crossover(Study(pd.DataFrame(rows))).figure().caption
-    assert ("more than the band" in caption) is explained

@@ -6,7 +6,7 @@ import shlex
 import pandas as pd
 import pytest
 
-from analysis import load_runs
+from analysis import bundled, load_runs
 from analysis.runs.export import write_table
 from httpstudy.cli import main
 
@@ -82,6 +82,19 @@ def test_inspect_a_study(study, write, run):
         "crossover: cannot answer",
     ):
         assert expected in output
+
+
+@pytest.mark.parametrize("command", ["inspect", "export", "measure --dry-run", "doctor", "report"])
+def test_a_mistyped_bundled_study_gets_the_list(run, command):
+    status, output = run(*command.split(), "bundled:mox")
+    assert status == 2
+    assert "mix" in output or "needs Linux" in output
+
+
+def test_a_bundled_study_is_named_in_place_of_a_path(run):
+    name = "published/kutter-2022"
+    for command in ("inspect", "export"):
+        assert run(command, f"bundled:{name}") == (0, run(command, bundled.study(name))[1])
 
 
 def test_inspect_proposes_a_pattern_and_groups_files(write, raw, run):

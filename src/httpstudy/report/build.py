@@ -39,11 +39,14 @@ def build_report(
     else:
         measured = [name for name in bundled.studies() if not name.startswith("published/")]
         studies = [open_study(example=name, out=out) for name in measured]
-    sections = []
-    for name, notebook in notebooks.items():
+    sections = [Section(name, n.title, parameters=own[name]) for name, n in notebooks.items()]
+    for section, notebook in zip(sections, notebooks.values(), strict=True):
         # The screen knows only what a bundled notebook does with its default parameters.
-        runs = not loading or own[name] or notebook.edited or notebook.may_answer(studies[0].runs)
-        sections.append(Section(name, notebook.title, "" if runs else notebook.needs, own[name]))
+        screened = loading and not (section.parameters or notebook.edited)
+        if not notebook.report:
+            section.needs = "JupyterLab, since its metadata sets report to false"
+        elif screened and not notebook.may_answer(studies[0].runs):
+            section.needs = notebook.needs
     leads = _leads(studies[0]) if loading else []
     sections.sort(key=lambda section: _rank(section, notebooks[section.name], leads))
     spare_own_notebooks(out, [section.name for section in sections if not section.needs])

@@ -10,6 +10,7 @@ from typing import Any
 import nbformat
 import papermill
 import yaml
+from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from traitlets.config import Config
 
@@ -75,6 +76,8 @@ def execute(notebook: Notebook, folder: Path, parameters: Mapping[str, Any]) -> 
         kind = f"{error.ename}: " * (error.ename != DataError.__name__)
         place = notebook.path if notebook.edited else notebook.path.stem
         raise DataError(kind + " ".join(error.evalue.split()), place) from error
+    except DeadKernelError as error:
+        raise DataError("its kernel died, perhaps for lack of memory", notebook.path) from error
     executed.metadata.papermill.input_path = str(notebook.path)
     folder.mkdir(exist_ok=True)
     nbformat.write(executed, folder / notebook.path.name)
