@@ -13,9 +13,9 @@ from analysis import wording
 from analysis.errors import DataError
 from analysis.stats.direction import Direction, better_direction
 from analysis.stats.flags import numbers
+from analysis.stats.interval import ALPHA
 from analysis.stats.marks import HIGHLIGHT, INK, looks
 from analysis.stats.ratios import LogRatio, log_ratio, ratio_columns
-from analysis.stats.interval import ALPHA
 from analysis.stats.result import Result
 from analysis.stats.sample import Sample, nearest, require_columns, take_sample
 from analysis.vocabulary import protocol_name
@@ -69,11 +69,12 @@ class Crossover(Result):
     def sentence(self) -> str:
         leads = "is ahead" if self.better else "is higher"
         metric = wording.name(self.y)
+        last = self._leads(leads)
         if self.crossings:
             changes = "; and again at ".join(self._change(c, leads) for c in self.crossings)
             headline = f"The curves of {metric} cross at {changes}."
             if self.verdict != "crossover":
-                return f"{headline} Without repetitions that cannot be tested."
+                last = "Without repetitions that cannot be tested."
         elif self.verdict == "none":
             headline = f"There is no crossover of {metric} between {self._span()}."
         else:
@@ -85,7 +86,7 @@ class Crossover(Result):
             if (sizes := [size for size, lost in self.collapses.items() if lost == who])
         ]
         parts = [f"{'; '.join(served)}."] * bool(served)
-        return " ".join([*parts, headline, self._leads(leads)])
+        return " ".join([*parts, headline, last])
 
     @property
     def brief(self) -> str:
@@ -137,7 +138,8 @@ class Crossover(Result):
             band = {"color": color, "alpha": 0.15, "linewidth": 0, "label": "95% band"}
             ax.fill_between(table.index, table["low"], table["high"], **band)
         ax.plot(self.pairs.droplevel(1), ".", color=color, alpha=0.4, ms=5, mew=0)
-        ax.plot(table["ratio"], mfc="white", ms=4, **{"label": "no lead shown"} | look)
+        look.setdefault("label", "no lead shown")
+        ax.plot(table["ratio"], mfc="white", ms=4, **look)
         for who, rows in table.groupby("lead"):
             name = wording.as_text(f" {wording.level(who)} leads")
             ax.plot(rows["ratio"], linestyle="", label=name, **looks(self.between)[who])
