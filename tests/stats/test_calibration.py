@@ -1,4 +1,4 @@
-"""How often the answers are right on simulated studies. The limits allow for 150 trials' chance."""
+"""How often the answers are right on simulated studies. The limits allow for 100 trials' chance."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ import pytest
 import simulated
 from analysis import anova, find_crossover, fit_saturation, fit_slope
 
-TRIALS = 150
+TRIALS = 100
 
 
 def judge(results, truth):

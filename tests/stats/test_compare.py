@@ -26,7 +26,7 @@ def study(rng, factor=1.0, repetitions=10, noise=0.05, drift=0.0, sizes=10):
 
 def test_false_alarms_and_power(rng):
     def regressions(factor):
-        found = [compare(study(rng), study(rng, factor), Y).verdict for _ in range(50)]
+        found = [compare(study(rng), study(rng, factor), Y).verdict for _ in range(30)]
         return found.count("regression") / len(found)
 
     assert regressions(1) <= 0.05

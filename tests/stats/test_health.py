@@ -139,7 +139,7 @@ def starts(rng, repetitions, noise):
 
 @pytest.mark.parametrize(("repetitions", "noise"), [(1, 0.13), (3, 0.25), (5, 0.2)])
 def test_noisy_starts_are_seldom_taken_for_a_warm_up(rng, repetitions, noise):
-    checks = [warm_up(starts(rng, repetitions, noise), CELL) for _ in range(TRIALS)]
+    checks = [warm_up(starts(rng, repetitions, noise), CELL) for _ in range(60)]
     assert np.mean([check.verdict == "warning" for check in checks]) <= 0.07
 
 

@@ -238,7 +238,7 @@ def _ratio_table(sample: Sample, x: str, y: str, by: str, pair: tuple[Any, Any])
         )
     if not both.all():
         lone = wording.listing(map(wording.level, sorted(rows.loc[~both, x].unique())))
-        sample.warn("left out", f"Left out: {x} {lone}, where only one of the two was measured.")
+        sample.warn("left out", f"Left out: {x} {lone}, where only one of the two has a value.")
         sample.rows = rows = rows[both]
     ratios = {
         size: log_ratio(cell[cell[by] == pair[1]], cell[cell[by] == pair[0]], y)
