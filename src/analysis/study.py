@@ -21,6 +21,17 @@ from analysis.stats.factors import GROUP, LOADED, levels, varying_factors
 from analysis.stats.flags import failed
 from analysis.stats.sample import origin_of
 
+# Released files keep their order of columns: each of these follows the column that it names.
+_PLACES = {
+    "capacity": {"outside_measured_range": "first_limit"},
+    "compare": {"baseline": "verdict", "candidate": "baseline"},
+    "health": {"estimate": "metric", "low": "estimate", "high": "low"},
+    "loss": {"answer": "", "loads": "against", "p_holm": "origin"},
+    "memory": {"quantity": "verdict"},
+    "persistence": {"keep_alive_s": "against", "quantity": "verdict"},
+    "planning": {"unit": "verdict"},
+}
+
 
 @dataclass(frozen=True, repr=False)
 class Study:
@@ -94,7 +105,7 @@ class Study:
         there is nothing to say, the answer is what the question `needs`, and a notebook ends.
         """
         if path := self.output(f"{name}.csv"):
-            write_table(answer_table(table), path)
+            write_table(answer_table(name, table), path)
         said = answers.spelt_out(table, sayings)
         found = answers.findings(said, origin_of(self.runs))
         tables = [table.iloc[:0], *(rows for rows, _ in said)]
@@ -149,10 +160,15 @@ class Study:
         return self._text()._repr_html_()
 
 
-def answer_table(table: pd.DataFrame) -> pd.DataFrame:
+def answer_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """A table of answers as `NAME.csv` has it."""
     table = table.drop(columns=[GROUP, "result"], errors="ignore").reset_index(drop=True)
-    return table.reindex(columns=list(dict.fromkeys([*table, *ANSWER])))
+    columns = list(dict.fromkeys([*table, *ANSWER]))
+    for column, earlier in _PLACES.get(name, {}).items():
+        if column in columns and earlier in [*columns, ""]:
+            columns.remove(column)
+            columns.insert(columns.index(earlier) + 1 if earlier else 0, column)
+    return table.reindex(columns=columns)
 
 
 def open_study(

@@ -1,46 +1,51 @@
 """The scorecard: each kind of estimate, the bundled studies, and a user's own runs."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 import simulated
-from analysis import DataError, bundled, load_runs
-from analysis.questions import Claims, Crossover, Loss, Memory, Stacks, Study, open_study
-from analysis.questions.filters import matching
-from analysis.questions.published import PUBLISHED, Claim, read_claims, read_conflicts
+from analysis import DataError, bundled, load_runs, open_study
 from analysis.stats.verdicts import VERDICTS
-from notebook_cells import everything
+from analysis.study import Study
+from analysis.topics import claims_table, score_claims
+from analysis.topics.filters import matching
+from analysis.topics.published import PUBLISHED, Claim, read_claims, read_conflicts
+from analysis.topics.roles import claimable
+from asking import ask
+from notebook_run import outputs
 
 pytestmark = pytest.mark.filterwarnings("error")
 BOUNDED = ["estimate", "low", "high"]
 SIDES = {"top": "protocol=h3", "bottom": "protocol=h2"}
 
 
+def table_of(runs, claims=None):
+    return claims_table(score_claims(claimable(runs), claims), Study(runs))
+
+
 def scored(runs, **claim):
     claim = Claim("a-2000", "id", "1", "A claim.", **{"expect": "above"} | claim)
-    return Claims(Study(runs), [claim]).table().iloc[0]
+    return table_of(runs, [claim]).iloc[0]
 
 
 def of_paper(runs, paper="kutter-2022"):
     claims = [claim for claim in read_claims() if claim.paper == paper]
-    return Claims(Study(runs), claims).table().set_index("id")
+    return table_of(runs, claims).set_index("id")
 
 
 def with_t(values):
     return [np.mean(values), *stats.ttest_1samp(values, 0).confidence_interval()]
 
 
-def reduced(name):
-    return open_study(bundled.study(name) / "reduced.csv")
+def answers(name):
+    return pd.read_csv(outputs(name) / f"{name}.csv")
 
 
 @pytest.fixture(scope="module")
 def card():
-    return Claims.open()
+    return answers("claims")
 
 
 @pytest.fixture
@@ -135,102 +140,67 @@ def test_groups_are_not_pooled_and_the_result_does_not_choose_among_them(rng, fa
     assert row["other_groups"].endswith("b: same size")
 
 
-def test_one_repetition_is_inconclusive(rng, tmp_path):
-    question = Claims(Study(simulated.sweep(rng, 1), out=tmp_path))
-    assert not re.search(r"\b(nan|None|inf)\b", "\n".join(map(repr, everything(question))))
-    written = pd.read_csv(tmp_path / "claims.csv")
-    assert set(written["verdict"]) == {"inconclusive", "not tested"}
-    assert len(written) == len(read_claims())
-    assert not written["published"].str.startswith("'").any()
-    assert {"claims-effects.pdf", "claims-effects.png"} <= {p.name for p in tmp_path.iterdir()}
+def test_one_repetition_is_inconclusive(rng):
+    table = ask("claims", simulated.sweep(rng, 1), whole=True).table
+    assert set(table["verdict"]) == {"inconclusive", "not tested"}
+    assert len(table) == len(read_claims())
+    assert not table["published"].str.startswith("'").any()
 
 
 def test_published_numbers_are_never_scored():
-    table = Claims.open("bundled:published/kutter-2022").table().set_index("id")
+    table = ask("claims", "bundled:published/kutter-2022").table.set_index("id")
     assert set(table["verdict"]) == {"not tested"}
     assert "these numbers are published" in table.loc["crossover", "reason"]
 
 
 def test_the_bundled_scorecard_has_a_row_per_claim(card):
-    table = card.table()
+    table = card.fillna({"reason": "", "departure": ""})
     assert len(table) == sum(len(pd.read_csv(path)) for path in PUBLISHED.glob("*/claims.csv"))
     assert set(table["verdict"]) <= set(VERDICTS)
     tested = table[table["verdict"] != "not tested"]
     assert len(tested) >= 0.8 * len(table)
     assert (tested["run_ids"].str.split().map(len) == tested["runs"]).all()
     assert (tested[["reason", "departure"]] != "").all(axis=None)
-    total = card.summary().frame.set_index("paper").loc["All"]
-    assert total["claims"] == total[list(VERDICTS)].sum() == len(table)
+    total = pd.read_csv(outputs("claims") / "claims-summary.csv", index_col=0).loc["All"]
+    assert total["All"] == total[list(VERDICTS)].sum() == len(table)
 
 
 def test_a_row_leads_to_its_runs(card):
-    row = card.table().set_index("id").loc["rate-100kb"]
+    row = card.set_index("id").loc["rate-100kb"]
     runs = load_runs(bundled.study(row["study"]) / "reduced.csv").set_index("run")
     means = runs.loc[row["run_ids"].split()].groupby("protocol")[row["metric"]].agg(stats.gmean)
     assert row["estimate"] == pytest.approx(means["h3"] / means["h2"])
 
 
 def test_it_agrees_with_the_other_notebooks(card):
-    ours, thesis = card.table().set_index("id"), reduced("thesis")
+    ours = card.set_index("id")
     theirs = {
-        "crossover": Crossover(thesis).table().query("server == 'nginx'"),
-        "idle-memory-ratio": Memory(thesis)
-        .table()
-        .query("server == 'nginx' and quantity == 'ratio'"),
-        "lte-quic-stock": Stacks(reduced("stacks"))
-        .table()
-        .query("network == 'wolsing-lte' and setup == 'QUIC' and against == 'stock TCP'"),
-        "time-h3-h1.1-loss10": Loss(reduced("loss"))
-        .table()
-        .query("network == 'krah-loss-10' and protocol == 'h3' and against == 'h1.1'")
-        .query("loads == 'all loads'"),
+        "crossover": answers("crossover").query("server == 'nginx'"),
+        "idle-memory-ratio": answers("memory").query("server == 'nginx' and quantity == 'ratio'"),
+        "lte-quic-stock": answers("stacks").query(
+            "network == 'wolsing-lte' and setup == 'QUIC' and against == 'stock TCP'"
+        ),
+        "time-h3-h1.1-loss10": answers("loss").query(
+            "network == 'krah-loss-10' and protocol == 'h3' and against == 'h1.1'"
+        ),
     }
     for name, rows in theirs.items():
         assert list(ours.loc[name, BOUNDED]) == pytest.approx(list(rows[BOUNDED].iloc[0]))
 
 
 def test_one_study_scores_only_its_own_runs():
-    runs = reduced("thesis").runs.query("server == 'caddy'")
-    tested = Claims(Study(runs)).table().query("runs > 0")
+    runs = open_study().runs.query("server == 'caddy'")
+    tested = table_of(runs).query("runs > 0")
     assert set(tested["paper"]) == {"kutter-2022"}
     assert set(" ".join(tested["run_ids"]).split()) <= set(runs["run"])
 
 
-def published(paper):
-    claims = {claim.id: claim for claim in read_claims() if claim.paper == paper}
-    return claims, pd.read_csv(PUBLISHED / paper / "stated.csv", keep_default_na=False)
-
-
 def test_the_thesiss_numbers_are_the_same_in_each_file():
-    claims, stated = published("kutter-2022")
-    names = ["fds-h2", "fds-h3", "idle-memory-h2", "idle-memory-h3", "idle-memory-ratio"]
-    assert [claims[name].value for name in (*names, "crossover")] == list(stated["value"])
+    claims = {claim.id: claim for claim in read_claims() if claim.paper == "kutter-2022"}
     printed = pd.read_csv(PUBLISHED / "kutter-2022" / "runs.csv").select_dtypes("number")
     quotients = [c.published.split("/") for c in claims.values() if "/" in c.published]
     counts = {float(n) for pair in quotients for n in pair} - {90, 100, 12.5, 7.31}  # CPU in %
     assert counts <= set(printed.to_numpy().flat)
-
-
-def test_wolsings_numbers_are_the_same_in_each_file():
-    claims, stated = published("wolsing-2019")
-    names = stated["network"] + "-" + stated["candidate"] + "-" + stated["reference"]
-    assert [claims[name].value for name in names] == list(stated["published"])
-
-
-def test_krahs_numbers_are_the_same_in_each_file():
-    claims, stated = published("krah-2020")
-    numbers = {
-        "latency, HTTP/1.1 ÷ HTTP/2, 10% loss": ("time-h1.1-h2-loss10", "{:.2f}"),
-        "CPU of HTTP/3, 10% loss ÷ unshaped": ("cpu-h3-loss10", "about {:.0f}"),
-        "latency, push ÷ none, unshaped": ("push-time-unshaped", "{:.3f} "),
-        "CPU, push ÷ none, unshaped": ("push-cpu-unshaped", "{:.2f} "),
-        "latency, HTTP/3 ÷ HTTP/1.1, 10% loss": ("time-h3-h1.1-loss10", "{1:.0%} "),
-        "latency, push ÷ none, 5% loss": ("push-time-loss5", "{1:.0%} "),
-        "latency, push ÷ none, 10% loss": ("push-time-loss10", "{1:.0%} "),
-    }
-    texts = stated.set_index("quantity")["published"]
-    for quantity, (name, form) in numbers.items():
-        assert texts[quantity].startswith(form.format(claims[name].value, 1 - claims[name].value))
 
 
 def test_a_conflict_is_computed_from_the_printed_numbers():

@@ -3,6 +3,7 @@
 import html
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -10,10 +11,12 @@ from hypothesis import strategies as st
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 
 import simulated
-from analysis import DataError
-from analysis.questions import Capacity, Compare, Explore, Memory, Study, open_study
-from analysis.questions.display import Table
+from analysis import DataError, open_study
+from analysis.controls import controls
+from analysis.display import Table
+from analysis.study import Study
 from analysis.traffic import parse_sizes
+from asking import ask
 
 HAR = Path(__file__).parents[1] / "samples/har/minus_one_and_ssl.har"
 TRAFFIC = {"open_connections": 400, "new_connections_per_s": 100, "sizes_kb": "10:3 170:1"}
@@ -34,7 +37,7 @@ def costs(rng):
 
 
 def test_capacity_by_hand(costs):
-    table = Capacity(Study(costs), **TRAFFIC, memory_mib=50, descriptor_limit=500).table()
+    table = ask("capacity", costs, **TRAFFIC, memory_mib=50, descriptor_limit=500).table
     table = table.set_index(["protocol", "resource"])
     # 1,000 requests of 50 kB and 100 handshakes a second: 0.1 + 0.2 + 0.2 cores.
     assert table.loc[("h2", "cores"), "estimate"] == pytest.approx(0.5, rel=0.02)
@@ -47,7 +50,8 @@ def test_capacity_by_hand(costs):
 
 def test_capacity_marks_what_was_not_measured(costs):
     beyond = {"open_connections": 9000, "new_connections_per_s": 5000, "sizes_kb": [10, 8000]}
-    said = repr(Capacity(Study(costs.query("scenario != 'requests'")), **beyond).answer())
+    notebook = ask("capacity", costs.query("scenario != 'requests'"), **beyond)
+    said = repr(notebook.answer)
     for phrase in (
         "each request is charged a handshake",
         "50% of the responses are not of the 5 to 1,000 kB measured",
@@ -58,15 +62,15 @@ def test_capacity_marks_what_was_not_measured(costs):
 
 
 def test_capacity_takes_sizes_from_a_har(costs):
-    assert Capacity(Study(costs), har=HAR).traffic.mean_size_kb == pytest.approx(34 / 2)
+    assert ask("capacity", costs, har=HAR).traffic.mean_size_kb == pytest.approx(34 / 2)
 
 
 def test_capacity_is_checked_against_a_mix_that_it_is_not_fitted_on(costs):
     mix = {"scenario": "mix", "protocol": "h2", "connections": 400, "cpu_cores": 0.4}
     played = pd.DataFrame([mix | TRAFFIC | {"requests_per_connection": 10}])
     runs = pd.concat([costs, played.drop(columns="open_connections")], ignore_index=True)
-    assert list(Capacity(Study(runs)).errors().frame["error, %"]) == [pytest.approx(25, abs=2)]
-    assert "not checked" in repr(Capacity(Study(costs)).check())
+    assert list(ask("capacity", runs).errors["error, %"]) == [pytest.approx(25, abs=2)]
+    assert "not checked" in repr(ask("capacity", costs, whole=True).answer)
 
 
 @settings(derandomize=True, max_examples=50)
@@ -91,34 +95,39 @@ def test_compare_takes_selections_or_another_study(rng, tmp_path):
     runs.loc[runs["setup"] == "new", "requests_per_s"] *= 0.8
     runs.query("setup == 'new'").to_csv(tmp_path / "new.csv", index=False)
     for candidate in ("setup=new", {"setup": "new"}, tmp_path / "new.csv"):
-        question = Compare(Study(runs), "setup=old", candidate)
-        assert list(question.table()["estimate"]) == pytest.approx([0.8] * 16, rel=0.03)
-    assert question.figure().png.startswith(b"\x89PNG")
+        notebook = ask("compare", runs, baseline="setup=old", candidate=candidate, whole=True)
+        assert list(notebook.table["estimate"]) == pytest.approx([0.8] * 16, rel=0.03)
 
 
-def test_the_code_that_explore_prints_draws_the_same_view():
-    controls = Explore(open_study()).controls()
-    controls.axes["y"].value = "latency_p99_s"
-    controls.filters["server"].value = ["nginx"]
-    controls.filters["scenario"].value = ["file_size"]
-    controls.run.index = 1
-    shown = []
-    code = controls._shown.code(controls.run.value).replace("display(", "shown.append(")
-    exec(code, {"shown": shown})
-    assert [p.png for p in shown] == [controls.picture.value, controls.run_picture.value]
-    assert "latency_p99_s" in controls.code.value
+@pytest.fixture
+def explore():
+    study = open_study()
+    return controls(study, study.runs)
 
 
-def test_explore_shows_a_fault_in_place_and_recovers():
-    controls = Explore(open_study()).controls()
-    controls.study.value = "no-such-study"
-    assert "no such file" in controls.says.value
-    assert not controls.picture.value
-    controls.study.value = "bundled:published/kutter-2022"
-    controls.axes["x"].value = "protocol"
-    controls.run.index = 1
-    assert controls.picture.value
-    assert "no pmap samples" in controls.run_says.value
+def test_the_code_that_explore_prints_draws_the_users_own_view(explore, rng, tmp_path):
+    simulated.sweep(rng, 2, server=["a", "b"]).to_csv(tmp_path / "own.csv", index=False)
+    explore.study.value = str(tmp_path / "own.csv")
+    explore.axes["y"].value = "latency_mean_s"
+    explore.filters["server"].value = ["b"]
+    *steps, last = explore._shown.code().splitlines()
+    with plt.rc_context():
+        exec("\n".join(steps), names := {})
+        assert eval(last, names).png == explore.picture.value
+    assert "sns.lineplot" in explore.code.value and set(names["runs"]["server"]) == {"b"}
+    assert explore.run.layout.display == "none"  # a table has no raw files to look into
+
+
+def test_explore_looks_into_a_run_shows_a_fault_in_place_and_recovers(explore):
+    assert explore.run.label and not explore.run_picture.value
+    explore.run.index = 1
+    assert explore.run_picture.value
+    explore.study.value = "no-such-study"
+    explore.axes["x"].value = "protocol"
+    assert "no such file" in explore.says.value
+    assert not explore.picture.value and not explore.run_picture.value
+    explore.study.value = "bundled:published/kutter-2022"
+    assert explore.picture.value
 
 
 ODD = ["<script>", "$x$", "a_b & c", "=1+1", "a|b", "[x](y) `z` *w*", "\\input{x} 5% #1 ~^"]
@@ -144,7 +153,7 @@ def test_latex_keeps_text_as_text():
 
 
 def test_a_notebooks_tables_are_written_to_out(rng, tmp_path):
-    question = Memory(Study(simulated.idle(rng), out=tmp_path))
-    tables = [question.lines(), question.beside_thesis(), question.lines()][:2]
+    study = Study(runs := simulated.idle(rng), out=tmp_path)
+    tables = [study.show(f"memory-{n}", runs[:n]) for n in (1, 2, 1)][:2]
     for name, convert in (("memory.md", Table.to_markdown), ("memory.tex", Table.to_latex)):
         assert (tmp_path / name).read_text("utf-8") == "\n\n".join(map(convert, tables)) + "\n"

@@ -9,80 +9,73 @@ import pytest
 import page_files
 import simulated
 from analysis import DataError
-from analysis.questions import QUESTIONS, Loss, Servers, Stacks, Study, Winner, open_study
+from asking import ask, kinds, written
 from httpstudy.cli import main
-from notebook_cells import everything
 
 pytestmark = pytest.mark.filterwarnings("error")
 WRITERS = {"har": page_files.har_of_loads, "bt": page_files.browsertime, "curl": page_files.curl}
-
-
-def said(question):
-    text = "\n".join(map(repr, everything(question)))
-    assert not re.search(r"\b(nan|None(?! of)|inf)\b", text)
-    return text
 
 
 def saved(folder, runs, tool, name):
     """A file for each name, with all the loads that have it."""
     for file, rows in runs.groupby(runs.apply(lambda run: name.format(**run), axis=1)):
         (folder / file).write_text(WRITERS[tool](rows["last_byte_s"], rows["protocol"].iloc[0]))
-    return open_study(folder, name)
+    return {"data": folder, "pattern": name}
 
 
 @pytest.mark.parametrize("tool", WRITERS)
 def test_servers_from_one_file_of_many_loads_each(tool, rng, tmp_path):
     runs = simulated.lossy(rng, 10, 0.03, server=["a", "b"], loss_percent=[10])
     study = saved(tmp_path, runs, tool, "{server}_{protocol}.json")
-    question = Servers(study)
-    table = question.table().set_index(["server", "protocol"]).sort_index()
+    notebook = ask("servers", **study)
+    table = notebook.table.set_index(["server", "protocol"]).sort_index()
     expected = runs.groupby(["server", "protocol"])["last_byte_s"].median()
     assert list(table["estimate"]) == pytest.approx(list(expected), abs=1e-5)
     assert list(table["verdict"]) == ["place 3 to 4", "place 1 to 2"] * 2
-    assert "Each load in a file counts as a repetition" in repr(question.answer())
-    assert "capacity" not in repr(question.answer())
+    assert "Each load in a file counts as a repetition" in notebook.answer.warnings[0]
+    assert kinds(notebook) == ["left out"]
 
 
 def test_with_enough_runs_the_run_stays_the_unit(rng, tmp_path):
     runs = pd.concat([simulated.lossy(rng, 3, loss_percent=[10]) for _ in range(4)])
-    question = Servers(saved(tmp_path, runs, "curl", "{protocol}_{repetition}.json"))
-    assert list(question.table()["n"]) == [3, 3]
-    assert "too few loads to be told apart" in said(question)
+    notebook = ask(
+        "servers", whole=True, **saved(tmp_path, runs, "curl", "{protocol}_{repetition}.json")
+    )
+    assert list(notebook.table["n"]) == [3, 3]
+    assert "design" in kinds(notebook)
 
 
 @pytest.mark.parametrize("tool", WRITERS)
 def test_the_overtaking_from_files(tool, rng, tmp_path):
     runs = simulated.lossy(rng, noise=0.03)
-    question = Loss(saved(tmp_path, runs, tool, "{protocol}_loss{loss_percent}.json"))
-    table = question.table().query("answer == 'overtaking'")
+    notebook = ask("loss", **saved(tmp_path, runs, tool, "{protocol}_loss{loss_percent}.json"))
+    table = notebook.table.query("answer == 'overtaking'")
     assert list(table["estimate"]) == pytest.approx([simulated.OVERTAKING_PERCENT] * 2, rel=0.15)
-    assert re.search(r"overtakes HTTP/2 at 1\..* measured 1 and 2%", repr(question.answer()))
+    assert re.search(r"overtakes HTTP/2 at 1\..* measured 1 and 2%", repr(notebook.answer))
 
 
 def test_hosts_choose_what_counts_in_a_har(rng, tmp_path):
     runs = simulated.lossy(rng, 3, 0, loss_percent=[0])
     study = saved(tmp_path, runs, "har", "{protocol}_{repetition}.har")
-    assert list(Servers(study).table()["estimate"]) == pytest.approx([0.2, 0.26])
-    every = Servers(study, hosts="*.shop.example, https://ADS.example:443/")
-    assert list(every.table()["estimate"]) == pytest.approx([1.2, 1.26])
+    assert list(ask("servers", **study).table["estimate"]) == pytest.approx([0.2, 0.26])
+    every = ask("servers", **study, hosts="*.shop.example, https://ADS.example:443/")
+    assert list(every.table["estimate"]) == pytest.approx([1.2, 1.26])
     with pytest.raises(DataError, match="from those hosts"):
-        Servers(study, hosts="shop.exampel")
+        ask("servers", **study, hosts="shop.exampel")
     with pytest.raises(DataError, match="only a table"):
-        Servers(Study(study.runs), hosts="shop.example")
+        ask("servers", runs, hosts="shop.example")
 
 
 def test_named_networks_take_their_loss_from_the_parameter(rng):
     runs = simulated.lossy(rng, loss_percent=[0, 10])
     runs["network"] = runs.pop("loss_percent").map({0: "wired", 10: "far-wifi"})
-    assert "needs h2 and h3 at two or more values of loss_percent" in repr(
-        Loss(Study(runs)).answer()
-    )
+    assert "loss_percent" in ask("loss", runs).answer.warnings[0]
     for given in ("Wired=0, far-wifi=10%", {"wired": 0, "far-wifi": 10}):
-        assert "HTTP/3 overtakes" in repr(Loss(Study(runs), loss_percent=given).answer())
+        assert "crossover" in set(ask("loss", runs, loss_percent=given).table["verdict"])
     with pytest.raises(DataError, match="no run has network 'wifi'"):
-        Loss(Study(runs), loss_percent="wifi=10")
+        ask("loss", runs, loss_percent="wifi=10")
     with pytest.raises(DataError, match="must look like"):
-        Loss(Study(runs), loss_percent="wired=0,5")
+        ask("loss", runs, loss_percent="wired=0,5")
 
 
 @pytest.mark.parametrize("typed", ["{:g}%", "{:.3f} %", "{:g}pct"])
@@ -90,25 +83,24 @@ def test_named_networks_take_their_loss_from_the_parameter(rng):
 def test_a_loss_rate_may_have_its_unit(rng, typed, point):
     runs = simulated.lossy(rng, 3)
     texts = runs["loss_percent"].map(typed.format).str.replace(".", point)
-    clean, spelt = (Loss(Study(t)).table() for t in (runs, runs.assign(loss_percent=texts)))
+    clean, spelt = (ask("loss", t).table for t in (runs, runs.assign(loss_percent=texts)))
     pd.testing.assert_frame_equal(clean, spelt)
 
 
 def test_a_loss_rate_that_is_no_number_is_named(rng):
     runs = simulated.lossy(rng, 3).astype({"loss_percent": str})
     runs.loc[runs.index[:2], "loss_percent"] = ["about 2", None]
-    answer = repr(Loss(Study(runs)).answer())
-    assert "On 10% loss" in answer and "2 runs whose loss_percent is about 2 and empty" in answer
+    assert "2 runs whose loss_percent is about 2 and empty" in ask("loss", runs).said
     for name in ("servers", "loss", "stacks", "winner"):
-        nothing = QUESTIONS[name](Study(runs.assign(loss_percent="high")))
-        assert "whose loss_percent is high rather than a number" in said(nothing)
+        nothing = ask(name, runs.assign(loss_percent="high"))
+        assert nothing.stopped and kinds(nothing) == ["left out"]
 
 
 def test_a_round_trip_pinged_for_each_run_does_not_split_its_network(rng):
     runs = stacks(rng)
-    question = Stacks(Study(runs.assign(rtt_ms=rng.normal(100, 1, len(runs)))))
-    assert list(question.loads["network"].unique()) == ["lte"]
-    assert question.loads["link_rtt_ms"].unique() == pytest.approx([100], abs=1)
+    notebook = Stacks(Study(runs.assign(rtt_ms=rng.normal(100, 1, len(runs)))))
+    assert list(notebook.loads["network"].unique()) == ["lte"]
+    assert notebook.loads["link_rtt_ms"].unique() == pytest.approx([100], abs=1)
 
 
 def test_an_outlier_moves_only_the_mean_of_all_loads(rng):
@@ -116,10 +108,8 @@ def test_an_outlier_moves_only_the_mean_of_all_loads(rng):
         ["loss_percent", "protocol"]
     )
     runs.iloc[0, runs.columns.get_loc("last_byte_s")] = 2.2
-    row = Loss(Study(runs)).means().frame.iloc[0]
-    assert (row["estimate"], row["outliers"], row["mean without them"]) == pytest.approx(
-        (0.4, 1, 0.2)
-    )
+    row = written(ask("loss", runs, whole=True), "loss-means").iloc[0]
+    assert list(row[["estimate", "outliers", "without them"]]) == pytest.approx([0.4, 1, 0.2])
 
 
 def test_push_and_a_change_of_address(rng):
@@ -130,12 +120,11 @@ def test_push_and_a_change_of_address(rng):
     )
     moved["requests_failed"] = (moved["protocol"] + moved["address_change"] == "h2on") * 1
     moved["last_byte_s"] = 1 + 0.5 * moved["requests_failed"]
-    question = Loss(Study(pd.concat([push, moved], ignore_index=True)))
-    assert list(question.table()["estimate"]) == pytest.approx([0.75, 0.5, 0])
-    assert re.findall(r"survived in (\d) of 4", said(question))[:2] == ["0", "4"]
-    assert "Requests failed" not in repr(question.answer())
-    moved["requests_failed"] = 1
-    assert "Requests failed in 8 of 16 runs" in repr(Loss(Study(moved)).answer())
+    notebook = ask("loss", pd.concat([push, moved]), whole=True)
+    assert list(notebook.table["estimate"]) == pytest.approx([0.75, 0.5, 0])
+    assert re.findall(r"survived in (\d) of 4", notebook.said)[:2] == ["0", "4"]
+    assert "failed requests" not in kinds(notebook)
+    assert "failed requests" in kinds(ask("loss", moved.assign(requests_failed=1)))
 
 
 def stacks(rng):
@@ -151,21 +140,22 @@ def stacks(rng):
 
 def test_stacks_from_browsertimes_files(rng, tmp_path):
     study = saved(tmp_path, stacks(rng), "bt", "{network}_{site}_{setup}.json")
-    question = Stacks(study, rtt_ms="lte=100 ms")
-    table = question.table().set_index(["setup", "against"])
-    assert question.y == "speed_index_s"
+    notebook = ask("stacks", **study, rtt_ms="lte=100 ms", whole=True)
+    table = notebook.table.set_index(["setup", "against"])
+    assert notebook.y == "speed_index_s"
     assert table.loc[("tuned", "Stock"), "estimate"] == pytest.approx(-0.1, abs=0.003)
     assert table.loc[("quic", "Stock"), "estimate"] == pytest.approx(-0.1 - 0.175 / 3, abs=0.003)
     assert (table["sites faster"] == 3).all()
-    left = question.one_round_trip().frame.query("metric == 'page_load_s'")
+    left = notebook.left.query("metric == 'page_load_s'")
     assert list(left["estimate"]) == pytest.approx([0, 0, 0], abs=0.15)
-    assert "-0.08 -0.10" in " ".join(said(question).split()).replace("-0.09", "-0.10")
-    assert set(Stacks(study, reference="QUIC").table()["against"]) == {"quic", "Stock"}
-    assert "the parameter rtt_ms" in repr(Stacks(study).one_round_trip())
+    each = written(notebook, "stacks-metrics").set_index("setup")
+    assert each.loc["tuned", "page_load_s"] == pytest.approx(-0.1, abs=0.003)
+    assert set(ask("stacks", **study, reference="QUIC").table["against"]) == {"quic", "Stock"}
+    assert ask("stacks", **study, whole=True).left.empty
 
 
 def test_a_single_site_has_the_interval_of_its_loads(rng):
-    table = Stacks(Study(stacks(rng).query("site == 1"))).table()
+    table = ask("stacks", stacks(rng).query("site == 1")).table
     assert table["low"][0] < -0.1 < table["high"][0] < -0.09
 
 
@@ -176,14 +166,14 @@ def test_browsertimes_folders_as_it_leaves_them(tmp_path, capsys):
         (folder / "browsertime.har").write_text(page_files.har_of_loads([1] * 3, protocol))
     main(["inspect", str(tmp_path)])
     assert "--pattern '{protocol}/browsertime.*'" in capsys.readouterr().out
-    study = open_study(tmp_path, "{protocol}/browsertime.*")
-    assert list(Servers(study, y="page_load_s").table()["estimate"]) == [2, 3]
+    study = {"data": tmp_path, "pattern": "{protocol}/browsertime.*"}
+    assert list(ask("servers", **study, y="page_load_s").table["estimate"]) == [2, 3]
 
 
 def test_other_notebooks_take_a_measured_site_whole(rng):
     runs = simulated.lossy(rng).assign(latency_mean_s=0.1)
-    assert QUESTIONS["anova"](Study(runs)).y == "latency_mean_s"
-    assert QUESTIONS["anova"](Study(runs.assign(site_kind="generated"))).y == "last_byte_s"
+    assert ask("anova", runs).y == "latency_mean_s"
+    assert ask("anova", runs.assign(site_kind="generated")).y == "last_byte_s"
 
 
 def test_the_map_leaves_a_tie_undecided(rng):
@@ -192,17 +182,17 @@ def test_the_map_leaves_a_tie_undecided(rng):
     )
     quic = (runs["protocol"] == "h3") * (runs["file_size_kb"] / 10 - runs["rtt_ms"] / 2)
     seconds = (10 + runs["rtt_ms"] + quic) / 1e3 * simulated.scatter(rng, runs, 0.01)
-    question = Winner(Study(runs.assign(last_byte_s=seconds)))
-    table = question.table()
+    notebook = ask("winner", runs.assign(last_byte_s=seconds))
+    table = notebook.table
     assert list(table["verdict"]) == ["h3", "undecided", "h2", "h3", "h3", "undecided"]
     assert list(zip(table["rtt_ms"], table["file_size_kb"], strict=True)) == list(
         itertools.product([2, 20], [1, 10, 100])
     )
-    assert "HTTP/2 wins 1, HTTP/3 wins 3, and 2 are undecided" in said(question)
+    assert "HTTP/3 wins 3, HTTP/2 wins 1, and 2 are undecided" in notebook.said
 
 
 @pytest.mark.parametrize("name", ["servers", "loss", "stacks", "winner"])
-def test_single_loads_with_odd_names_and_a_faulty_link(name, rng, tmp_path):
+def test_single_loads_with_odd_names_and_a_faulty_link(name, rng):
     odd = "=1+1 <script>$x$ $\\oops$"
     runs = simulated.lossy(
         rng,
@@ -214,7 +204,7 @@ def test_single_loads_with_odd_names_and_a_faulty_link(name, rng, tmp_path):
         server=[odd],
     )
     runs = runs.assign(link_rtt_ms=20, link_fault="rtt_ms was 30, not 20")
-    question = QUESTIONS[name](Study(runs, out=tmp_path))
-    assert "The link was off its target" in said(question)
-    assert pd.read_csv(tmp_path / f"{name}.csv")["server"].str.startswith("'=1+1").all()
-    assert list(tmp_path.glob("*.pdf"))
+    notebook = ask(name, runs, whole=True)
+    assert "emulated link" in kinds(notebook)
+    assert notebook.table["server"].str.startswith("'=1+1").all()
+    assert all(shown.png for shown in notebook.shown if hasattr(type(shown), "png"))

@@ -1,8 +1,8 @@
 import pytest
 
 import simulated
-from analysis import DataError
-from analysis.questions import Crossover, open_study
+from analysis import DataError, open_study
+from notebook_run import run
 
 
 @pytest.fixture
@@ -48,5 +48,5 @@ def test_a_wrong_parameter_is_named(table, parameters, cause):
 def test_an_output_never_replaces_the_input(table):
     before = table.read_bytes()
     with pytest.raises(DataError, match="would replace the input"):
-        Crossover(open_study(table, out=table.parent)).answer()
+        run("crossover", data=table, out=table.parent)
     assert table.read_bytes() == before

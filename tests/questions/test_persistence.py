@@ -1,14 +1,11 @@
 """Simulated users whose costs are known."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from analysis.questions import Claims, Persistence, Study
-from notebook_cells import everything
+from asking import ask, kinds
 from simulated import design, scatter
 
 # Handshakes per page by timeout. With the memory below, the product is least at 4 s.
@@ -46,8 +43,8 @@ def browsing(rng, repetitions=4, noise=0.01):
     )  # fmt: skip
 
 
-def found(question, quantity, **labels):
-    table = question.table()
+def found(notebook, quantity, **labels):
+    table = notebook.table
     rows = table[table["quantity"].str.startswith(quantity)]
     for column, level in labels.items():
         rows = rows[rows[column].isna() if level is None else rows[column] == level]
@@ -60,60 +57,58 @@ def runs(rng):
 
 
 def test_memory_per_connection_is_recovered_both_ways(runs):
-    question = Persistence(Study(runs))
+    notebook = ask("persistence", runs, whole=True)
     for metric, times in (("memory_pss_kib", 1), ("memory_rss_kib", 10)):
-        slopes = found(question, metric).set_index("client")["estimate"] / times
+        slopes = found(notebook, metric).set_index("client")["estimate"] / times
         assert slopes.to_dict() == pytest.approx({"h1.0": 378, "HTTP/1.1 pipelined": 81}, rel=0.05)
-    published = question.memory().frame.query("origin == 'published'")
-    assert published["estimate"].tolist() == [378, 81]
+    published = notebook.paper.set_index("published")["estimate"]
+    assert list(published[[378, 81]]) == pytest.approx([378, 81], rel=0.05)
 
 
 def test_a_ratio_is_the_paired_t_interval_and_keeps_timeouts_and_limits_apart(runs):
-    question = Persistence(Study(runs))
+    notebook = ask("persistence", runs)
     sides = runs.query("scenario == 'load' and users == 280").pivot(
         index="repetition", columns="protocol", values="requests_per_s"
     )
     expected = stats.ttest_rel(np.log(sides["h1.1"]), np.log(sides["h1.0"])).confidence_interval()
-    row = found(question, "ratio of requests_per_s", users=280).squeeze()
+    row = found(notebook, "ratio of requests_per_s", users=280).squeeze()
     assert (row["low"], row["high"]) == pytest.approx(np.exp(expected))
     free = {"users": 520, "memory_limit_mib": None}
-    assert found(question, "ratio of connection-s", **free)["estimate"].item() == pytest.approx(19)
-    assert found(question, "ratio of packets", **free)["estimate"].item() == pytest.approx(10 / 12)
+    assert found(notebook, "ratio of connection-s", **free)["estimate"].item() == pytest.approx(19)
+    assert found(notebook, "ratio of packets", **free)["estimate"].item() == pytest.approx(10 / 12)
 
 
 def test_a_limit_is_compared_with_its_absence(runs):
-    rows = found(Persistence(Study(runs)), "ratio of page", against="itself without the limit")
+    rows = found(ask("persistence", runs), "ratio of page", against="itself without the limit")
     slowed = rows.set_index("client")["estimate"].to_dict()
     assert slowed == pytest.approx({"h1.0": 1, "HTTP/1.1 pipelined": 20})
 
 
 def test_the_best_timeout_has_the_least_product(runs):
-    question = Persistence(Study(runs))
-    verdicts = found(question, "PSS").set_index("keep_alive_s")["verdict"].to_dict()
+    notebook = ask("persistence", runs)
+    verdicts = found(notebook, "PSS").set_index("keep_alive_s")["verdict"].to_dict()
     assert verdicts == {2: "worse", 4: "best", 8: "worse", 15: "worse"}
-    assert "4 s trades best" in repr(question.answer())
-    assert "not tried" not in repr(question.answer())
-    short = Persistence(Study(runs.query("keep_alive_s <= 4")))
-    assert "A longer one was not tried" in repr(short.answer())
+    assert "4 s trades" in repr(notebook.answer)
+    assert "not tried" not in repr(notebook.answer)
+    short = ask("persistence", runs.query("keep_alive_s <= 4"))
+    assert "a longer one was not tried" in repr(short.answer)
 
 
 def test_pipelining_that_never_happened_is_a_warning(runs):
-    assert "sent 60% of its requests" in repr(Persistence(Study(runs)).answer())
-    assert "no pipelining was seen" in repr(
-        Persistence(Study(runs.assign(pipelined_share=0.0))).answer()
-    )
+    assert "design" not in kinds(ask("persistence", runs))
+    assert "design" in kinds(ask("persistence", runs.assign(pipelined_share=0.0)))
 
 
 def test_the_least_that_it_needs_is_enough(rng):
     columns = ["protocol", "users", "requests_per_s", "connections_open"]
     runs = browsing(rng, repetitions=1).query("scenario == 'load'")[columns]
-    text = "\n".join(map(repr, everything(Persistence(Study(runs)))))
-    assert "HTTP/1.1 ÷ HTTP/1.0: request rate" in text and "no interval" in text
-    assert not re.search(r"\b(nan|None(?! of)|inf)\b", text)
+    ratios = found(ask("persistence", runs, whole=True), "ratio of requests_per_s")
+    assert list(ratios["estimate"]) == pytest.approx([1] * 3, rel=0.05)
+    assert ratios["low"].isna().all()
 
 
 def test_the_scorecard_fits_memory_across_loads_and_no_thesis_claim_takes_users(runs):
-    table = Claims(Study(runs.assign(connections_per_s=runs["connections_opened"] / 10))).table()
+    table = ask("claims", runs.assign(connections_per_s=runs["connections_opened"] / 10)).table
     tested = table.query("runs > 0").set_index("id")
     assert set(tested["paper"]) == {"barford-crovella-1998"}
     assert set(tested.loc[["memory-h1.0", "memory-h1.1", "memory-ratio"], "verdict"]) == {

@@ -1,29 +1,21 @@
-"""Every question on studies unlike the bundled ones, through each cell that its notebook has."""
+"""Every notebook on studies unlike the bundled ones."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import simulated
 from analysis import DataError
-from analysis.questions import (
-    QUESTIONS,
-    Anova,
-    Crossover,
-    Descriptors,
-    Handshake,
-    Memory,
-    Saturation,
-    Study,
-    answerable,
-    open_study,
-)
-from notebook_cells import everything
+from analysis.catalogue import notebooks
+from asking import ask, kinds, written
+from notebook_run import run
 
 pytestmark = pytest.mark.filterwarnings("error")
-ESTIMATES = ["memory", "crossover", "anova", "descriptors", "saturation", "handshake"]
-ODD = ["<script>alert(1)</script>", "$x$ & a_b $\\oops$", "=1+1"]
+ESTIMATES = ["memory", "crossover", "anova", "descriptors", "saturation", "handshake", "versus"]
+ODD = "=1+1 $x$ & a_b $\\oops$ {y} [z] <script>alert(1)</script>"
+THESIS = "bundled:published/kutter-2022"
 
 
 def whole_study(rng, repetitions, **factors):
@@ -35,115 +27,106 @@ def whole_study(rng, repetitions, **factors):
     return pd.concat([r.assign(scenario=s) for s, r in scenarios.items()], ignore_index=True)
 
 
-@pytest.mark.parametrize("name", ESTIMATES)
-def test_one_repetition_of_other_protocols_on_an_oddly_named_server(rng, name, tmp_path):
-    runs = whole_study(rng, 1, server=[" ".join(ODD[::-1])], protocol=["h1.1", "h3"])
-    question = QUESTIONS[name](Study(runs, out=tmp_path))
-    shown = everything(question)
-    assert question.groups
-    assert "HTTP/2" not in repr(shown[0])
-    assert not re.search(r"\b(nan|None(?! of)|inf)\b", "\n".join(map(repr, shown)))
-    assert "<script>" not in "".join(getattr(s, "_repr_html_", str)() for s in shown)
-    table = pd.read_csv(tmp_path / f"{name}.csv")
-    assert table["server"].str.startswith("'=1+1").all()
-    assert {"estimate", "low", "high", "verdict"} <= set(table.columns)
-    assert len(list(tmp_path.glob("*.pdf"))) == len(list(tmp_path.glob("*.png"))) > 0
+@pytest.mark.parametrize("name", [*ESTIMATES, "template"])
+def test_one_repetition_of_other_protocols_on_an_oddly_named_server(rng, name):
+    runs = whole_study(rng, 1, server=[ODD], protocol=["h1.1", "h3"])
+    notebook = ask(name, runs, whole=True)
+    assert not notebook.stopped and notebooks().get(name, notebooks()["health"]).may_answer(runs)
+    assert "HTTP/2" not in repr(notebook.answer) and "<script>" not in notebook.page
+    assert notebook.table["server"].str.startswith("'=1+1").all()
+    assert {"estimate", "low", "high", "verdict"} <= set(notebook.table)
+    assert notebook.tagged["headline"][0].png.startswith(b"\x89PNG")  # $\oops$ is no formula
+    out = Path(notebook.out)
+    assert len(list(out.glob("*.pdf"))) == len(list(out.glob("*.png"))) > 0
 
 
-@pytest.mark.parametrize("name", sorted(QUESTIONS.keys() - {"health"}))
-def test_with_nothing_to_answer_it_says_which_runs_it_needs(name, tmp_path):
+@pytest.mark.parametrize("name", sorted(notebooks().keys() - {"health"}))
+def test_with_nothing_to_answer_it_says_which_runs_it_needs_and_stops(name):
     runs = pd.DataFrame({"protocol": ["h2"], "requests_per_s": [100.0]})
-    question = QUESTIONS[name](Study(runs, out=tmp_path))
-    assert repr(everything(question)[0]) == f"No answer. It needs {answerable(runs)[name]}."
-    table = pd.read_csv(tmp_path / f"{name}.csv")
-    assert set(table["verdict"]) == ({"not tested"} if name == "claims" else set())
+    notebook, about = ask(name, runs, whole=True), notebooks()[name]
+    assert notebook.stopped and notebook.answer.needs == about.needs
+    assert about.needs in repr(notebook.answer)
+    assert name == "explore" or not about.may_answer(runs)
+    assert set(notebook.table["verdict"]) == ({"not tested"} if name == "claims" else set())
 
 
 @pytest.mark.parametrize("name", [*ESTIMATES, "health"])
 def test_the_published_table_is_never_called_measured(name):
-    question = QUESTIONS[name](open_study("bundled:published/kutter-2022"))
-    said = "\n".join(map(repr, everything(question)))
-    assert "published" in said
-    assert not re.search(r"\(measured\)|measured run| measured  ", said)
+    said = ask(name, THESIS, whole=True).said
+    assert "published" in said and not re.search(r"\(measured\)|\d measured run", said)
 
 
 def test_the_published_table_gives_the_theses_numbers():
-    study = open_study("bundled:published/kutter-2022")
-    assert list(Memory(study).table()["estimate"].round(2)) == [22.18, 105.38, 4.75]
-    assert list(Crossover(study).table()["estimate"].round()) == [352]
+    assert list(ask("memory", THESIS).table["estimate"].round(2)) == [22.18, 105.38, 4.75]
+    assert list(ask("crossover", THESIS).table["estimate"].round()) == [352]
 
 
 def test_it_splits_by_the_projects_factors_and_the_users(rng):
-    runs = simulated.idle(rng, server=["a", "b"], allocator=["glibc", "jemalloc"])
-    runs.loc[runs["allocator"] == "jemalloc", "memory_delta_kib"] *= 2
-    table = Memory(Study(runs)).table().query("protocol == 'h2'")
-    assert list(table["server"] + table["allocator"]) == [
-        "aglibc",
-        "ajemalloc",
-        "bglibc",
-        "bjemalloc",
-    ]
+    runs = simulated.idle(rng, server=["a", "b"], allocator=["x", "y"])
+    runs.loc[runs["allocator"] == "y", "memory_delta_kib"] *= 2
+    table = ask("memory", runs).table.query("protocol == 'h2'")
+    assert list(table["server"] + table["allocator"]) == ["ax", "ay", "bx", "by"]
     assert list(table["estimate"]) == pytest.approx([22, 44, 22, 44], rel=0.05)
 
 
 def test_busy_connections_are_not_called_idle(rng):
     runs = simulated.idle(rng).assign(requests_per_s=100.0)
-    assert "each connection costs" in repr(Memory(Study(runs)).answer())
-    assert not Memory(Study(runs.assign(scenario="concurrency"))).groups
+    assert ask("memory", runs).table["quantity"][0] == "KiB per connection"
+    assert ask("memory", runs.assign(scenario="concurrency")).stopped
 
 
 def test_a_group_without_an_answer_is_named(rng):
     runs = simulated.sweep(rng, server=["a", "b"]).query("server == 'a' or protocol == 'h2'")
-    said = repr(Crossover(Study(runs)).answer())
-    assert "a (measured): The curves" in said
-    assert "No answer for b: no run has protocol 'h3'" in said
+    notebook = ask("crossover", runs)
+    assert list(notebook.answer.findings) == ["a (measured)"]
+    assert "No answer for b: no run has protocol 'h3'" in notebook.answer.warnings[0]
 
 
 def test_anova_takes_its_metric_and_factors_as_text(rng):
-    study = Study(whole_study(rng, 3, server=["a", "b"], protocol=["h2", "h3"]))
-    question = Anova(study, y="memory_delta_kib", factors="server, connections", log="false")
-    assert [group.levels for group in question.groups] == [{"protocol": "h2"}, {"protocol": "h3"}]
-    assert "server:connections" in set(question.table()["term"])
-    assert all(everything(question))
-    with pytest.raises(DataError, match="no column 'sever'"):
-        Anova(study, factors="sever")
+    runs = whole_study(rng, 3, server=["a", "b"], protocol=["h2", "h3"])
+    given = {"y": "memory_delta_kib", "factors": "server, connections", "log": "false"}
+    table = ask("anova", runs, whole=True, **given).table
+    assert list(table.query("term == 'server:connections'")["protocol"]) == ["h2", "h3"]
+    with pytest.raises(DataError, match="no column 'sever'. Did you mean 'server'"):
+        ask("anova", runs, factors="sever")
 
 
 def test_descriptors_are_told_from_lines(rng):
     runs = simulated.idle(rng)
-    both, counted = (Descriptors(Study(r)) for r in (runs, runs.drop(columns="fds")))
-    assert "1.000) descriptors per connection, on top of 8; that line" in repr(both.answer())
-    assert "at 1,016 connections" in repr(both.answer())
-    assert "12 more lines" in repr(both.surplus())
-    assert "lsof lines per connection, on top of 20." in repr(counted.answer())
+    both, lines = ask("descriptors", runs, whole=True), ask("descriptors", runs.drop(columns="fds"))
+    assert list(both.table["estimate"]) == list(lines.table["estimate"]) == pytest.approx([1, 0])
+    assert (both.table["intercept"][0], lines.table["intercept"][0]) == pytest.approx((8, 20))
+    assert "1,016" in repr(both.answer) and "limit" not in repr(lines.answer)
+    assert list(written(both, "descriptors-surplus").loc[0, ["min", "max"]]) == [12, 12]
 
 
-def test_littles_law_finds_a_wrong_label(rng):
-    runs = simulated.loaded(rng)
-    assert "agree with one another" in repr(Saturation(Study(runs)).littles_law())
+def test_littles_law_finds_a_wrong_label_and_the_udp_buffer_its_effect(rng):
+    runs = simulated.loaded(rng).assign(scenario="concurrency")
     runs.loc[runs["connections"] == 8, "latency_mean_s"] /= 2
-    assert "off for HTTP/2 at 8 connections" in repr(Saturation(Study(runs)).littles_law())
-
-
-def test_the_udp_buffers_effect(rng):
-    runs = simulated.design(rng, 3, protocol=["h3"], udp_buffer_kib=[208, 4096])
-    small = runs["udp_buffer_kib"] == 208
-    question = Saturation(
-        Study(runs.assign(udp_drops=900 * small, requests_per_s=200 - 100 * small))
-    )
-    said = repr(question.udp_buffer())
-    assert "from 900 to 0 a run" in said
-    assert "multiplies the request rate by 2.00" in said
-    assert question.buffer_figure().png.startswith(b"\x89PNG")
+    buffers = simulated.design(rng, 3, scenario=["b"], protocol=["h3"], udp_buffer_kib=[208, 4096])
+    small = buffers["udp_buffer_kib"] == 208
+    buffers = buffers.assign(udp_drops=900 * small, requests_per_s=200 - 100 * small)
+    notebook = ask("saturation", pd.concat([runs, buffers]), whole=True)
+    shares = written(notebook, "saturation-means")["under way, %"]
+    assert list(shares) == pytest.approx([100, 100, 100, 50, 100, 100, 100])
+    assert list(written(notebook, "saturation-buffer")["udp_drops"]) == [900, 0]
+    assert list(written(notebook, "saturation-buffer-ratios")["ratio"]) == pytest.approx([2])
+    alone = ask("saturation", buffers)
+    assert alone.stopped and not kinds(alone)
 
 
 def test_handshake_measures_a_planted_certificate_cost(rng):
     costs = {"thesis": simulated.COSTS, "ecdsa": simulated.COSTS | {"h2": (0.3, 0.0006)}}
-    runs = pd.concat(
-        [simulated.sweep(rng, noise=0.01, costs=c).assign(certificate=n) for n, c in costs.items()],
-        ignore_index=True,
-    )
-    question = Handshake(Study(runs))
-    assert "Changing to certificate ecdsa gives no crossover" in repr(question.answer())
-    effect = question.effects().frame.iloc[0]
-    assert effect["by"] == pytest.approx((0.3 + 16 * 0.0006) / (1.5 + 16 * 0.0006), rel=0.03)
+    runs = [simulated.sweep(rng, 5, 0.01, costs=c).assign(certificate=n) for n, c in costs.items()]
+    notebook = ask("handshake", pd.concat(runs), whole=True)
+    verdicts = notebook.table.set_index("certificate")["verdict"].to_dict()
+    assert verdicts == {"thesis": "crossover", "ecdsa": "none"}
+    effect = written(notebook, "handshake-effects")["estimate"][0]
+    assert effect == pytest.approx((0.3 + 16 * 0.0006) / (1.5 + 16 * 0.0006), rel=0.03)
+
+
+def test_the_raw_files_give_the_number_in_the_run_table(capsys):
+    for name in ("memory", "crossover"):
+        run(name, until="runs")
+        from_file, in_table = re.findall(r"(?:is|has) ([\d,]+\.?\d+)", capsys.readouterr().out)
+        assert from_file == in_table

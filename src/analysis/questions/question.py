@@ -35,7 +35,7 @@ class Question:
 
     def table(self) -> pd.DataFrame:
         """`NAME.csv` as a DataFrame."""
-        return answer_table(self.found)
+        return answer_table(type(self).__name__.lower(), self.found)
 
     def flags(self) -> Any:
         """The conditions in which runs were flagged."""

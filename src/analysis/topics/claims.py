@@ -82,7 +82,9 @@ def score_claims(runs: pd.DataFrame, claims: Sequence[Claim] | None = None) -> p
 def claims_table(scores: pd.DataFrame, study: Study) -> pd.DataFrame:
     """One row for each claim: that of its deciding group, with the others' verdicts."""
     keys, later = ["paper", "id"], scores[scores.duplicated(["paper", "id"])]
-    others = (later[GROUP] + ": " + later["verdict"]).groupby([later[key] for key in keys])
+    others = (later[GROUP].astype(str) + ": " + later["verdict"]).groupby(
+        [later[key] for key in keys]
+    )
     table = scores.drop_duplicates(keys).drop(columns="other_groups")
     table = table.join(others.agg("; ".join).rename("other_groups"), on=keys)
     place = study.path.resolve().name if study.path else ""

@@ -121,7 +121,10 @@ def overtaking(runs: pd.DataFrame, y: str) -> Finding:
     def back(value: Any) -> Any:
         return value and round(value - shift, 9)
 
-    crossings = tuple(type(c)(*map(back, c[:3]), *c[3:]) for c in found.crossings)
+    crossings = tuple(
+        c._replace(**{end: back(getattr(c, end)) for end in Interval._fields})
+        for c in found.crossings
+    )
     first = Interval(*crossings[0][:3]) if crossings else Interval(None)
     table, pairs = found.table.rename(index=back), found.pairs.rename(index=back, level=0)
     found = replace(found, crossings=crossings, table=table, pairs=pairs, **first._asdict())

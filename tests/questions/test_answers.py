@@ -1,0 +1,126 @@
+"""Answers are short, lead with the finding, and warn only of what could change it."""
+
+import itertools
+import re
+
+import nbformat
+import numpy as np
+import pytest
+from scipy import stats
+
+import simulated
+from asking import ask, kinds
+from notebook_run import NOTEBOOKS
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def two_builds(rng, **factors):
+    runs = simulated.design(rng, 6, build=["new", "old"], **factors)
+    rate = np.where(runs["build"] == "new", 800, 1000) * simulated.scatter(rng, runs, 0.02, 0.1)
+    times = {"latency_p50_s": 8 / rate, "latency_p99_s": 0.05 * simulated.scatter(rng, runs, 0.02)}
+    lost = (runs["build"] == "new") * rng.integers(20, 30, len(runs))
+    return runs.assign(requests_per_s=rate, requests_ok=1000 - lost, requests_failed=lost, **times)
+
+
+def test_two_builds_are_compared_in_rate_median_tail_and_failures(rng):
+    notebook = ask("versus", runs := two_builds(rng), whole=True)
+    table = notebook.table.set_index("y")
+    assert set(table["against"]) == {"old"} and not kinds(notebook)
+    assert list(table["verdict"]) == ["worse", "worse", "not shown", "worse"]
+    logs = np.log(runs.pivot(index="repetition", columns="build", values="requests_per_s"))
+    bounds = np.exp(stats.ttest_rel(logs["new"], logs["old"]).confidence_interval())
+    assert list(table.loc["requests_per_s", ["low", "high"]]) == pytest.approx(bounds)
+    assert table.loc["failed_percent", "estimate"] == pytest.approx(
+        runs["requests_failed"].mean() / 5
+    )
+    assert repr(notebook.answer).startswith(
+        "all runs (measured): build new is worse than build old"
+    )
+
+
+def test_no_committed_answer_has_over_three_sentences_for_a_group():
+    for path in NOTEBOOKS.glob("*.ipynb"):
+        outputs = (o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", ()))
+        for output in (o for o in outputs if "httpstudy" in o.get("metadata", ())):
+            lines = output.data["text/plain"].splitlines()
+            findings = [line for line in lines if not line.startswith("Warning")]
+            assert 0 < len(findings) <= 10, path.name
+            assert max(len(re.findall(r"\.(?: [A-Z]|$)", line)) for line in findings) <= 3, (
+                path.name
+            )
+
+
+def test_a_flag_is_shown_only_if_the_answer_depends_on_it(rng):
+    runs = simulated.idle(rng, noise=0.005, protocol=["h2"])
+    marked = (runs["connections"] == 500) & (runs["repetition"] < 5)
+    runs["requests_failed"] = marked * 1
+    harmless = ask("memory", runs)
+    assert not kinds(harmless) and "Requests failed" in harmless.table["warnings"][0]
+    runs.loc[marked, "memory_delta_kib"] *= 2
+    assert "failed requests" in kinds(ask("memory", runs))
+
+
+def test_many_groups_give_few_sentences_and_each_reason_once(rng):
+    runs = simulated.sweep(rng, 3, server=list("abcdefghijkl")).assign(client_limited=True)
+    notebook = ask("crossover", runs.query("server < 'i' or protocol == 'h2'"))
+    assert len(notebook.table) == 8 and len(notebook.answer.findings) == 3
+    assert sorted(kinds(notebook)) == ["client as the limit", "refused"]
+
+
+def test_no_network_is_hidden(rng):
+    runs = simulated.design(
+        rng, 4, protocol=["h2", "h3"], network=["far", "near"], loss_percent=[1]
+    )
+    factor = runs["network"].map({"far": 0.5, "near": 1.5}).where(runs["protocol"] == "h3", 1)
+    said = repr(ask("loss", runs.assign(last_byte_s=factor)).answer)
+    assert re.search(r"0\.500.* on far to 1\.50.* on near", said)
+
+
+def test_a_column_that_explains_nothing_displaces_no_factor(rng):
+    runs = simulated.design(rng, 3, server=["a", "b"], client=["x", "y"])
+    runs["folder"] = rng.choice(["one", "two"], len(runs))
+    speed = (1 + (runs["server"] == "a") + (runs["client"] == "x")) * simulated.scatter(
+        rng, runs, 0.01
+    )
+    table = ask("anova", runs.assign(speed=speed), y="speed").table
+    assert {"server", "client"} <= set(table["term"]) and "folder" not in set(table["term"])
+
+
+def overlaps(figure):
+    figure.draw_without_rendering()
+    boxes = [legend.get_window_extent() for legend in figure.legends]
+    for ax in figure.axes:
+        ticks = [t.label1 for axis in (ax.xaxis, ax.yaxis) for t in axis._update_ticks()]
+        texts = [*ticks, ax._left_title, ax.xaxis.label, ax.yaxis.label]
+        upright = (
+            t for t in texts if t.get_visible() and t.get_text() and not t.get_rotation() % 90
+        )
+        boxes += [text.get_window_extent().padded(-1) for text in upright]
+    outside = [
+        box
+        for box in boxes
+        if not all(figure.bbox.padded(2).contains(*p) for p in box.get_points())
+    ]
+    return outside + [(a, b) for a, b in itertools.combinations(boxes, 2) if a.overlaps(b)]
+
+
+LONG = "a-rather-long-name-of-a-server-with-its-flags-and-version-"
+
+
+@pytest.mark.parametrize(
+    ("name", "factors"),
+    [
+        ("saturation", {"protocol": [f"framework-{n}" for n in range(20)]}),
+        ("saturation", {"server": [f"s{n}" for n in range(60)], "connections": [1, 8, 64]}),
+        ("versus", {"server": [f"{LONG}{n}" for n in range(20)], "connections": [8]}),
+        ("explore", {"server": [f"{LONG}{n}" for n in range(9)], "connections": [8]}),
+        ("anova", {"server": [f"{LONG}{n}" for n in range(5)], "connections": [1, 8]}),
+    ],
+)
+def test_a_figure_holds_up_with_many_series_and_groups_and_long_labels(name, factors, rng):
+    notebook = ask(name, simulated.loaded(rng, 2, **factors), until="headline", edit={"runs": ""})
+    figure = notebook.tagged["headline"][0].figure
+    assert overlaps(figure) == []
+    looks = [(str(line.get_color()), line.get_marker()) for line in figure.series.values()]
+    assert len(set(looks)) == len(looks)
