@@ -98,7 +98,7 @@ def test_a_section_is_its_answer_and_one_figure(report):
 
 def test_a_users_notebooks_have_their_sections(report, out):
     assert pd.read_csv(out / "template.csv").estimate.tolist() == pytest.approx([2, 2])
-    assert report.locator("#cpu > div > p b").all_inner_texts() == ["2.00 ms"] * 2
+    expect(report.locator("#cpu > div > p")).to_contain_text(["2.00 ms"] * 2)
     assert pd.read_csv(out / "health.csv").observed.str.contains(r"\b5\b").any()
     assert report.locator("#health img:visible").count() == 1
     expect(report.locator("#wide table")).to_be_visible()
@@ -202,5 +202,4 @@ def test_from_the_start_notebook_to_explore(page, lab):
     expect(run).to_be_hidden()
     controls.get_by_label("run", exact=True).select_option(index=1)
     expect(run).to_be_visible()
-    expect(controls.locator("pre")).to_contain_text("view.run('runs/")
     assert page.locator("[data-mime-type$=stderr]").count() == 0

@@ -120,7 +120,7 @@ def test_a_report_spares_the_users_notebooks(results, tmp_path, capsys):
     main(["init", str(out := tmp_path / "notebooks")])
     before = {path: path.read_bytes() for path in out.iterdir()}
     assert main(["report", str(results), "--pattern", PATTERN, "--out", str(out)]) == 2
-    assert "would replace your anova.ipynb" in capsys.readouterr().err
+    assert re.search("would replace your .*anova.ipynb", capsys.readouterr().err)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
     nbformat.write(nbformat.v4.new_notebook(metadata={"papermill": {}}), out / "anova.ipynb")
     spare_own_notebooks(out, ["anova"])

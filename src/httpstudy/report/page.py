@@ -14,7 +14,9 @@ from httpstudy.report.section import IMAGES, Section
 from httpstudy.report.summary import Report
 
 _LIBRARIES = ("httpstudy", "pandas", "scipy", "statsmodels")
-_ESTIMATE = re.compile(r"([+-]?\d[\d,.]*(?:%|% \w+| [A-Za-z/]+)?) (\([^()]*\d%? to [^() ]+\))")
+_ESTIMATE = re.compile(
+    r"([+-]?\d[\d,.]*(?:%|% \w+| [A-Za-z/]+)?) (\((?:[^()]*\d%? to \S+?|no interval)\))"
+)
 
 
 def page(report: Report) -> str:
