@@ -128,8 +128,9 @@ def test_a_broken_notebook_is_named(study, capsys):
 def test_the_terminal_gets_at_most_40_lines(study, kernels, capsys, words):
     kernels.usual = Answer({f"\x1b[2J{n}": "Long " * words for n in range(6)}, [])
     assert main(["report", study, "-p", "y", "requests_per_s"]) == 0
-    *lines, last = capsys.readouterr().out.splitlines()
-    assert 10 < len(lines) < 40
+    progress, *lines, last = capsys.readouterr().out.splitlines()
+    assert set(kernels) < set(progress.split())
+    assert 10 < len(lines) <= 38
     assert all(line.isprintable() and len(line) <= 100 for line in lines)
     assert "memory" in " ".join(lines[-3:])
     assert Path(last.split()[-1]).is_file()

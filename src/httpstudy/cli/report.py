@@ -51,7 +51,7 @@ def _report(args: Namespace) -> None:
     given = {name: value for name, value in ({"data": args.study} | options).items() if value}
     with loading(args.columns):
         report = build_report(args.out, given, typed, args.notebooks)
-    print(as_text(report, shutil.get_terminal_size().columns))
+    print(f"\n{as_text(report, shutil.get_terminal_size().columns)}")
     print(f"Open {args.out / 'index.html'}")
 
 

@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from analysis import bundled, catalogue, wording
 from analysis.catalogue import Notebook
 from analysis.study import Study, open_study
@@ -84,7 +82,7 @@ def _run(
     loading: Mapping[str, Any],
     scratch: Path,
 ) -> None:
-    def fill(section: Section) -> None:
+    def fill(section: Section) -> str:
         notebook = notebooks[section.name]
         section.read(execute(notebook, scratch / section.name, {**loading, **section.parameters}))
         if lacking := [name for name in loading if name not in notebook.defaults]:
@@ -92,14 +90,13 @@ def _run(
                 f"This notebook has no parameter {wording.listing(lacking)}, so it may not "
                 "have analysed the same runs as the others."
             )
+        return section.name
 
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS))
-    try:
-        jobs = as_completed([pool.submit(fill, section) for section in sections])
-        form = "Running notebooks: {n} of {total} |{bar:20}| {elapsed}"
-        silent = os.environ.get("HTTPSTUDY_PROGRESS") == "0" or None  # None: unless on a terminal
-        with tqdm(jobs, total=len(sections), bar_format=form, leave=False, disable=silent) as bar:
-            for job in bar:
-                job.result()
+    try:  # progress is one growing line, which reads as well in a log as on a terminal
+        print(f"Running {wording.count(len(sections), 'notebook')}:", end="", flush=True)
+        for job in as_completed([pool.submit(fill, section) for section in sections]):
+            print("", job.result(), end="", flush=True)
     finally:
         pool.shutdown(cancel_futures=True)
+        print(flush=True)

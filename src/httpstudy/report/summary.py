@@ -122,4 +122,4 @@ def as_text(report: Report, columns: int) -> str:
         for indent, text in paragraphs()
         for line in textwrap.wrap(printable(text), width - indent, break_on_hyphens=False) or [""]
     ]
-    return "\n".join(lines[:39])  # the page's path is the fortieth
+    return "\n".join(lines[:37])  # with the progress, a gap and the page's path, 40
