@@ -1,7 +1,9 @@
 """Putting a table or a folder to a notebook, and to the released copy that must agree with it."""
 
+import io
 import re
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pandas as pd
@@ -20,7 +22,7 @@ def ask(name, data, *, whole=False, edit=None, **parameters):
     if isinstance(data, pd.DataFrame):
         data.to_csv(data := folder / "given.csv", index=False)
     given = {"data": data, "until": None if whole else "answer", **parameters}
-    with undrawn():
+    with undrawn(), redirect_stdout(printed := io.StringIO()):
         now = run(name, out=folder / "now", edit=edit, **given)
         now.answer, now.table = now.tagged["answer"][0], pd.read_csv(folder / f"now/{name}.csv")
         shown = now.shown
@@ -28,9 +30,9 @@ def ask(name, data, *, whole=False, edit=None, **parameters):
             shown = shown + run(f"released/{name}", out=folder / "copy", **given).shown
             pd.testing.assert_frame_equal(now.table, pd.read_csv(folder / f"copy/{name}.csv"))
     worded = [thing for thing in shown if not isinstance(thing, pd.DataFrame | pd.Series)]
-    now.said = "\n".join(map(repr, worded))
+    now.said = "\n".join([*map(repr, worded), printed.getvalue()])
     now.page = "".join(getattr(thing, "_repr_html_", str)() or "" for thing in shown)
-    assert not re.search(r"\b(nan|None(?! of| in)|inf)\b", now.said)
+    assert not re.findall(r".*\b(?:nan|None(?! of| in)|inf)\b.*", now.said)
     return now
 
 

@@ -85,7 +85,8 @@ def _number(value: float, _: Any = None) -> str:
 
 def plain(ax: Axes) -> None:
     """Ticks as 1,000 rather than as powers. Those that were chosen on purpose stay."""
-    ax.get_xlim(), ax.get_ylim()  # settles the limits while the scale's own locator is there
+    with warnings.catch_warnings(action="ignore"):  # that a log axis of equal values is widened
+        ax.get_xlim(), ax.get_ylim()  # settles the limits while the scale's own locator is there
     axis: Axis
     for axis in (ax.xaxis, ax.yaxis):
         if isinstance(axis.get_major_locator(), ticker.AutoLocator | ticker.LogLocator):
@@ -120,22 +121,21 @@ def finish(figure: Figure) -> None:
             entries.setdefault(name, handle)
     if entries and not any(ax.get_legend() for ax in figure.axes):
         names = [textwrap.shorten(name, 60, placeholder="…") or name[:60] for name in entries]
-        rows = next((n for n in range(1, len(names)) if _fits(names, n, width)), len(names))
-        if not figure.legends:
-            figure.set_figheight(figure.get_figheight() + 0.18 * rows)
-        figure.legends.clear()
         place: Any = "outside lower center" if figure.get_constrained_layout() else "lower center"
-        figure.legend(list(entries.values()), names, loc=place, ncols=math.ceil(len(names) / rows))
+        first = not figure.legends
+        for columns in sorted({math.ceil(len(names) / n) for n in range(1, len(names) + 1)})[::-1]:
+            figure.legends.clear()
+            legend = figure.legend(list(entries.values()), names, loc=place, ncols=columns)
+            if legend.get_window_extent().width <= figure.bbox.width:
+                break
+        figure.set_figheight(
+            figure.get_figheight() + 0.18 * math.ceil(len(names) / columns) * first
+        )
 
 
 def _wrapped(text: str, inches: float) -> str:
     letters = max(int(inches * _LETTERS), 12)
     return "\n".join(textwrap.fill(line, letters, max_lines=3) for line in text.split("\n"))
-
-
-def _fits(names: list[str], rows: int, inches: float) -> bool:
-    columns = (names[at : at + rows] for at in range(0, len(names), rows))
-    return sum(max(map(len, column)) + 7 for column in columns) <= inches * (_LETTERS + 1)
 
 
 def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:

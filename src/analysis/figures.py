@@ -63,6 +63,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         data = data.reset_index(drop=True)
         super().__init__(data, hue=hue, hue_order=series or None, **layout, **sizes, **sharing)
         self.figure.set_layout_engine("constrained")
+        self._height = self.figure.get_figheight()
         self.figure.series = {
             wording.as_text(wording.level(name)): Line2D([], [], **look)
             for name, look in self.looks.items()
@@ -114,8 +115,11 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         words = [wording.level(name) for name in names[::step]]
         words = [wording.as_text(w if len(w) < 36 else f"{w[:17]}…{w[-17:]}") for w in words]
         crowded = side == "x" and len(words) * (max(map(len, words)) + 1) > 90 / self._ncol
-        slant = {"rotation": 90 if len(words) > 30 / self._ncol else 40, "ha": "right"}
+        slant: Any = {"rotation": 90 if len(words) > 30 / self._ncol else 40, "ha": "right"}
         axis.set_ticks(range(0, len(names), step), words, **slant if crowded else {})
+        if crowded:  # slanted names take their room from below the panel, not from the panel
+            below = 0.06 * max(map(len, words)) * math.sin(math.radians(slant["rotation"]))
+            self.figure.set_figheight(max(self.figure.get_figheight(), self._height + below))
         ax.set(**{f"{side}lim": np.array([-0.5, len(names) - 0.5])[:: 1 if side == "x" else -1]})
         axis.set_label_text(wording.label(name) if side == "x" else "")
         axis.grid(False)

@@ -165,6 +165,6 @@ def joined(*tables: pd.DataFrame) -> pd.DataFrame:
     labels = [name for part in tables for name in part.loc[:, :"estimate"].columns[:-1]]
     table = table.reindex(columns=list(dict.fromkeys([*labels, *ANSWER, *table])))
     order = list(dict.fromkeys(table[GROUP]))
-    table[GROUP] = pd.Categorical(table[GROUP], order, ordered=True)
+    table[GROUP] = pd.Categorical(list(table[GROUP]), order, ordered=True)
     table.attrs = {"notes": [note for part in tables for note in part.attrs.get("notes", ())]}
     return table

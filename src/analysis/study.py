@@ -60,14 +60,15 @@ class Study:
         """The first `pmap`, `lsof`, `perf` or `requests` file of some runs. False if none."""
         return find_raw_file(self.raw, kind, self.runs if among is None else among)
 
-    def show(self, name: str, thing: Any, caption: str = "") -> Picture | Table | None:
+    def show(self, name: str, thing: Any, caption: str = "") -> Picture | Table | Text:
         """A figure, grid or DataFrame for the notebook, also written to `out` as `name`.
 
         A figure gives `NAME.pdf` and `NAME.png`. A table gives `NAME.csv`, and joins the `.md`
         and `.tex` files that are named by what comes before the first hyphen.
         """
         if isinstance(thing, pd.DataFrame):
-            return self._show_table(name, thing, caption) if len(thing) else None
+            nothing = Text("These runs give nothing to show here.")
+            return self._show_table(name, thing, caption) if thing.size else nothing
         from matplotlib import pyplot
 
         from analysis.axes import finish, render

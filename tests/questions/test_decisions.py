@@ -16,7 +16,7 @@ from analysis.controls import controls
 from analysis.display import Table
 from analysis.study import Study
 from analysis.traffic import parse_sizes
-from asking import ask
+from asking import ask, kinds
 
 HAR = Path(__file__).parents[1] / "samples/har/minus_one_and_ssl.har"
 TRAFFIC = {"open_connections": 400, "new_connections_per_s": 100, "sizes_kb": "10:3 170:1"}
@@ -45,13 +45,14 @@ def test_capacity_by_hand(costs):
     assert table.loc[("h3", "memory"), "estimate"] == pytest.approx(memory, rel=0.02)
     assert list(table["estimate"][:, "descriptors"]) == pytest.approx([408, 8])
     assert list(table["first_limit"][:, "cores"]) == ["descriptors", "memory"]
-    assert set(table["outside_measured_range"]) == {""}
+    assert table["outside_measured_range"].isna().all()
 
 
 def test_capacity_marks_what_was_not_measured(costs):
     beyond = {"open_connections": 9000, "new_connections_per_s": 5000, "sizes_kb": [10, 8000]}
     notebook = ask("capacity", costs.query("scenario != 'requests'"), **beyond)
-    said = repr(notebook.answer)
+    said = " ".join(notebook.table["outside_measured_range"].dropna())
+    assert "range" in kinds(notebook)
     for phrase in (
         "each request is charged a handshake",
         "50% of the responses are not of the 5 to 1,000 kB measured",

@@ -98,7 +98,7 @@ def test_a_loss_rate_that_is_no_number_is_named(rng):
 
 def test_a_round_trip_pinged_for_each_run_does_not_split_its_network(rng):
     runs = stacks(rng)
-    notebook = Stacks(Study(runs.assign(rtt_ms=rng.normal(100, 1, len(runs)))))
+    notebook = ask("stacks", runs.assign(rtt_ms=rng.normal(100, 1, len(runs))))
     assert list(notebook.loads["network"].unique()) == ["lte"]
     assert notebook.loads["link_rtt_ms"].unique() == pytest.approx([100], abs=1)
 

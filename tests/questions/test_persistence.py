@@ -51,13 +51,20 @@ def found(notebook, quantity, **labels):
     return rows
 
 
-@pytest.fixture
-def runs(rng):
-    return browsing(rng)
+pytestmark = pytest.mark.filterwarnings("error")
 
 
-def test_memory_per_connection_is_recovered_both_ways(runs):
-    notebook = ask("persistence", runs, whole=True)
+@pytest.fixture(scope="module")
+def runs():
+    return browsing(np.random.default_rng(1998))
+
+
+@pytest.fixture(scope="module")
+def notebook(runs):
+    return ask("persistence", runs, whole=True)
+
+
+def test_memory_per_connection_is_recovered_both_ways(notebook):
     for metric, times in (("memory_pss_kib", 1), ("memory_rss_kib", 10)):
         slopes = found(notebook, metric).set_index("client")["estimate"] / times
         assert slopes.to_dict() == pytest.approx({"h1.0": 378, "HTTP/1.1 pipelined": 81}, rel=0.05)
@@ -65,8 +72,7 @@ def test_memory_per_connection_is_recovered_both_ways(runs):
     assert list(published[[378, 81]]) == pytest.approx([378, 81], rel=0.05)
 
 
-def test_a_ratio_is_the_paired_t_interval_and_keeps_timeouts_and_limits_apart(runs):
-    notebook = ask("persistence", runs)
+def test_a_ratio_is_the_paired_t_interval_and_keeps_timeouts_and_limits_apart(runs, notebook):
     sides = runs.query("scenario == 'load' and users == 280").pivot(
         index="repetition", columns="protocol", values="requests_per_s"
     )
@@ -78,14 +84,13 @@ def test_a_ratio_is_the_paired_t_interval_and_keeps_timeouts_and_limits_apart(ru
     assert found(notebook, "ratio of packets", **free)["estimate"].item() == pytest.approx(10 / 12)
 
 
-def test_a_limit_is_compared_with_its_absence(runs):
-    rows = found(ask("persistence", runs), "ratio of page", against="itself without the limit")
+def test_a_limit_is_compared_with_its_absence(notebook):
+    rows = found(notebook, "ratio of page", against="itself without the limit")
     slowed = rows.set_index("client")["estimate"].to_dict()
     assert slowed == pytest.approx({"h1.0": 1, "HTTP/1.1 pipelined": 20})
 
 
-def test_the_best_timeout_has_the_least_product(runs):
-    notebook = ask("persistence", runs)
+def test_the_best_timeout_has_the_least_product(runs, notebook):
     verdicts = found(notebook, "PSS").set_index("keep_alive_s")["verdict"].to_dict()
     assert verdicts == {2: "worse", 4: "best", 8: "worse", 15: "worse"}
     assert "4 s trades" in repr(notebook.answer)
@@ -94,8 +99,8 @@ def test_the_best_timeout_has_the_least_product(runs):
     assert "a longer one was not tried" in repr(short.answer)
 
 
-def test_pipelining_that_never_happened_is_a_warning(runs):
-    assert "design" not in kinds(ask("persistence", runs))
+def test_pipelining_that_never_happened_is_a_warning(runs, notebook):
+    assert "design" not in kinds(notebook)
     assert "design" in kinds(ask("persistence", runs.assign(pipelined_share=0.0)))
 
 

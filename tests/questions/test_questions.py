@@ -87,7 +87,7 @@ def test_anova_takes_its_metric_and_factors_as_text(rng):
     given = {"y": "memory_delta_kib", "factors": "server, connections", "log": "false"}
     table = ask("anova", runs, whole=True, **given).table
     assert list(table.query("term == 'server:connections'")["protocol"]) == ["h2", "h3"]
-    with pytest.raises(DataError, match="no column 'sever'. Did you mean 'server'"):
+    with pytest.raises(DataError, match=r"no column 'sever'\. Did you mean 'server'"):
         ask("anova", runs, factors="sever")
 
 

@@ -15,6 +15,7 @@ from analysis.axes import THEME
 from analysis.display import Text
 from analysis.figures import Facets, sweep
 from analysis.stats.factors import GROUP
+from analysis.stats.sample import origin_of
 from analysis.study import Study, answer_table
 from analysis.topics import beside_paper, flagged_runs
 
@@ -54,7 +55,9 @@ def shown(key: str, caption: str, of: str | Method, make: Callable[[Any, Any], A
         name = f"{type(q).__name__.lower()}-{key}"
         with plt.rc_context(THEME):
             thing = make(q, rows) if len(rows) else None
-            return None if thing is None else q.study.show(name, thing, *q.fill([caption]))
+            if thing is not None and getattr(thing, "size", 1):
+                return q.study.show(name, thing, *q.fill([caption]))
+        return None
 
     return method
 
@@ -131,7 +134,7 @@ def stacked(key: str, caption: str, of: str | Method, unit: str) -> Method:
     """A bar for each row, whose index is a group and a name."""
 
     def draw(q: Question, parts: pd.DataFrame) -> Facets:
-        rows = parts.reset_index().assign(origin=q.runs.get("origin", pd.Series()).max())
+        rows = parts.reset_index().assign(origin=origin_of(q.runs))
         grid = Facets(
             rows, height=1.1 + 0.2 * rows.iloc[:, 1].nunique(), sharex=False, sharey=False
         )

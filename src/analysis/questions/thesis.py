@@ -37,10 +37,9 @@ class Memory(Question):
         ]
 
     def _off(self) -> pd.DataFrame:
-        runs = self.runs.merge(self.slopes.filter([GROUP, "protocol", "estimate", "intercept"]))
-        return (
-            runs.eval(f"residual = {MEMORY} - intercept - estimate * {LOAD}") if len(runs) else runs
-        )
+        line = f"residual = {MEMORY} - @fit.intercept - @fit.estimate * {LOAD}"
+        parts = [fit.runs.eval(line, local_dict={"fit": fit}) for fit in self.slopes["result"]]
+        return pd.concat(parts or [self.runs[:0]])
 
     figure = results("lines", "slopes", "protocol", sharey=True)
     lines = table("lines", "The lines, in KiB per connection", "slopes", *_LINES)

@@ -65,7 +65,7 @@ def _each_load(
     """A run stays one value, its loads' median, unless there are too few runs to go by."""
     repeats = pd.Series(cell_numbers(runs, design_factors(runs, y))).value_counts()
     several = (numbers(runs, "loads_in_run") > 1).any() and y in PER_LOAD
-    raw = None if "reduced_by" in runs or not (hosts or several) else study.raw
+    raw = study.raw if (hosts or several) and "run" in runs and "reduced_by" not in runs else None
     apart = several and repeats.median() < _ENOUGH_RUNS
     if hosts and not raw:
         raise DataError("hosts needs the HAR files themselves, and this study is only a table")

@@ -11,7 +11,7 @@ from analysis.groups import RATES, TIMES, choose_metric, fit_each, grouped, of_s
 from analysis.parameters import as_list, as_switch, level_in
 from analysis.stats.anova import anova
 from analysis.stats.crossover import find_crossover
-from analysis.stats.factors import GROUP, has, levels, split, varying_factors
+from analysis.stats.factors import GROUP, has, levels, pooled_factors, split, varying_factors
 from analysis.stats.flags import numbers
 from analysis.stats.sample import require_columns
 from analysis.stats.saturation import fit_saturation
@@ -91,7 +91,7 @@ def anova_runs(
 
 
 def _usual_factors(runs: pd.DataFrame, y: str) -> list[str]:
-    """The protocol and what is swept, or else the first two, and a third of the user's own."""
+    """The protocol and what is swept, or else the first two, and a third where it must be."""
     varied = varying_factors(runs, besides=[y])
     if len(usual := [factor for factor in ("protocol", SIZE, LOAD) if factor in varied]) > 1:
         return usual
@@ -99,7 +99,8 @@ def _usual_factors(runs: pd.DataFrame, y: str) -> list[str]:
     own = [factor for factor in varied if factor not in FACTORS]
     own.sort(key=lambda factor: -values.groupby(runs[factor]).transform("mean").var())
     ranked = list(dict.fromkeys([*usual, *(f for f in varied if f in FACTORS), *own]))
-    return ranked[:2] + [factor for factor in ranked[2:3] if factor in own]
+    pooled = pooled_factors(runs, ranked[:2], y) if ranked[2:] else []
+    return ranked[:2] + [factor for factor in ranked[2:3] if factor in own and factor in pooled]
 
 
 def noted(runs: pd.DataFrame, text: str, kind: str = "left out") -> pd.DataFrame:

@@ -30,7 +30,10 @@ def _per_run(
         return Check(name, "not checked", f"No run records {column}.")
     rows = runs[raised(runs)]
     if rows.empty:
-        return Check(name, "passed", f"None in the {wording.count(known, 'run')} that record it.")
+        meant = (numbers(runs, column) > 0).sum() * (column in ("udp_drops", "requests_failed"))
+        besides = f", besides {meant} that were set up to show it" * bool(meant)
+        text = f"None in the {wording.count(known, 'run')} that record it{besides}."
+        return Check(name, "passed", text)
     return Check(name, "warning", observed(rows), next_step, tuple(rows.index))
 
 
