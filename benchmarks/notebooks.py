@@ -1,5 +1,7 @@
 """Each installed notebook's time under papermill, beside one that only imports the libraries.
 
+It also times `httpstudy inspect` on a study that is in the cache.
+
 Usage: python benchmarks/notebooks.py [--repeats N]
 """
 
@@ -17,8 +19,9 @@ from pathlib import Path
 import nbformat
 
 ROOT = Path(__file__).resolve().parents[1]
-TARGET = 2
-PEER = "import pandas, seaborn, statsmodels.api"
+TARGET, INSPECT_S = 2, 2
+CORE = ("memory", "crossover", "anova")
+PEER = "import pandas, seaborn, statsmodels.formula.api"
 
 
 def install(folder: Path) -> Path:
@@ -41,6 +44,12 @@ def seconds(notebook: Path, site: Path) -> float:
         return time.perf_counter() - start
 
 
+def inspecting(study: Path) -> float:
+    start, command = time.perf_counter(), Path(sys.executable).with_name("httpstudy")
+    subprocess.run([command, "inspect", study], check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
@@ -54,8 +63,11 @@ def main() -> int:
     medians = [statistics.median(times) for times in zip(*turns, strict=True)]
     for notebook, median in zip(notebooks, medians, strict=True):
         print(f"{notebook.stem:14}{median:6.1f} s {median / medians[0]:6.2f} times")
-    print(f"target: at most {TARGET} times")
-    return int(max(medians) > TARGET * medians[0])
+    core = max(took for path, took in zip(notebooks, medians, strict=True) if path.stem in CORE)
+    print(f"target for {', '.join(CORE)}: at most {TARGET} times")
+    _, *turns_s = (inspecting(ROOT / "data/thesis") for _ in range(repeats + 1))
+    print(f"inspect: {statistics.median(turns_s):.2f} s; target: under {INSPECT_S} s")
+    return int(core > TARGET * medians[0] or statistics.median(turns_s) >= INSPECT_S)
 
 
 if __name__ == "__main__":

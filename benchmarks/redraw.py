@@ -11,7 +11,8 @@ import time
 import matplotlib.pyplot as plt
 import seaborn as sns
 
-from analysis.questions import Explore, open_study
+from analysis import open_study
+from analysis.controls import controls
 
 TARGET_S = 1
 METRICS = ["latency_mean_s", "goodput_mb_per_s", "cpu_cores", "memory_delta_kib", "requests_per_s"]
@@ -19,11 +20,11 @@ METRICS = ["latency_mean_s", "goodput_mb_per_s", "cpu_cores", "memory_delta_kib"
 
 def main() -> int:
     study = open_study()
-    controls = Explore(study, x="connections").controls()  # the bundled view with most panels
+    widgets = controls(study, study.runs, x="connections")  # the bundled view with most panels
     ours, peer = [], []
     for metric in METRICS:
         start = time.perf_counter()
-        controls.axes["y"].value = metric
+        widgets.axes["y"].value = metric
         ours.append(time.perf_counter() - start)
 
         runs = study.runs.query("scenario in ('concurrency', 'requests')")

@@ -118,8 +118,10 @@ def warnings(tables: Sequence[pd.DataFrame], known: Sequence[Caveat]) -> list[Ca
     for result, place in results.items():
         for text in telling(result):
             if text not in notes and not any(text.kind == n.kind == "failed runs" for n in notes):
-                gist = text.kind, re.sub(r"[\d,.]+s?|\(.*", "", text)[:28]
-                places.setdefault(gist, (text, []))[1].append(place)
+                alike = (
+                    "" if text.runs else re.sub(r"\d[\d,.]*|\(.*?\)", "", text)
+                )  # but for numbers
+                places.setdefault((text.kind, alike), (text, []))[1].append(place)
     doubts = []
     for text, (first, *others) in places.values():
         others = [place for place in dict.fromkeys(others) if place != first]

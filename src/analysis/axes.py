@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Sequence
@@ -42,6 +43,7 @@ THEME = {
     "legend.columnspacing": 1.2,
     "figure.figsize": (WIDTH, 2.8),
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.wspace": 0.05,
     "pdf.fonttype": 42,
 }
 
@@ -101,8 +103,11 @@ def finish(figure: Figure) -> None:
     width, entries = figure.get_figwidth(), dict(getattr(figure, "series", {}))
     for ax in figure.axes:
         plain(ax)
+    names = [text.get_text() for ax in figure.axes[:1] for text in ax.get_yticklabels()]
+    margin = 0.6 + max(map(len, names), default=0) / _LETTERS
+    for ax in figure.axes:
         rows, columns = spec.get_geometry()[:2] if (spec := ax.get_subplotspec()) else (1, 1)
-        room = {ax.xaxis: (width - 0.8) / columns, ax.yaxis: figure.get_figheight() / rows - 0.4}
+        room = {ax.xaxis: (width - margin) / columns, ax.yaxis: figure.get_figheight() / rows - 0.4}
         for axis, inches in room.items():
             name = axis.get_label_text()
             name = wording.label(name) if name != wording.name(name) else name
@@ -110,7 +115,7 @@ def finish(figure: Figure) -> None:
             for text in axis.get_ticklabels() if not isinstance(axis.major.locator, _Ticks) else ():
                 text.set_parse_math("\\$" in text.get_text())  # names stay text, escaped or not
         if title := ax.get_title("left"):  # that of a row runs on over its neighbours
-            inches = width - 1 if ax.get_gid() == "row" else room[ax.xaxis]
+            inches = width - margin if ax.get_gid() == "row" else room[ax.xaxis]
             ax.set_title(_wrapped(title, inches), loc="left")
         for legend in filter(None, [ax.get_legend()]):
             for text in legend.get_texts():
@@ -135,7 +140,8 @@ def finish(figure: Figure) -> None:
 
 def _wrapped(text: str, inches: float) -> str:
     letters = max(int(inches * _LETTERS), 12)
-    return "\n".join(textwrap.fill(line, letters, max_lines=3) for line in text.split("\n"))
+    lines = re.sub(r"(?<=\d) (?=\w)", "\xa0", text).split("\n")  # a number stays with its unit
+    return "\n".join(textwrap.fill(n, letters, max_lines=3) for n in lines).replace("\xa0", " ")
 
 
 def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:

@@ -65,17 +65,21 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         self.figure.set_layout_engine("constrained")
         self._height = self.figure.get_figheight()
         self.figure.series = {
-            wording.as_text(wording.level(name)): Line2D([], [], **look)
+            wording.as_text(wording.level(name)): Line2D([], [], mfc="none", **look)
             for name, look in self.looks.items()
             if name != "unlabelled"
         }
         self.set_titles("")
+        origin, many = origin_of(data), len(shown) > 6
         for name, ax in zip(shown, self.axes[:, 0] if in_rows else self.axes.flat, strict=True):
-            ax.set_title(wording.as_text(f"{wording.level(name)} ({origin_of(data)})"), loc="left")
+            title = wording.level(name) + f" ({origin})" * (not many)
+            ax.set_title(wording.as_text(title), loc="left")
             ax.set_gid("row" if in_rows else None)
-        if len(shown) < len(panels):
-            cut = f"The first {len(shown)} of {len(panels):,} groups; use select for the others."
-            self.figure.suptitle(cut, size=8)
+        if many:  # what all panels share is said once
+            cut = f"; the first {len(shown)} of {len(panels):,}, so use select for the others"
+            self.figure.suptitle(f"All groups are {origin}{cut * (panels != shown)}.", size=8)
+            for ax in self.axes.flat[:-wrap]:
+                ax.xaxis.label.set_visible(False)
 
     def map_dataframe(self, func: Callable[..., Any], *, x: str, y: str, **given: Any) -> "Facets":
         """Draw each series of each panel. On an axis of names, the series stand side by side."""
@@ -124,6 +128,10 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         axis.set_label_text(wording.label(name) if side == "x" else "")
         axis.grid(False)
         together = self._hue and self.data.groupby(name)[self._hue].nunique().max() > 1
+        if together and side == "y" and not series:
+            ax.hlines(
+                np.arange(len(names)) + 0.5, 0, 1, "#ececec", transform=ax.get_yaxis_transform()
+            )
         aside = 0.6 * ((series + 0.5) / len(self.looks) - 0.5) if together else 0
         return rows[name].map(names.index).astype(float) + aside
 

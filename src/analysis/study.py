@@ -1,5 +1,6 @@
 """A study as a notebook holds it: the chosen runs, where they came from, where output goes."""
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -47,7 +48,7 @@ class Study:
 
     def __post_init__(self) -> None:
         runs = self.runs.copy(deep=False)
-        runs.attrs[LOADED] = frozenset(runs)  # whatever is added from here on is scratch
+        runs.attrs[LOADED] = tuple(runs)  # whatever is added from here on is scratch
         object.__setattr__(self, "runs", runs)
 
     @cached_property
@@ -111,11 +112,8 @@ class Study:
         found = answers.findings(said, origin_of(self.runs))
         tables = [table.iloc[:0], *(rows for rows, _ in said)]
         tables += [table] * (not any("result" in rows for rows, _ in said))
-        if not found and not needs:
-            from analysis.catalogue import notebooks
-
-            needs = getattr(notebooks().get(name), "needs", "other runs")
-        answer = Answer(found, answers.warnings(tables, self.warnings), "" if found else needs)
+        needs = "" if found else needs or _needs(name)
+        answer = Answer(found, answers.warnings(tables, self.warnings), needs)
         if stop and not found:
             from IPython.display import display
 
@@ -159,6 +157,13 @@ class Study:
 
     def _repr_html_(self) -> str:
         return self._text()._repr_html_()
+
+
+def _needs(name: str) -> str:
+    """The runs that a bundled notebook takes, as its metadata words them."""
+    path = bundled.NOTEBOOKS / f"{name}.ipynb"
+    about = json.loads(path.read_bytes())["metadata"] if path.is_file() else {}
+    return str(about.get("httpstudy", {}).get("needs", "other runs"))
 
 
 def answer_table(name: str, table: pd.DataFrame) -> pd.DataFrame:

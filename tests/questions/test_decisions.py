@@ -4,6 +4,7 @@ import html
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -46,6 +47,13 @@ def test_capacity_by_hand(costs):
     assert list(table["estimate"][:, "descriptors"]) == pytest.approx([408, 8])
     assert list(table["first_limit"][:, "cores"]) == ["descriptors", "memory"]
     assert table["outside_measured_range"].isna().all()
+
+
+def test_capacitys_figure_has_the_intervals_of_its_table(costs):
+    notebook = ask("capacity", costs, whole=True)
+    bars = [line[:, 0] for c in notebook.grid.axes[0].collections[1:] for line in c.get_segments()]
+    shares = 100 * notebook.table[["low", "high"]].div(notebook.table["budget"], axis=0)
+    assert np.array(bars) == pytest.approx(shares.to_numpy())
 
 
 def test_capacity_marks_what_was_not_measured(costs):

@@ -18,6 +18,8 @@ from analysis.topics.roles import claimable
 from analysis.topics.thesis import LOAD, MEMORY, SIZE
 from analysis.view import View
 
+_SHARE = "share of the budget"
+
 
 class Claims(Question):
     def __init__(
@@ -134,7 +136,8 @@ class Capacity(Question):
         keys, traffic = [GROUP, "protocol", "resource"], topics.read_traffic(*given)
         needs = fit_each(self.runs, keys, topics.predict_need, traffic=traffic)
         self.found = topics.against_budget(needs, cores, memory_mib, descriptor_limit)
-        self._shares = self.found.assign(share=self.found["estimate"] / self.found["budget"])
+        self._shares = self.found.assign(origin="predicted")
+        self._shares[_SHARE] = self.found["estimate"] / self.found["budget"]
         first = self._shares[self.found["resource"] == self.found["first_limit"]]
         self.sayings = [(first, "The first limit is [{result.sentence} with {protocol}].")]
 
@@ -152,7 +155,7 @@ class Capacity(Question):
         warnings = dict.fromkeys(text for need in self.found["result"] for text in need.warnings)
         return Text(asides=warnings) if warnings else Text("They carry no warning.")
 
-    figure = curves("budget", "_shares", "resource", "protocol", "share", sideways=True)
+    figure = curves("budget", "_shares", "resource", "protocol", _SHARE, sideways=True)
     amounts = table("needs", "Predicted needs", "found", "unit", "budget", "verdict")
     errors = table("errors", "Predictions beside the mean of real runs of a mix", _errors)
 

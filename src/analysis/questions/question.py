@@ -55,7 +55,7 @@ def shown(key: str, caption: str, of: str | Method, make: Callable[[Any, Any], A
         name = f"{type(q).__name__.lower()}-{key}"
         with plt.rc_context(THEME):
             thing = make(q, rows) if len(rows) else None
-            if thing is not None and getattr(thing, "size", 1):
+            if thing is not None and not getattr(thing, "empty", False):
                 return q.study.show(name, thing, *q.fill([caption]))
         return None
 

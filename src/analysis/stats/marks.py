@@ -49,8 +49,8 @@ def plot_runs(
 
         ax = gca()
     flagged = flags(data).any(axis=1)
-    dot = {"marker": ".", "ms": 5, "mew": 0, "alpha": 0.55, "label": "single run"}
-    cross = {"marker": "x", "ms": 3.5, "mew": 0.6, "label": "flagged run"}
+    dot: Any = {"marker": ".", "ms": 5, "mew": 0, "alpha": 0.55, "label": "single run"}
+    cross: Any = {"marker": "x", "ms": 3.5, "mew": 0.6, "label": "flagged run"}
     for rows, mark in ((data[~flagged], dot), (data[flagged], cross)):
         if len(rows):
             ax.plot(rows[x], rows[y], linestyle="", color=color, gid="key", **mark)

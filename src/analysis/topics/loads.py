@@ -173,8 +173,8 @@ def winner_map(runs: pd.DataFrame, y: str) -> Finding | None:
         f"{wording.name(y)}, {wording.level(new)} ÷ {wording.level(old)} lies between {ends}."
     )
     table = table[["network", "rtt_ms", SIZE, "estimate", "low", "high", "verdict", "p_fdr"]]
-    draw = partial(_draw_map, table, [old, new])
     table = table.assign(y=y, origin=sample.origin)
+    draw = partial(_draw_map, table, [old, new])
     return Finding(text=text, table=table, draw=draw, **sample.shared_fields())
 
 
@@ -191,6 +191,8 @@ def _draw_map(table: pd.DataFrame, pair: list[str], ax: Any, **_: Any) -> None:
             ax.plot(x, row + 0.22, linestyle="", markersize=3.5, label=name, **look)
         ax.bar(x, 0.92, 0.94, row - 0.46, linewidth=0, **box)
         ax.text(x, row - 0.12, f"{cell.estimate:.2f}", ha="center", va="center", size=7)
+    ratio = f"{wording.level(pair[1])} ÷ {wording.level(pair[0])} in {wording.name(cell.y)}"
+    ax.plot([], [], " ", label=wording.as_text(f"number: {ratio}"))
     by_time = rtts.notna().all() and rtts.is_unique
     ax.set_yticks(range(len(rtts)), map(wording.level, rtts if by_time else rtts.index))
     ax.set_xticks(range(len(sizes)), [wording.level(round(size, 1)) for size in sizes])

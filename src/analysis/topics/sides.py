@@ -49,8 +49,8 @@ def both_sides(study: Study, baseline: Any = "", candidate: Any = "") -> pd.Data
             runs = other.runs
         sides.append(runs.assign(**{SIDE: name}))
     both = pd.concat(sides)
-    both.attrs = {LOADED: frozenset(both), "notes": sides[0].attrs.get("notes", [])}
-    both.attrs["notes"] = [*both.attrs["notes"], *sides[1].attrs.get("notes", ())]
+    notes = [note for side in sides for note in side.attrs.get("notes", ())]
+    both.attrs = {LOADED: tuple(both), "notes": notes}
     return both
 
 
