@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -100,6 +100,7 @@ def test_a_users_notebooks_have_their_sections(report, out):
     assert pd.read_csv(out / "template.csv").estimate.tolist() == pytest.approx([2, 2])
     expect(report.locator("#cpu > div > p")).to_contain_text(["2.00 ms"] * 2)
     assert pd.read_csv(out / "health.csv").observed.str.contains(r"\b5\b").any()
+    expect(report.locator("#answer-health")).to_contain_text("checks")
     assert report.locator("#health img:visible").count() == 1
     expect(report.locator("#wide table")).to_be_visible()
     expect(report.locator("#wide .warning")).to_contain_text("data")
@@ -148,10 +149,11 @@ def test_print_cuts_nothing(report):
 
 
 @pytest.fixture
-def lab(tmp_path):
-    """The address of a JupyterLab of our own, on loopback, started as `make lab` does."""
+def lab(tmp_path, capsys):
+    """The address of a JupyterLab of our own, on loopback, started as `init` advises."""
     assert main(["init", str(tmp_path)]) == 0
-    (start,) = re.findall(r"--LabApp.default_url=\S+", (bundled.ROOT / "Makefile").read_text())
+    _, _, *advised = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert advised[-1] in (bundled.ROOT / "Makefile").read_text("utf-8").split()
     folders = [f"JUPYTER_{kind}_DIR" for kind in ("RUNTIME", "CONFIG", "DATA")]
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
     offline = [
@@ -159,8 +161,7 @@ def lab(tmp_path):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", start, *options, *offline],
-        cwd=tmp_path,
+        [sys.executable, "-m", "jupyterlab", *advised, *options, *offline],
         env=os.environ | dict.fromkeys(folders, str(tmp_path / "state")),
     )
     try:

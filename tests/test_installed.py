@@ -66,8 +66,7 @@ def test_the_wheel_carries_every_study_and_notebook(wheel):
 
 def test_init_then_papermill_on_a_users_study(wheel, tmp_path, rng):
     simulated.sweep(rng, server=["a", "b"]).to_csv(tmp_path / "mine.csv", index=False)
-    copied = python("-c", COMMAND, "init", "nb", cwd=tmp_path, package=wheel)
-    assert copied.stdout.split()[-3:] == ["jupyter", "lab", str(Path("nb/start.ipynb"))]
+    assert python("-c", COMMAND, "init", "nb", cwd=tmp_path, package=wheel).returncode == 0
     assert sorted(p.name for p in (tmp_path / "nb").iterdir()) == [p.name for p in NOTEBOOKS]
     papermill = ["-m", "papermill", "nb/crossover.ipynb", "out.ipynb", "-p", "data", "mine.csv"]
     options = ["-p", "out", "results", "-p", "select", "server=b"]

@@ -81,6 +81,7 @@ def _init(args: Namespace) -> None:
     for copy, source in copies.items():
         with replacing(copy) as scratch:
             shutil.copyfile(source, scratch)
-    start = shlex.quote(str(args.folder / "start.ipynb"))
     print(f"{wording.count(len(copies), 'notebook')} in {args.folder}. Next, run:")
-    print(f"  jupyter lab {start}")
+    print(
+        f"  jupyter lab {shlex.quote(str(args.folder))} --LabApp.default_url=/lab/tree/start.ipynb"
+    )

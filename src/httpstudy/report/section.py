@@ -39,6 +39,8 @@ class Section:
                     self.figure = output
                 elif output.output_type != "error":  # which is how a notebook ends early
                     (self.further if _tagged(cell, "answer") else cell.outputs).append(output)
+        plain = [o.get("data", {}).get("text/plain", o.get("text", "")) for o in self.further]
+        self.brief = self.brief or [("overall", text.partition("\n")[0]) for text in plain[:1]]
         self.needs = "" if self.findings else self.needs
 
     def _take_answer(self, about: Mapping[str, Any], text: str) -> None:

@@ -16,7 +16,7 @@ from httpstudy.report.section import Section
 
 # The room for the table on a laptop's first screen, and within 40 lines of a terminal.
 _LINES, _LETTERS = 28, 76
-_LONGEST = 4 * _LETTERS
+_LONGEST = 5 * _LETTERS
 
 
 class Row(NamedTuple):
@@ -81,7 +81,7 @@ class Report:
         for section in self.answered:
             brief = [(_cut(self.group(g), 60), _cut(text)) for g, text in section.brief if g]
             brief = brief or [("", "Its section shows what this notebook found.")]
-            answers = brief[: 2 if rows else 4]
+            answers = brief[: 2 if rows or brief[4:] else 4]
             while _height(answers) > _LINES / 3 and answers[1:]:
                 answers.pop()
             if answers != brief and not answers[0][0]:  # a word on all groups is fairer than some
