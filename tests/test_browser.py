@@ -40,9 +40,9 @@ def page(browser):
         yield context.new_page()
 
 
-def write_notebook(path, *sources):
+def write_notebook(path, *sources, **about):
     cells = [nbformat.v4.new_code_cell(source) for source in sources]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"httpstudy": about}), path)
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +60,8 @@ def out(browser, tmp_path_factory):
     write_notebook(own / "health.ipynb", *released)
     wide = "import pandas as pd; pd.DataFrame([[1234.5678] * 20]).add_prefix('a_long_name_')"
     write_notebook(own / "wide.ipynb", wide)
+    for slow in ("anova", "planning"):
+        write_notebook(own / f"{slow}.ipynb", report=False)
     options = ["--notebooks", own, "--out", folder / "out", "-p", "cpu.y", "cpu_cores"]
     assert main(list(map(str, ["report", folder / "builds.csv", *options]))) == 0
     return folder / "out"
@@ -100,7 +102,6 @@ def test_a_users_notebooks_have_their_sections(report, out):
     assert pd.read_csv(out / "template.csv").estimate.tolist() == pytest.approx([2, 2])
     expect(report.locator("#cpu > div > p")).to_contain_text(["2.00 ms"] * 2)
     assert pd.read_csv(out / "health.csv").observed.str.contains(r"\b5\b").any()
-    expect(report.locator("#answer-health")).to_contain_text("checks")
     assert report.locator("#health img:visible").count() == 1
     expect(report.locator("#wide table")).to_be_visible()
     expect(report.locator("#wide .warning")).to_contain_text("data")

@@ -14,6 +14,7 @@ import nbformat
 import pandas as pd
 import pytest
 
+import notebook_run
 import simulated
 from analysis import load_runs
 from httpstudy.cli import main
@@ -115,7 +116,9 @@ def test_nbval_fails_when_a_raw_number_changes(tmp_path):
     changed = python(*nbval, cwd=tmp_path, package=tmp_path / "src")
     assert changed.returncode == 1
     # The study opens as it was committed, and it is the answer that differs.
-    assert re.findall(r"Cell [12] (PASSED|FAILED)", changed.stdout) == ["PASSED", "FAILED"]
+    answer = [tags for tags, _ in notebook_run.cells("memory")].index(["answer"])
+    verdicts = dict(re.findall(r"Cell (\d+) (PASSED|FAILED)", changed.stdout))
+    assert (verdicts["1"], verdicts[str(answer)]) == ("PASSED", "FAILED")
     assert "Cell outputs differ" in changed.stdout
     assert "Cell execution caused" not in changed.stdout
 

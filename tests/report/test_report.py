@@ -13,6 +13,7 @@ from analysis import bundled, catalogue
 from analysis.answers import Answer
 from httpstudy.cli import main
 from httpstudy.report import build
+from httpstudy.report.section import Section
 
 
 @pytest.fixture
@@ -116,6 +117,13 @@ def test_unchanged_copies_are_screened_and_no_other_is_passed_over(study, kernel
     assert "draft" in unanswered
     assert Path("report/same.csv").read_text() == "crossover"
     assert Path("report/memory-same.csv").read_text() == "memory"
+
+
+def test_a_printed_answer_gives_its_first_line_to_the_table():
+    printed = new_output("stream", text="It is 42.\nOr so.")
+    cell = new_code_cell(outputs=[printed], metadata={"tags": ["answer"]})
+    (section := Section("mine", "Mine")).read(new_notebook(cells=[cell]))
+    assert [text for _, text in section.brief] == ["It is 42."]
 
 
 def test_a_broken_notebook_is_named(study, capsys):

@@ -58,8 +58,8 @@ def _report(args: Namespace) -> None:
 def _typed_parameters(args: Namespace) -> dict[str, str]:
     """`-p` takes one word or two, so argparse also hands it a STUDY that comes after them."""
     typed = {}
-    for first, *rest in args.parameter:
-        name, *words = [*first.split("=", 1), *rest]
+    for given in args.parameter:
+        name, *words = given[0].split("=", 1) + given[1:]
         if len(words) == 2 and not args.study:
             args.study = words.pop()
         if len(words) != 1:
