@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -40,9 +40,9 @@ def page(browser):
         yield context.new_page()
 
 
-def write_notebook(path, *sources):
+def write_notebook(path, *sources, **about):
     cells = [nbformat.v4.new_code_cell(source) for source in sources]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"httpstudy": about}), path)
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +60,8 @@ def out(browser, tmp_path_factory):
     write_notebook(own / "health.ipynb", *released)
     wide = "import pandas as pd; pd.DataFrame([[1234.5678] * 20]).add_prefix('a_long_name_')"
     write_notebook(own / "wide.ipynb", wide)
+    for slow in ("anova", "planning"):
+        write_notebook(own / f"{slow}.ipynb", report=False)
     options = ["--notebooks", own, "--out", folder / "out", "-p", "cpu.y", "cpu_cores"]
     assert main(list(map(str, ["report", folder / "builds.csv", *options]))) == 0
     return folder / "out"
@@ -148,10 +150,11 @@ def test_print_cuts_nothing(report):
 
 
 @pytest.fixture
-def lab(tmp_path):
-    """The address of a JupyterLab of our own, on loopback, started as `make lab` does."""
+def lab(tmp_path, capsys):
+    """The address of a JupyterLab of our own, on loopback, started as `init` advises."""
     assert main(["init", str(tmp_path)]) == 0
-    (start,) = re.findall(r"--LabApp.default_url=\S+", (bundled.ROOT / "Makefile").read_text())
+    _, _, *advised = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert advised[-1] in (bundled.ROOT / "Makefile").read_text("utf-8").split()
     folders = [f"JUPYTER_{kind}_DIR" for kind in ("RUNTIME", "CONFIG", "DATA")]
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
     offline = [
@@ -159,8 +162,7 @@ def lab(tmp_path):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", start, *options, *offline],
-        cwd=tmp_path,
+        [sys.executable, "-m", "jupyterlab", *advised, *options, *offline],
         env=os.environ | dict.fromkeys(folders, str(tmp_path / "state")),
     )
     try:
