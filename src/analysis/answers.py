@@ -88,7 +88,7 @@ def findings(sayings: Sequence[tuple[pd.DataFrame, str]], origin: str) -> dict[s
         if rows.empty:
             continue
         groups = dict(list(rows.groupby(GROUP, sort=False))) if GROUP in rows else {"overall": rows}
-        if len(groups) > _MOST_GROUPS:
+        if len(groups) > (3 if "overall" in found else _MOST_GROUPS):
             ranked = rows.sort_values("estimate", ascending=False, na_position="first")[GROUP]
             ends = [] if "overall" in found else [ranked.iloc[0], ranked.iloc[-1]]
             cut = max(cut, len(groups))

@@ -5,7 +5,8 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
@@ -98,6 +99,14 @@ def plain(ax: Axes) -> None:
                 axis.set_major_formatter(_number)
 
 
+@contextmanager
+def _without_glyph_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the box in its place says enough
+        yield
+
+
+@_without_glyph_warnings()
 def finish(figure: Figure) -> None:
     """Plain ticks, columns' names in words, wrapped titles, and one legend for all panels."""
     width, entries = figure.get_figwidth(), dict(getattr(figure, "series", {}))
@@ -148,7 +157,6 @@ def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:
     """The figure as `png` or `pdf`, with no date in it."""
     stream = io.BytesIO()
     undated = {"CreationDate": None} if kind == "pdf" else {"Software": None}
-    with mpl.rc_context({"pdf.fonttype": 42}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the box in its place says enough
+    with mpl.rc_context({"pdf.fonttype": 42}), _without_glyph_warnings():
         figure.savefig(stream, format=kind, dpi=dpi, metadata=undated, facecolor="white")
     return stream.getvalue()

@@ -69,7 +69,8 @@ def divide(
 def group_name(runs: pd.DataFrame, levels: Mapping[str, Any]) -> str:
     """`nginx, gso on`: the server, and what sets these runs apart from the others."""
     named = {"server": fixed_factors(runs, ["server"]).get("server")} | dict(levels)
-    return wording.condition({f: v for f, v in named.items() if pd.notna(v)}) or "all runs"
+    named = {f: v for f, v in named.items() if pd.notna(v) and v != "unlabelled"}
+    return wording.condition(named) or "all runs"
 
 
 def fixed_factors(runs: pd.DataFrame, among: Sequence[str] = FACTORS) -> dict[str, Any]:
@@ -127,7 +128,8 @@ def fit_each(
         try:
             answers = _answers(partial(_without, partial(estimator, **given), part))
         except DataError as error:
-            refused.setdefault(str(error), []).append(", ".join(map(wording.level, values)))
+            name = ", ".join(map(wording.level, values)).removeprefix("all runs, ")
+            refused.setdefault(str(error), []).append(name)
             continue
         for row in answers:
             named = fixed.get(key.get(GROUP), {}) | key

@@ -56,7 +56,7 @@ def change(share: float, low: float | None, high: float | None) -> str:
     """A relative change and its bounds, in per cent."""
 
     def percent(value: float) -> str:
-        return f"{'+' * (value > 0)}{number(round(100 * value, 6), 2)}%"
+        return f"{'+' * (value >= 5e-5)}{number(round(100 * value, 2) + 0, 2)}%"
 
     if low is None or high is None or math.isnan(low):
         return f"{percent(share)} (no interval)"

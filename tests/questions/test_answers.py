@@ -39,6 +39,13 @@ def test_two_builds_are_compared_in_rate_median_tail_and_failures(rng):
     )
 
 
+def test_the_word_on_all_conditions_hides_no_collapse(rng):
+    runs = simulated.sweep(rng, 3, file_size_kb=[5, 50, 500, 5000])
+    runs.loc[(runs["protocol"] == "h3") & (runs["file_size_kb"] == 5000), "requests_per_s"] = 0
+    (sentence,) = ask("versus", runs).answer.findings.values()
+    assert "request rate -100% to" in sentence
+
+
 def test_no_committed_answer_has_over_three_sentences_for_a_group():
     for path in NOTEBOOKS.glob("*.ipynb"):
         outputs = (o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", ()))

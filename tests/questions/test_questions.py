@@ -14,7 +14,7 @@ from notebook_run import run
 
 pytestmark = pytest.mark.filterwarnings("error")
 ESTIMATES = ["memory", "crossover", "anova", "descriptors", "saturation", "handshake", "versus"]
-ODD = "=1+1 $x$ & a_b $\\oops$ {y} [z] <script>alert(1)</script>"
+ODD = "=1+1 $x$ & a_b $\\oops$ {y} [z] 東京 <script>alert(1)</script>"
 THESIS = "bundled:published/kutter-2022"
 
 

@@ -101,7 +101,7 @@ class Anova(Result):
         first, block = self.factors[0], None if _BLOCK in self.factors else _BLOCK
         found = [n for n in shares[real].sort_values(ascending=False).index if n != block]
         parts = [
-            f"{names[n]} ({shares[n]:.0%}{' of the variance' * (n == found[0])})" for n in found
+            f"{names[n]} ({_share(shares[n])}{' of the variance' * (n == found[0])})" for n in found
         ]
         tested = [names[factor] for factor in self.factors if verdicts[factor] != "not tested"]
         if found:
@@ -116,7 +116,7 @@ class Anova(Result):
             text += f"; the effect of {names[first]} cannot be tested"
         blocks = {"effect": "differ by more than chance", "not shown": "are not shown to differ"}
         agree = blocks.get(verdicts.get(block))
-        agree = agree and f"The repetitions {agree} ({shares[_BLOCK]:.1%} of the variance)."
+        agree = agree and f"The repetitions {agree} ({_share(shares[_BLOCK])} of the variance)."
         return " ".join(filter(None, [f"{text}.", self._how_much(), agree]))
 
     def _how_much(self) -> str:
@@ -251,3 +251,7 @@ def _doubt(sample: Sample, table: pd.DataFrame, checks: pd.DataFrame, y: str) ->
     if table.loc[table["p_value"].notna(), "p_robust"].isna().any():
         text = "p_robust needs two differing runs in every cell; repeat the lone ones."
         sample.warn("design", text)
+
+
+def _share(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else f"{share:.1%}" if share >= 0.001 else "under 0.1%"

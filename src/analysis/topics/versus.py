@@ -1,5 +1,6 @@
 """Builds, servers or protocols side by side, in rate, median, tail and failures."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -137,14 +138,18 @@ def over_conditions(found: pd.DataFrame, by: str) -> pd.DataFrame:
         text = (
             f"{wording.level(top.index[0])} has the highest {wording.name(rows['y'].iloc[0])} in "
             f"{top.iloc[0]} of {groups} conditions, and {wording.level(bottom.index[0])} the "
-            f"lowest in {bottom.iloc[0]}."
+            f"lowest in {bottom.iloc[0]}"
         )
+        apart = (means[top.index[0]] / means[bottom.index[0]]).median()
+        text += f"; typically they are {apart:,.2f} times apart." if 1 < apart < math.inf else "."
         return pd.DataFrame({"sentence": [text]})
     counts = found.groupby(GROUP)[["verdict"]].apply(_verdict).value_counts()
     new, old = (wording.condition({by: found[side].iloc[0]}) for side in (by, "against"))
     verdicts = wording.listing(f"{verdict} {old} in {n}" for verdict, n in counts.items())
-    ratios = found[found["quantity"] == "ratio"].groupby("y", sort=False)["estimate"]
-    spans = [f"{wording.name(y)} {r.min() - 1:+.0%} to {r.max() - 1:+.0%}" for y, r in ratios]
+    rows = found[(found["y"] != FAILED) & (found["reference_mean"] > 0)]
+    ratios = rows["estimate"].where(rows["quantity"] == "ratio", rows.eval("mean / reference_mean"))
+    changes = (ratios - 1).round(2).add(0).groupby(rows["y"], sort=False)
+    spans = [f"{wording.name(y)} {c.min():+,.0%} to {c.max():+,.0%}" for y, c in changes]
     if len(failed := found[found["y"] == FAILED]):
         most = (f"{wording.number(failed[side].max(), 2)}%" for side in ("mean", "reference_mean"))
         spans.append(f"failures up to {' against '.join(most)}")
