@@ -47,6 +47,9 @@ class Caveat(str):
         caveat.kind, caveat.runs = kind, tuple(runs)
         return caveat
 
+    def __deepcopy__(self, _: Any) -> "Caveat":
+        return self  # pandas copies a table's notes at every step
+
     @classmethod
     def of(cls, text: str) -> "Caveat":
         """A note as a caveat, also one that a user's own table brought as plain text."""

@@ -18,7 +18,7 @@ from analysis.groups import ANSWER
 from analysis.parameters import as_path, as_selection, as_switch, selected
 from analysis.runs import RawRuns, load_runs
 from analysis.runs.export import write_table
-from analysis.stats.factors import GROUP, LOADED, levels, varying_factors
+from analysis.stats.factors import GROUP, levels, mark_loaded, varying_factors
 from analysis.stats.flags import failed
 from analysis.stats.sample import origin_of
 
@@ -48,7 +48,7 @@ class Study:
 
     def __post_init__(self) -> None:
         runs = self.runs.copy(deep=False)
-        runs.attrs[LOADED] = tuple(runs)  # whatever is added from here on is scratch
+        mark_loaded(runs)
         object.__setattr__(self, "runs", runs)
 
     @cached_property

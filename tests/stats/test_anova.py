@@ -72,7 +72,7 @@ def two_builds(*factors, **columns):
     return pd.DataFrame(rows, columns=["build", "mode", "repetition", "y"]).assign(**columns)
 
 
-AGREE = " The repetitions are not shown to differ (0.0% of the variance)."
+AGREE = " The repetitions are not shown to differ (under 0.1% of the variance)."
 
 
 @pytest.mark.parametrize(

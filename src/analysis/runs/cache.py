@@ -35,8 +35,8 @@ def entry_path(study: Path, *arguments: object) -> Path:
     return Path(home) / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.runs"
 
 
-def fetch(entry: Path) -> pd.DataFrame | None:
-    """The table, unless the entry is stale or damaged."""
+def fetch(entry: Path) -> tuple[pd.DataFrame, dict[str, str]] | None:
+    """The table and what each file was taken for, unless the entry is stale or damaged."""
     try:
         content = entry.read_bytes()
     except OSError:
@@ -50,14 +50,15 @@ def fetch(entry: Path) -> pd.DataFrame | None:
         return None
     runs = pa.ipc.open_stream(table).read_all().to_pandas(use_threads=False).copy()
     runs.attrs = {"notes": tuple(Caveat(*note) for note in facts["notes"])}
-    return runs
+    return runs, facts["files"]
 
 
-def store(entry: Path, folder: Folder, runs: pd.DataFrame) -> None:
+def store(entry: Path, folder: Folder, runs: pd.DataFrame, files: dict[str, str]) -> None:
     """Keep the table. A cache that cannot be written only makes the next load slower."""
     facts = {
         "root": str(folder.real),
         "names": list(folder.stamps),
+        "files": files,
         "stamps": _digest(list(folder.stamps.values())),
         "notes": [(note, note.kind, note.runs) for note in runs.attrs["notes"]],
     }

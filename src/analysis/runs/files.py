@@ -1,7 +1,7 @@
 """Reading the files of runs, and telling measurements from whatever lies beside them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -151,3 +151,15 @@ def _is_blank(path: Path) -> bool:
 
 def _plain(name: str) -> str:
     return name.rpartition("/")[2].lower().removesuffix(".gz")
+
+
+def taken_for(files: Iterable[File]) -> dict[str, str]:
+    """What each file is, in words."""
+
+    def words(file: File) -> str:
+        if file.reading:
+            kind, tool = file.reading.kind, file.reading.tool
+            return tool if tool.startswith(kind) else f"{tool} ({kind})"
+        return "bad" if file.state == "bad" else "not a measurement"
+
+    return {file.name: words(file) for file in files}

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from analysis.readers.source import Source
 from analysis.runs import cache as tables
 from analysis.runs import layouts
 from analysis.runs.assemble import assemble, bad_files_error
-from analysis.runs.files import File, Job, judge
+from analysis.runs.files import File, Job, judge, taken_for
 from analysis.runs.folder import OUTSIDE, Folder
 from analysis.runs.metrics import Measured, measure
 from analysis.runs.parallel import read_all
@@ -81,14 +82,15 @@ def load_runs(
     """
     path, mapping = Path(path).expanduser(), Columns.parse(columns)
     entry = tables.entry_path(path, pattern or None, mapping, bool(skip_bad)) if cache else None
-    runs = tables.fetch(entry) if entry else None
-    if runs is None:
+    if cached := entry and tables.fetch(entry):
+        runs = cached[0]
+    else:
         loaded = read_study(path, pattern, mapping, executor, progress, settled=cache)
         if not skip_bad and (error := bad_files_error(loaded.study, loaded.measured)):
             raise error
         runs = assemble(loaded.study, loaded.measured)
         if entry:
-            tables.store(entry, loaded.study.folder, runs)
+            tables.store(entry, loaded.study.folder, runs, taken_for(chain(*loaded.files)))
     for note in runs.attrs["notes"]:
         if note.kind == "unmatched":
             warnings.warn(note, UnmatchedFilesWarning, stacklevel=2)

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice, product
+from itertools import chain, islice, product
 from math import prod
 from pathlib import Path
 
@@ -12,11 +12,12 @@ import pandas as pd
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
 from analysis.readers.reading import Reading
+from analysis.runs import cache
 from analysis.runs.assemble import assemble, describe
-from analysis.runs.files import File, Job, is_beside_the_point
+from analysis.runs.files import File, Job, is_beside_the_point, taken_for
 from analysis.runs.folder import Folder
 from analysis.runs.layouts import from_table, table_name
-from analysis.runs.load import Loaded, read_study
+from analysis.runs.load import read_study
 from analysis.runs.parallel import read_all
 from analysis.runs.pattern import natural
 from analysis.runs.propose import propose_columns, propose_pattern
@@ -38,16 +39,22 @@ def survey(
         yield from _proposal("--columns", guessed)
         columns = columns or guessed
         if pattern is None:
-            yield from _section("Files", _file_lines(files))
+            yield from _section("Files", _file_lines(taken_for(files)))
             raise DataError("no runs.csv, and no measurements that a pattern could name", path)
         yield from _proposal("--pattern", pattern)
-    loaded = read_study(path, pattern, Columns.parse(columns))
-    if not columns and not any(loaded.files) and METRICS.keys().isdisjoint(loaded.study.table):
-        columns = propose_columns(loaded.study.table)
-        yield from _proposal("--columns", columns)
-        loaded = read_study(path, pattern, Columns.parse(columns))
-    runs = assemble(loaded.study, loaded.measured)
-    yield from _account(loaded, runs)
+    mapping, bad = Columns.parse(columns), list[list[File]]()
+    entry = cache.entry_path(path, pattern or None, mapping, False)
+    runs, kinds = cache.fetch(entry) or (pd.DataFrame(), {})
+    if not kinds:  # a table is quick to read again
+        loaded = read_study(path, pattern, mapping, settled=True)
+        if not columns and not any(loaded.files) and METRICS.keys().isdisjoint(loaded.study.table):
+            columns = propose_columns(loaded.study.table)
+            yield from _proposal("--columns", columns)
+            loaded = read_study(path, pattern, Columns.parse(columns))
+        runs, kinds = assemble(loaded.study, loaded.measured), taken_for(chain(*loaded.files))
+        if not any(bad := [list(run.bad) for run in loaded.measured]) and kinds:
+            cache.store(entry, loaded.study.folder, runs, kinds)
+    yield from _account(runs, kinds, bad or [[]] * len(runs))
     needs = answerable(runs)
     verdicts = [
         f"{name}: {'cannot answer. It needs ' + need if need else 'can answer'}"
@@ -74,16 +81,13 @@ def _guess(path: Path, columns: str | None) -> tuple[list[File], str | None, str
     return files, propose_pattern({f.name: _place(f.reading) for f in files if f.reading}), guessed
 
 
-def _account(loaded: Loaded, runs: pd.DataFrame) -> Iterator[str]:
-    files = [file for run in loaded.files for file in run]
+def _account(runs: pd.DataFrame, files: dict[str, str], bad: list[list[File]]) -> Iterator[str]:
     factors = [name for name in runs if name not in METRICS and name not in FACTS]
     good = runs[runs["failure"].isna()]
     yield from _section("Files", _file_lines(files) or ["a table with a row per run; no raw files"])
-    yield from _section(
-        "Bad files", [describe(file) for run in loaded.measured for file in run.bad]
-    )
+    yield from _section("Bad files", list(map(describe, chain(*bad))))
     failed = f", of which {len(runs) - len(good):,} failed" if len(good) < len(runs) else ""
-    stated = runs["failure"][[not run.bad for run in loaded.measured]]
+    stated = runs["failure"][[not run for run in bad]]
     yield from _section("Runs", [f"{len(runs):,}{failed}", *_tally(stated)])
     yield from _section(
         "Factors", [_levels(runs[name]) for name in runs.filter([*factors, "repetition"])]
@@ -129,25 +133,18 @@ def _proposal(option: str, value: str | None) -> Iterator[str]:
         yield from _section("Proposed", lines)
 
 
-def _file_lines(files: list[File]) -> list[str]:
+def _file_lines(files: dict[str, str]) -> list[str]:
     groups: dict[str, list[str]] = {}
     if len(files) <= MOST_LINES:
-        return [f"{file.name}: {_taken_for(file)}" for file in files]
-    for file in files:
-        groups.setdefault(_taken_for(file), []).append(file.name)
+        return [f"{name}: {what}" for name, what in files.items()]
+    for name, what in files.items():
+        groups.setdefault(what, []).append(name)
     return _capped(
         [
             f"{len(names):,} × {what}: {listing(names, 2, plain=True)}"
             for what, names in groups.items()
         ]
     )
-
-
-def _taken_for(file: File) -> str:
-    if file.reading:
-        kind, tool = file.reading.kind, file.reading.tool
-        return tool if tool.startswith(kind) else f"{tool} ({kind})"
-    return "bad" if file.state == "bad" else "not a measurement"
 
 
 def _levels(column: pd.Series) -> str:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.oneway import anova_oneway
 
 from analysis import wording
 from analysis.errors import DataError
@@ -230,6 +229,8 @@ def _design(sample: Sample, factors: Sequence[str]) -> Design:
 
 
 def _welch(values: np.ndarray, groups: np.ndarray) -> float:
+    from statsmodels.stats.oneway import anova_oneway
+
     centred = values - values[0]
     if not (pd.Series(centred).groupby(groups).var() > 0).all():
         return math.nan

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from analysis import wording
 from analysis.errors import Caveat, DataError
@@ -98,7 +98,7 @@ class Comparison(Result):
             mark = protocols.get(cell.get("protocol"), look)
             color, (old, new) = mark["color"], (r[self.y] for r in self.pairs[keys[row]])
             if (old > 0).any():
-                runs = new[new > 0] / stats.gmean(old[old > 0])
+                runs = new[new > 0] / scipy.stats.gmean(old[old > 0])
                 ax.plot(runs, [at] * len(runs), "|", color=color, label="single run", gid="key")
             ax.hlines(at, cell["low"], cell["high"], color=color, linewidth=1.2)
             if 0 < cell["ratio"] < np.inf:
@@ -211,7 +211,7 @@ def _judge(
     variance, df = moderated(logs["variance"].to_numpy(), logs["df"].to_numpy(float))
     df = np.minimum(df, np.maximum(_paired_df(pairs, y), logs["df"]))
     with np.errstate(invalid="ignore"):
-        margin = stats.t.isf(ALPHA / 2 / len(logs), df) * np.sqrt(variance / logs["n"])
+        margin = scipy.stats.t.isf(ALPHA / 2 / len(logs), df) * np.sqrt(variance / logs["n"])
     sign, limit = (
         (-1, -math.log1p(-tolerance)) if better == "higher" else (1, math.log1p(tolerance))
     )
@@ -237,7 +237,7 @@ def _judge(
 
 
 def _typical(values: pd.Series) -> float:
-    return float(stats.gmean(values) if values.min() > 0 else values.mean())
+    return float(scipy.stats.gmean(values) if values.min() > 0 else values.mean())
 
 
 def _log_ratio(old: pd.DataFrame, new: pd.DataFrame, y: str) -> LogRatio:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from analysis import wording
 from analysis.errors import DataError
@@ -87,7 +87,7 @@ def lack_of_fit(misses: pd.Series, scatter: pd.Series, cells: int, parameters: i
     if df_model < 1 or df_scatter < 1 or not scatter.any():
         return None
     f = ((misses**2).sum() / df_model) / ((scatter**2).sum() / df_scatter)
-    return float(stats.f.sf(f, df_model, df_scatter))
+    return float(scipy.stats.f.sf(f, df_model, df_scatter))
 
 
 _Scale = Callable[[np.ndarray], np.ndarray]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+import scipy
 
 from analysis import wording
 from analysis.errors import DataError
@@ -259,7 +259,7 @@ def _share_variance(variance: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, n
     """Pool each size's variance with its neighbours', with Satterthwaite's degrees of freedom."""
 
     def smooth(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.asarray(ndimage.convolve1d(values, weights, mode="constant"))
+        return np.asarray(scipy.ndimage.convolve1d(values, weights, mode="constant"))
 
     weight = smooth(df, _NEIGHBOURS)
     with np.errstate(invalid="ignore"):

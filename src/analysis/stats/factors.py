@@ -14,6 +14,11 @@ LOADED = "columns"  # the key of a table's `attrs` that lists the columns which 
 RTT, RATE, LOSS = "link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"
 
 
+def mark_loaded(runs: pd.DataFrame) -> None:
+    """Columns that are added from now on are scratch. One string, since pandas copies it often."""
+    runs.attrs[LOADED] = "\0".join(map(str, runs))
+
+
 def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str]:
     """The factors that take more than one value, the project's own first."""
     known = [name for name in FACTORS if name in runs]
@@ -24,7 +29,8 @@ def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str
         if runs[name].nunique(dropna=False) > 1 and (name in FACTORS or _looks_set(runs[name]))
     ]
     # A column that was added since loading is scratch, unless nothing else tells two runs apart.
-    own = [name for name in found if name in (*FACTORS, *runs.attrs.get(LOADED, found))]
+    loaded = runs.attrs[LOADED].split("\0") if LOADED in runs.attrs else found
+    own = [name for name in found if name in (*FACTORS, *loaded)]
     keys = [*own, "repetition"] if "repetition" in runs else []
     return [
         name
@@ -46,7 +52,8 @@ def differs_within(runs: pd.DataFrame, factor: str, keys: Sequence[str]) -> bool
     """Whether rows that agree in `keys` can differ in `factor`."""
     if not keys:
         return bool(runs[factor].nunique(dropna=False) > 1)
-    return len(runs.drop_duplicates([*keys, factor])) > len(runs.drop_duplicates(list(keys)))
+    cells = runs[list(dict.fromkeys([*keys, factor]))].drop_duplicates()
+    return bool(cells.duplicated(list(keys)).any())
 
 
 def pooled_factors(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from analysis import wording
 from analysis.stats.factors import cell_numbers
@@ -65,7 +65,7 @@ def started_slowly(runs: pd.DataFrame, cell: Sequence[str]) -> pd.Series:
     lag = start_slowdowns(runs)
     quick, cells = lag.where(lag < 0), lag.groupby(cell_numbers(runs, cell))
     # Three degrees of freedom are lent, or one quick start would hide any slow one.
-    chance = stats.t.isf(_UNLIKELY / len(lag), quick.count() + 3)
+    chance = scipy.stats.t.isf(_UNLIKELY / len(lag), quick.count() + 3)
     limit = chance * (quick**2).mean().fillna(0) ** 0.5
     slow, usual = lag.gt(few.clip(lower=_SLOW_START), axis=0), cells.transform("median")
     together = (usual > _SLOW_START) & (usual * cells.transform("count") ** 0.5 > limit)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from analysis.stats.interval import ALPHA, Interval, mean_of, t_bounds
 from analysis.stats.ratios import adjusted, fieller, welch_df
@@ -23,7 +23,7 @@ def welch(candidate: ArrayLike, reference: ArrayLike) -> tuple[Interval, float]:
         return Interval(estimate), math.nan
     var_a, var_b, df = _welch(a, b)
     se = math.sqrt(var_a + var_b)
-    p_value = float(2 * stats.t.sf(abs(estimate) / se, df))
+    p_value = float(2 * scipy.stats.t.sf(abs(estimate) / se, df))
     return Interval(estimate, *t_bounds(estimate, se, df)), p_value
 
 

@@ -4,8 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from analysis import wording
 
@@ -32,7 +32,7 @@ def t_bounds(estimate: float, se: float, df: float) -> tuple[float | None, float
     """The 95% interval around `estimate`, or two Nones where there is no spread to go by."""
     if df <= 0 or not math.isfinite(se):
         return None, None
-    margin = float(stats.t.isf(ALPHA / 2, df)) * se
+    margin = float(scipy.stats.t.isf(ALPHA / 2, df)) * se
     return estimate - margin, estimate + margin
 
 

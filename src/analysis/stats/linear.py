@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+import scipy
 
 Term = tuple[str, ...]
 
@@ -41,12 +41,12 @@ def _dummies(column: pd.Series) -> np.ndarray:
 
 
 def _crossed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.asarray(linalg.khatri_rao(a.T, b.T).T)
+    return np.asarray(scipy.linalg.khatri_rao(a.T, b.T).T)
 
 
 def _basis(matrix: np.ndarray) -> np.ndarray:
     # The columns are zeros and ones, so an absolute tolerance parts rank from rounding error.
-    vectors, sizes, _ = linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    vectors, sizes, _ = scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
     return np.asarray(vectors[:, sizes > 1e-8])
 
 
@@ -70,13 +70,13 @@ def term_table(design: Design, values: np.ndarray) -> tuple[pd.DataFrame, np.nda
             covariance = directions.T @ (directions * spreads[:, None])
             if np.linalg.matrix_rank(covariance) == df:
                 wald = effects @ np.linalg.solve(covariance, effects) / df
-                p_robust = stats.f.sf(wald, df, design.residual_df)
+                p_robust = scipy.stats.f.sf(wald, df, design.residual_df)
         rows[":".join(term)] = df, sum_sq if sum_sq > noise else 0.0, p_robust
     table = pd.DataFrame.from_dict(rows, orient="index", columns=["df", "sum_sq", "p_robust"])
     residual_sq = float(residuals @ residuals)
     error = residual_sq / design.residual_df if design.residual_df else np.nan
     table["F"] = table["sum_sq"] / table["df"] / error
-    table["p_value"] = stats.f.sf(table["F"], table["df"], design.residual_df)
+    table["p_value"] = scipy.stats.f.sf(table["F"], table["df"], design.residual_df)
     table["omega_sq"] = ((table["sum_sq"] - table["df"] * error) / (total + error)).clip(lower=0)
     table.loc["Residual", ["df", "sum_sq"]] = design.residual_df, residual_sq
     columns = ["df", "sum_sq", "F", "p_value", "p_robust", "omega_sq"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from analysis.stats.interval import ALPHA
 
@@ -17,6 +17,6 @@ def cell_means(
     values = np.log(rows[y]) if log else rows[y]
     keys = [rows[factor] for factor in cell]
     table = values.groupby(keys, dropna=False, observed=True).agg(["mean", "sem", "count"])
-    mean, margin = table["mean"], stats.t.isf(ALPHA / 2, table["count"] - 1) * table["sem"]
+    mean, margin = table["mean"], scipy.stats.t.isf(ALPHA / 2, table["count"] - 1) * table["sem"]
     means = pd.DataFrame({"estimate": mean, "low": mean - margin, "high": mean + margin})
     return (np.exp(means) if log else means).assign(n=table["count"]).reset_index()

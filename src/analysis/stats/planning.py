@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+import scipy
 
 from analysis.stats.crossover import Crossover
 from analysis.stats.factors import cell_numbers
@@ -43,7 +43,7 @@ def noise_of(runs: pd.DataFrame, cell: Sequence[str], y: str) -> Noise | None:
 def noise_behind(estimate: float, low: float, high: float, repetitions: int) -> Noise:
     """The noise that gives this interval at this many repetitions."""
     df = repetitions - 1
-    se = (high - low) / 2 / abs(estimate) / stats.t.isf(ALPHA / 2, df)
+    se = (high - low) / 2 / abs(estimate) / scipy.stats.t.isf(ALPHA / 2, df)
     return Noise(float(se * math.sqrt(repetitions)), df)
 
 
@@ -55,8 +55,8 @@ def _fewest(enough: Callable[[int], bool], least: int = 3) -> int | None:
 
 def assured_width(noise: Noise, n: int) -> float:
     """The relative half-width within which the interval of `n` repetitions will probably stay."""
-    spread = noise.sd * math.sqrt(stats.f.ppf(ASSURANCE, n - 1, noise.df))
-    return float(stats.t.isf(ALPHA / 2, n - 1) * spread / math.sqrt(n))
+    spread = noise.sd * math.sqrt(scipy.stats.f.ppf(ASSURANCE, n - 1, noise.df))
+    return float(scipy.stats.t.isf(ALPHA / 2, n - 1) * spread / math.sqrt(n))
 
 
 def repetitions_for_width(noise: Noise, width: float) -> int | None:
@@ -67,11 +67,15 @@ def repetitions_for_width(noise: Noise, width: float) -> int | None:
 def repetitions_to_detect(noise: Noise, change: float) -> int | None:
     """Repetitions of two conditions for a paired test to find that they differ by `change`."""
     # The pilot's noise, at evenly spaced quantiles of what it may really be.
-    spreads = noise.sd * np.sqrt(noise.df / stats.chi2.ppf((np.arange(50) + 0.5) / 50, noise.df))
+    spreads = noise.sd * np.sqrt(
+        noise.df / scipy.stats.chi2.ppf((np.arange(50) + 0.5) / 50, noise.df)
+    )
 
     def enough(n: int) -> bool:
         shifts = math.log1p(change) * math.sqrt(n / 2) / np.maximum(spreads, 1e-12)
-        power = stats.nct.sf(stats.t.isf(ALPHA / 2, n - 1), n - 1, np.minimum(shifts, 30))
+        power = scipy.stats.nct.sf(
+            scipy.stats.t.isf(ALPHA / 2, n - 1), n - 1, np.minimum(shifts, 30)
+        )
         return bool(power.mean() >= ASSURANCE)
 
     return _fewest(enough)
@@ -88,7 +92,7 @@ def repetitions_to_settle(
     def enough(repetitions: int) -> bool:
         se = np.sqrt(variance / repetitions)
         then_df = df * (repetitions - 1) / np.maximum(n - 1, 1)
-        margin, seen = stats.t.isf(ALPHA / 2 / len(loss), then_df) * se, truth + luck * se
+        margin, seen = scipy.stats.t.isf(ALPHA / 2 / len(loss), then_df) * se, truth + luck * se
         settled = (seen - margin > limit).any(axis=1) | (seen + margin <= limit).all(axis=1)
         return bool(settled.mean() >= ASSURANCE)
 
@@ -103,7 +107,7 @@ def _true_losses(rng: np.random.Generator, loss: np.ndarray, se: np.ndarray) -> 
     """
     grid = np.append(0, np.linspace((loss - 3 * se).min(), (loss + 3 * se).max(), _GRID))
     prior = start = np.append(0.5, np.full(_GRID, 0.5 / _GRID))
-    fit = special.softmax(-0.5 * ((loss[:, None] - grid) / se[:, None]) ** 2, axis=1)
+    fit = scipy.special.softmax(-0.5 * ((loss[:, None] - grid) / se[:, None]) ** 2, axis=1)
     for _ in range(50):
         belief = fit * prior / (fit @ prior)[:, None]
         prior = (belief.sum(axis=0) + start) / (len(loss) + 1)

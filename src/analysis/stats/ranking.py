@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from analysis.stats.interval import ALPHA, Interval
 from analysis.stats.ratios import adjusted
@@ -31,7 +31,7 @@ class Ranking(NamedTuple):
 def median_interval(values: ArrayLike) -> Interval:
     """The median, and the order statistics that hold it 95% of times or more, if any do."""
     array = np.asarray(values, dtype=float)
-    low, high = stats.quantile_test(array).confidence_interval(1 - ALPHA)
+    low, high = scipy.stats.quantile_test(array).confidence_interval(1 - ALPHA)
     return Interval.of(np.median(array), low, high)
 
 
@@ -51,7 +51,7 @@ def rank(samples: Mapping[str, ArrayLike], lower_is_better: bool = True) -> Rank
     rows, least_p = [], 0.0
     for first, second in itertools.combinations(places.index, 2):
         a, b = values[first], values[second]
-        test = stats.mannwhitneyu(a, b)
+        test = scipy.stats.mannwhitneyu(a, b)
         agrees = (test.statistic < len(a) * len(b) / 2) == lower_is_better  # with the medians
         ratio = places.loc[second, "estimate"] / places.loc[first, "estimate"]
         rows.append((first, second, ratio, np.nan_to_num(test.pvalue, nan=1), agrees))

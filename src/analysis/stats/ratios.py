@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from analysis.stats.factors import ordered, split
 from analysis.stats.interval import ALPHA, Interval, mean_and_error
@@ -65,12 +64,12 @@ def ratio_columns(mean: ArrayLike, se: ArrayLike, df: ArrayLike) -> dict[str, np
     mean, se, df = (np.asarray(values, dtype=float) for values in (mean, se, df))
     df = np.where(df > 0, df, np.nan)
     se = np.maximum(se, 1e-12)  # identical repeats: a difference is certain, rounding error is not
-    margin = stats.t.isf(ALPHA / 2, df) * se
+    margin = scipy.stats.t.isf(ALPHA / 2, df) * se
     return {
         "ratio": np.exp(mean),
         "low": np.exp(mean - margin),
         "high": np.exp(mean + margin),
-        "p_value": 2 * stats.t.sf(np.abs(mean) / se, df),
+        "p_value": 2 * scipy.stats.t.sf(np.abs(mean) / se, df),
     }
 
 
@@ -85,7 +84,7 @@ def fieller(
     a: float, b: float, var_a: float, var_b: float, df: float, covariance: float = 0
 ) -> tuple[float, float] | None:
     """Fieller's bounds for `a / b`. There are none if `b` may be zero."""
-    t2 = float(stats.t.isf(ALPHA / 2, df)) ** 2
+    t2 = float(scipy.stats.t.isf(ALPHA / 2, df)) ** 2
     square, half_linear = b * b - t2 * var_b, a * b - t2 * covariance
     if not square > 0:
         return None
@@ -95,6 +94,8 @@ def fieller(
 
 def adjusted(p_values: pd.Series, method: str) -> pd.Series:
     """p-values that allow for their number, by `holm` or `fdr_bh`. NaN stays NaN."""
+    from statsmodels.stats.multitest import multipletests
+
     known = p_values.dropna()
     if known.empty:
         return p_values

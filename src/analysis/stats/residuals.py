@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from analysis import wording
 
@@ -33,7 +33,7 @@ def residual_checks(residuals: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
 
 
 def _normal(residuals: np.ndarray, cells: np.ndarray) -> tuple[str, float]:
-    test = stats.shapiro(residuals[:_SHAPIRO_RUNS] / residuals.std())
+    test = scipy.stats.shapiro(residuals[:_SHAPIRO_RUNS] / residuals.std())
     return f"W = {test.statistic:.2f}", float(test.pvalue)
 
 
@@ -45,10 +45,12 @@ def _equal(residuals: np.ndarray, cells: np.ndarray) -> tuple[str, float]:
     observed = (
         f"spreads from {wording.number(spreads.min(), 2)} to {wording.number(spreads.max(), 2)}"
     )
-    return observed, float(stats.levene(*groups, center="median").pvalue)
+    return observed, float(scipy.stats.levene(*groups, center="median").pvalue)
 
 
 def _independent(residuals: np.ndarray, cells: np.ndarray) -> tuple[str, float]:
     """Only likeness counts: fitting a cell's mean makes its runs look unlike one another."""
     r = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return f"r = {r:.2f} between one run and the next", stats.norm.sf(r * np.sqrt(len(residuals)))
+    return f"r = {r:.2f} between one run and the next", scipy.stats.norm.sf(
+        r * np.sqrt(len(residuals))
+    )

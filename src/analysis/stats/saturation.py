@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import optimize
 
 from analysis import wording
 from analysis.errors import DataError
@@ -128,9 +128,9 @@ def _fit(load: np.ndarray, rate: np.ndarray) -> tuple[float, float, float]:
     design = np.column_stack([np.ones_like(load), load - 1, load * (load - 1)])
     units = design.max(axis=0) / load.max()
     design = design / units
-    start = optimize.nnls(design * (share**2 / load)[:, None], share)[0]
+    start = scipy.optimize.nnls(design * (share**2 / load)[:, None], share)[0]
     floor = [1e-12, 0, 0]
-    fit = optimize.least_squares(
+    fit = scipy.optimize.least_squares(
         lambda terms: load / (design @ terms) - share,
         np.maximum(start, 1e-9),
         bounds=(floor, np.inf),

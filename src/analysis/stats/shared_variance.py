@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+import scipy
 
 
 def moderated(variance: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -16,14 +16,19 @@ def moderated(variance: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndar
     if known.sum() < 3:
         return variance, df
     half = df[known] / 2
-    logs = np.log(variance[known]) - special.digamma(half) + np.log(half)
-    excess = logs.var(ddof=1) - special.polygamma(1, half).mean()
+    logs = np.log(variance[known]) - scipy.special.digamma(half) + np.log(half)
+    excess = logs.var(ddof=1) - scipy.special.polygamma(1, half).mean()
     total = float(df[known].sum())
-    if excess <= special.polygamma(1, total / 2):
+    if excess <= scipy.special.polygamma(1, total / 2):
         prior_df, prior = total, float(np.average(variance[known], weights=df[known]))
     else:
-        root = optimize.brentq(lambda at: special.polygamma(1, at) - excess, 1e-6, total / 2)
-        prior_df, prior = 2 * root, math.exp(logs.mean() + special.digamma(root) - math.log(root))
+        root = scipy.optimize.brentq(
+            lambda at: scipy.special.polygamma(1, at) - excess, 1e-6, total / 2
+        )
+        prior_df, prior = (
+            2 * root,
+            math.exp(logs.mean() + scipy.special.digamma(root) - math.log(root)),
+        )
     shrunk = (prior_df * prior + df * np.nan_to_num(variance)) / (prior_df + df)
     return shrunk, np.minimum(prior_df + df, max(total, df.max()))
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from statsmodels.regression.linear_model import OLS
+import scipy
 
 from analysis import wording
 from analysis.errors import Caveat, DataError
@@ -80,7 +79,7 @@ def fit_slope(runs: pd.DataFrame, x: str, y: str) -> Slope:
     low, high = t_bounds(estimate, se, df)
     thinned = rows.sample(min(len(rows), _THEIL_SEN_RUNS), random_state=0)
     with np.errstate(invalid="ignore"):  # its own interval, unused here, fails on ties
-        robust = float(stats.theilslopes(thinned[y], thinned[x]).slope)
+        robust = float(scipy.stats.theilslopes(thinned[y], thinned[x]).slope)
     if not any(text.kind == "outlying runs" for text in sample.warnings):
         _check_outliers(sample, x, y)
     _check_curvature(sample, x, y)
@@ -127,7 +126,7 @@ def _line_per_repetition(sample: Sample, x: str, y: str) -> pd.DataFrame:
         whole = rows.groupby("repetition", observed=True)[x].transform("nunique") > 1
         if whole.mean() > 0.5 and rows.loc[whole, "repetition"].nunique() > 1:
             for repetition, block in rows[whole].groupby("repetition", observed=True):
-                lines[repetition] = stats.linregress(block[x], block[y])[:2]
+                lines[repetition] = scipy.stats.linregress(block[x], block[y])[:2]
             if not whole.all():
                 sample.rows = rows[whole]
                 lost = f"{name_runs(rows[~whole])}, in no repetition with two values of {x}"
@@ -139,9 +138,15 @@ def _powers(x: pd.Series, degree: int) -> np.ndarray:
     return np.vander((x - x.mean()) / np.ptp(x), degree + 1, increasing=True)
 
 
+def _polynomial(x: pd.Series, y: pd.Series, degree: int) -> Any:
+    from statsmodels.regression.linear_model import OLS
+
+    return OLS(y.to_numpy(), _powers(x, degree)).fit()
+
+
 def _least_squares(sample: Sample, x: str, y: str) -> tuple[float, float, float, int]:
     rows = sample.rows
-    line = stats.linregress(rows[x], rows[y])
+    line = scipy.stats.linregress(rows[x], rows[y])
     counts = rows[x].value_counts()
     if len(counts) == 2 and counts.min() == 1:
         se = math.nan
@@ -151,7 +156,7 @@ def _least_squares(sample: Sample, x: str, y: str) -> tuple[float, float, float,
             "or repeat the runs.",
         )
     else:
-        se = float(OLS(rows[y].to_numpy(), _powers(rows[x], 1)).fit().HC3_se[1] / np.ptp(rows[x]))
+        se = float(_polynomial(rows[x], rows[y], 1).HC3_se[1] / np.ptp(rows[x]))
         if counts.max() == 1:
             sample.warn(
                 "design",
@@ -165,7 +170,7 @@ def _check_curvature(sample: Sample, x: str, y: str) -> None:
     rows = sample.rows
     if rows[x].nunique() < 3 or len(rows) < 5 or not np.ptp(rows[y]):
         return
-    fit = OLS(rows[y].to_numpy(), _powers(rows[x], 2)).fit()
+    fit = _polynomial(rows[x], rows[y], 2)
     bow = abs(fit.params[2]) / 4 / np.ptp(rows[y])  # the parabola's distance from its chord
     if bow < _MATERIAL or not fit.pvalues[2] < _UNLIKELY:
         return
@@ -181,11 +186,11 @@ def _check_outliers(sample: Sample, x: str, y: str) -> None:
     rows, n = sample.rows, len(sample.rows)
     if n < 6 or not np.ptp(rows[y]):
         return
-    fit = OLS(rows[y].to_numpy(), _powers(rows[x], 1)).fit()
+    fit = _polynomial(rows[x], rows[y], 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         inner = fit.get_influence().resid_studentized_internal
         outer = np.abs(inner) * np.sqrt((n - 3) / np.maximum(n - 2 - inner**2, 0))
-    far = outer > stats.t.isf(_UNLIKELY / 2 / n, n - 3)
+    far = outer > scipy.stats.t.isf(_UNLIKELY / 2 / n, n - 3)
     far &= np.abs(fit.resid) > _MATERIAL * np.ptp(rows[y])
     if not far.any():
         return

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from scipy import stats
+import scipy
 
 from analysis import wording
 from analysis.errors import DataError
@@ -68,7 +68,9 @@ def variance_components(runs: pd.DataFrame, y: str, group: str) -> VarianceCompo
     low = high = None
     if within:
         limits = (
-            mean_square / within / stats.f.isf([ALPHA / 2, 1 - ALPHA / 2], df_between, df_within)
+            mean_square
+            / within
+            / scipy.stats.f.isf([ALPHA / 2, 1 - ALPHA / 2], df_between, df_within)
         )
         low, high = (max(float((f - 1) / (f - 1 + size)), 0.0) for f in limits)
     else:

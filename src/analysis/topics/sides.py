@@ -11,7 +11,7 @@ from analysis import bundled
 from analysis.groups import choose_metric, fit_each
 from analysis.parameters import as_number, as_selection, selected
 from analysis.stats.compare import Comparison, compare
-from analysis.stats.factors import GROUP, LOADED
+from analysis.stats.factors import GROUP, mark_loaded
 from analysis.stats.flags import numbers
 from analysis.study import Study, open_study
 from analysis.vocabulary import METRICS
@@ -49,8 +49,8 @@ def both_sides(study: Study, baseline: Any = "", candidate: Any = "") -> pd.Data
             runs = other.runs
         sides.append(runs.assign(**{SIDE: name}))
     both = pd.concat(sides)
-    notes = [note for side in sides for note in side.attrs.get("notes", ())]
-    both.attrs = {LOADED: tuple(both), "notes": notes}
+    both.attrs = {"notes": [note for side in sides for note in side.attrs.get("notes", ())]}
+    mark_loaded(both)
     return both
 
 

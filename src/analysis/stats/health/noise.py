@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+import scipy
 
 from analysis import wording
 from analysis.stats.factors import cell_numbers
@@ -60,9 +60,9 @@ def _evened(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
     by_cell = pd.Series(values).groupby(cells).agg(["median", "std"]).query("std > 0")[:500]
     power = 0.0
     if len(by_cell) >= 3 and by_cell["median"].max() > 3 * by_cell["median"].min():
-        growth = stats.siegelslopes(np.log(by_cell["std"]), np.log(by_cell["median"])).slope
+        growth = scipy.stats.siegelslopes(np.log(by_cell["std"]), np.log(by_cell["median"])).slope
         power = float(np.clip(1 - growth, 0, 1))
-    return np.asarray(special.boxcox(values / values.max(), power))
+    return np.asarray(scipy.special.boxcox(values / values.max(), power))
 
 
 def _outlying(
@@ -78,7 +78,7 @@ def _outlying(
         own_share = off**2 * n / np.maximum(n - 1, 1)
         pooled = (off @ off - own_share) / df
         own = (np.bincount(cells, off**2)[cells] - own_share) / np.maximum(n - 2, 1)
-        far = own_share > stats.t.isf(chance / 2, df) ** 2 * np.maximum(pooled, own)
+        far = own_share > scipy.stats.t.isf(chance / 2, df) ** 2 * np.maximum(pooled, own)
         if not (far := far & material & kept & (n > 1)).any():
             break
         kept &= ~far
@@ -123,14 +123,14 @@ def noise_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]
         _tested(
             "drift",
             f"From {stretch}, the {metric} drifts by {per_run * steps:+.1%}",
-            2 * stats.t.sf(abs(t), df),
+            2 * scipy.stats.t.sf(abs(t), df),
             abs(per_run) * len(runs),
             "Compare only within shuffled repetitions, and look for what changed on the machine.",
         ),
         _tested(
             "dependence",
             f"One run's {metric} correlates with the next one's at r = {likeness:.2f}",
-            stats.norm.sf(likeness * math.sqrt(len(rest))),
+            scipy.stats.norm.sf(likeness * math.sqrt(len(rest))),
             off.std(),
             "The machine has slow spells; add repetitions, or find a quieter one.",
         ),

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from analysis import wording
 from analysis.stats import flags
@@ -133,7 +133,7 @@ def warm_up(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     for kind, column in slowdowns.items():
         if check.verdict == "passed" and column.count() >= 3:
             mean, se, df = mean_and_error(column.dropna())
-            if mean > max(_MILD_SLOWDOWN, se * stats.t.isf(_UNLIKELY, df)):
+            if mean > max(_MILD_SLOWDOWN, se * scipy.stats.t.isf(_UNLIKELY, df)):
                 text = (
                     f"The warm-up had not ended: over {df + 1:,} runs, the first quarter's {kind} "
                     f"was {np.expm1(mean):.0%} worse than the rest's."
