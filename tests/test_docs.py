@@ -1,7 +1,6 @@
 """The reference lacks nothing that is public, links lead somewhere, and the tutorial works."""
 
 import ast
-import itertools
 import os
 import re
 import shutil
@@ -9,6 +8,7 @@ import subprocess
 import sys
 from argparse import ArgumentParser
 from pathlib import Path
+from statistics import geometric_mean
 from urllib.parse import unquote
 
 import pandas as pd
@@ -136,12 +136,8 @@ def test_a_broken_link_is_found(tmp_path):
 
 
 def test_the_tutorial_leads_from_wrk_files_to_a_figure(tmp_path):
-    """Two real outputs of wrk stand in for the reader's own, which the `bash` block records."""
-    (tmp_path / "results").mkdir()
-    samples = {"nginx": "socket_errors", "caddy": "non_2xx"}
-    for server, connections, repetition in itertools.product(samples, (1, 4, 16), (1, 2)):
-        name = f"results/{server}_c{connections}_run{repetition}.txt"
-        shutil.copy(ROOT / f"tests/samples/wrk/{samples[server]}.txt", tmp_path / name)
+    """The recorded files stand in for the reader's own, which the `bash` block records."""
+    shutil.copytree(ROOT / "docs/wrk", tmp_path / "results")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     printed = ""
     for language, program in (("sh", ["sh", "-ec"]), ("python", [sys.executable, "-c"])):
@@ -162,5 +158,10 @@ def test_the_tutorial_leads_from_wrk_files_to_a_figure(tmp_path):
         assert (tmp_path / "paper" / name).is_file()
     rates = pd.read_csv(tmp_path / "paper/versus.csv").query("y == 'requests_per_s'")
     assert set(rates["against"]) == {"nginx"}
-    assert rates["estimate"].mean() == pytest.approx((186 - 46) / ((4930 - 1233) / 1.1), rel=0.01)
+    printed_rates = [
+        [float(re.search(r"Requests/sec: *(\S+)", path.read_text())[1]) for path in files]
+        for files in (ROOT.glob(f"docs/wrk/{server}_*") for server in ("caddy", "nginx"))
+    ]
+    caddy, nginx = map(geometric_mean, printed_rates)
+    assert geometric_mean(rates["estimate"]) == pytest.approx(caddy / nginx, rel=1e-3)
     assert b"/MediaBox [ 0 0 237.6 172.8 ]" in (tmp_path / "paper/rate.pdf").read_bytes()

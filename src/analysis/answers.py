@@ -69,7 +69,7 @@ def say(rows: pd.DataFrame, template: str) -> str:
             _Words().vformat(part, (), row) for row in (records if place % 2 else records[:1])
         )
         parts.append(wording.listing(dict.fromkeys(filled), _MOST_ITEMS))
-    return "".join(parts)
+    return re.sub(r" (with|over|of) unlabelled\b", "", "".join(parts))  # runs that name no protocol
 
 
 def spelt_out(table: pd.DataFrame, sayings: Sequence[Saying]) -> list[tuple[pd.DataFrame, str]]:
@@ -119,7 +119,7 @@ def warnings(tables: Sequence[pd.DataFrame], known: Sequence[Caveat]) -> list[Ca
         for text in telling(result):
             if text not in notes and not any(text.kind == n.kind == "failed runs" for n in notes):
                 alike = (
-                    "" if text.runs else re.sub(r"\d[\d,.]*|\(.*?\)", "", text)
+                    "" if text.runs else re.sub(r"[+-]?\d[\d,.]*|\(.*?\)", "", text)
                 )  # but for numbers
                 places.setdefault((text.kind, alike), (text, []))[1].append(place)
     doubts = []

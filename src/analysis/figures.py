@@ -56,6 +56,8 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
             layout = {"row": col, "row_order": shown, "col": _METRIC, "col_order": recorded}
             sharing = {"sharex": False, "sharey": False} | sharing
             wrap = len(recorded)
+        if in_rows and len(shown) == 1 and wrap > 3:  # too many for the width of a page
+            layout = {"col": _METRIC, "col_order": recorded, "col_wrap": (wrap := 2)}
         series = ordered(data, hue) if hue else []
         self.looks, self._log, self._hue = looks(series), log, hue
         height *= 0.8 if len(shown) > 4 else 1
@@ -71,7 +73,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         }
         self.set_titles("")
         origin, many = origin_of(data), len(shown) > 6
-        for name, ax in zip(shown, self.axes[:, 0] if in_rows else self.axes.flat, strict=True):
+        for name, ax in zip(shown, self.axes.flat[:: wrap if in_rows else 1], strict=False):
             title = wording.level(name) + f" ({origin})" * (not many)
             ax.set_title(wording.as_text(title), loc="left")
             ax.set_gid("row" if in_rows else None)
@@ -133,7 +135,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
                 np.arange(len(names)) + 0.5, 0, 1, "#ececec", transform=ax.get_yaxis_transform()
             )
         aside = 0.6 * ((series + 0.5) / len(self.looks) - 0.5) if together else 0
-        return rows[name].map(names.index).astype(float) + aside
+        return rows[name].astype(object).map(names.index).astype(float) + aside
 
     def refline(self, *, x: float | None = None, y: float | None = None, **style: Any) -> "Facets":
         """A line across every panel."""

@@ -1,6 +1,7 @@
 """Numbers, names and lists as a sentence wants them, rounded so that they hold across machines."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -102,7 +103,7 @@ def shown(column: str) -> tuple[float, str]:
 
 def as_text(text: str) -> str:
     """Text that matplotlib shows as it is, where it would read `$x$` as a formula."""
-    return text.replace("$", r"\$")
+    return re.sub(r"(?<!\\)\$", r"\\$", text)
 
 
 def label(column: str, *, shown: bool = False) -> str:

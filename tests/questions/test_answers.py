@@ -35,7 +35,7 @@ def test_two_builds_are_compared_in_rate_median_tail_and_failures(rng):
         runs["requests_failed"].mean() / 5
     )
     assert repr(notebook.answer).startswith(
-        "all runs (measured): build new is worse than build old"
+        "all runs (measured): Against build old, build new is worse:"
     )
 
 
@@ -43,7 +43,24 @@ def test_the_word_on_all_conditions_hides_no_collapse(rng):
     runs = simulated.sweep(rng, 3, file_size_kb=[5, 50, 500, 5000])
     runs.loc[(runs["protocol"] == "h3") & (runs["file_size_kb"] == 5000), "requests_per_s"] = 0
     (sentence,) = ask("versus", runs).answer.findings.values()
-    assert "request rate -100% to" in sentence
+    assert "worse in 2" in sentence and "changes by -100% to" in sentence
+
+
+def test_the_average_over_conditions_takes_one_value_from_each_repetition(rng):
+    runs = two_builds(rng, connections=[1, 8, 64])
+    overall = ask("versus", runs).overall.set_index("y")
+    logs = np.log(runs["requests_per_s"]).groupby([runs["build"], runs["repetition"]]).mean()
+    bounds = np.exp(stats.ttest_rel(logs["new"], logs["old"]).confidence_interval())
+    assert list(overall.loc["requests_per_s", ["low", "high"]]) == pytest.approx(bounds)
+
+
+def test_noise_names_no_winner(rng):
+    runs = simulated.loaded(rng, server=list("abcde"), connections=[1, 8])
+    assert "not shown to differ" in ask("versus", runs).answer.findings["overall (measured)"]
+    runs.loc[runs["server"] == "c", "requests_per_s"] *= 1.3
+    assert re.search(
+        "of c at .* ahead of", ask("versus", runs).answer.findings["overall (measured)"]
+    )
 
 
 def test_no_committed_answer_has_over_three_sentences_for_a_group():

@@ -70,6 +70,11 @@ def test_capacity_marks_what_was_not_measured(costs):
         assert phrase in said
 
 
+def test_capacity_does_without_idle_runs(costs):
+    notebook = ask("capacity", costs.query("scenario != 'keep_alive'"), whole=True)
+    assert set(notebook.table["resource"]) == {"cores"}
+
+
 def test_capacity_takes_sizes_from_a_har(costs):
     assert ask("capacity", costs, har=HAR).traffic.mean_size_kb == pytest.approx(34 / 2)
 

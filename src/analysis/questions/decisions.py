@@ -7,7 +7,9 @@ import pandas as pd
 import seaborn as sns
 
 from analysis import topics
+from analysis.answers import Answer
 from analysis.display import Text
+from analysis.errors import Caveat
 from analysis.figures import Facets
 from analysis.groups import choose_metric, fit_each, grouped, joined
 from analysis.questions.question import Question, curves, results, shown, table
@@ -71,10 +73,10 @@ class Health(Question):
         counts = self.found["verdict"].value_counts().reset_index()
         self.sayings = [(counts, "The checks gave [{count} {verdict}].")]
 
-    def answer(self) -> Text:
+    def answer(self) -> Answer:
         warned = self.found.query("verdict == 'warning'")
         doubts = warned["observed"] + " " + warned["next_step"]
-        return Text(*super().answer().paragraphs, asides=doubts)
+        return Answer(super().answer().findings, list(map(Caveat, doubts)))
 
     def survival(self) -> Text:
         held = topics.retest_answers(self.runs)["outcome"] == "holds"

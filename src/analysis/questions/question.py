@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import pandas as pd
 
-from analysis.answers import Saying
+from analysis.answers import Answer, Saying
 from analysis.axes import THEME
 from analysis.display import Text
 from analysis.figures import Facets, sweep
@@ -30,7 +30,7 @@ class Question:
     found: pd.DataFrame
     sayings: Sequence[Saying] = ()
 
-    def answer(self) -> Text:
+    def answer(self) -> Answer:
         """The answer in words, or the runs that it would take. Writes `NAME.csv` to `out`."""
         return self.study.answer(type(self).__name__.lower(), self.found, *self.sayings, stop=False)
 

@@ -76,7 +76,10 @@ class Crossover(Result):
             if self.verdict != "crossover":
                 last = "Without repetitions that cannot be tested."
         elif self.verdict == "none":
-            headline = f"There is no crossover of {metric} between {self._span()}."
+            leader = wording.level(self.table["lead"].dropna().iloc[0])
+            headline = (
+                f"There is no crossover of {metric} between {self._span()}: {leader} {leads}."
+            )
         else:
             headline = f"No crossover of {metric} is shown or ruled out between {self._span()}."
         served = [

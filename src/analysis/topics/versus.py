@@ -1,9 +1,9 @@
 """Builds, servers or protocols side by side, in rate, median, tail and failures."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis import wording
@@ -68,9 +68,7 @@ def against_reference(
         sample.warn("no interval", "One run of each gives no interval; measure three or more.")
     if FAILED in metrics:  # there they are a result
         sample.warnings = [text for text in sample.warnings if text.kind != "failed requests"]
-    many = runs[by].nunique() > 2
-    text = _ends(sample.rows, by, metrics[0]) if many else _duel(table, by)
-    return Finding(text=text, table=table, **sample.shared_fields())
+    return Finding(text=_words(sample.rows, table, by), table=table, **sample.shared_fields())
 
 
 def _against(runs: pd.DataFrame, by: str, y: str, reference: Any) -> pd.DataFrame:
@@ -99,59 +97,79 @@ def _against(runs: pd.DataFrame, by: str, y: str, reference: Any) -> pd.DataFram
 
 
 def _verdict(rows: pd.DataFrame) -> str:
-    found = sorted(set(rows["verdict"]) - {"not shown"})
-    words = " and ".join(f"partly {word}" for word in found) if found[1:] else "".join(found)
-    return f"{words} than" if found else "not shown to differ from"
+    """`better`, `worse`, both with their metrics, or `not shown to differ`."""
+    found = rows[rows["verdict"] != "not shown"].groupby("verdict")["y"]
+    parts = [f"{word} in {wording.listing(map(wording.name, names))}" for word, names in found]
+    return ", but ".join(parts) if parts[1:] else "".join(found.groups) or "not shown to differ"
 
 
-def _duel(rows: pd.DataFrame, by: str) -> str:
+def _against_whom(rows: pd.DataFrame, by: str) -> str:
+    new, old = (wording.condition({by: rows[side].iloc[0]}) for side in (by, "against"))
+    return f"Against {old}, {new} is"
+
+
+def _changes(rows: pd.DataFrame) -> str:
     def change(row: Any) -> str:
         if row.quantity == "ratio":
             shares = (ratio and ratio - 1 for ratio in (row.estimate, row.low, row.high))
             return f"{wording.name(row.y)} {wording.change(*shares)}"
-        unit = wording.unit(row.y).replace("requests/s", " requests/s")
-        new, old = (wording.number(mean, 2) + unit for mean in (row.mean, row.reference_mean))
-        return f"{wording.name(row.y)} {new} against {old}"
+        if row.y == FAILED and not row.mean + row.reference_mean:
+            return "no failures"
+        unit = wording.unit(row.y)
+        new, old = (wording.number(mean, 2) for mean in (row.mean, row.reference_mean))
+        return f"{wording.name(row.y)} {old} → {new}{' ' * (unit != '%')}{unit}".strip()
 
-    new, old = (wording.condition({by: rows[side].iloc[0]}) for side in (by, "against"))
-    return f"{new} is {_verdict(rows)} {old}: {wording.listing(map(change, rows.itertuples()))}."
+    return wording.listing(map(change, rows.itertuples()))
 
 
-def _ends(runs: pd.DataFrame, by: str, y: str) -> str:
-    means = cell_means(runs, [by], y).sort_values("estimate", ascending=False)
-    top, bottom = (
-        f"{wording.level(row[by])}, at {Interval.of(*row['estimate':'high']):{wording.unit(y)}}"
-        for _, row in means.iloc[[0, -1]].iterrows()
+def _words(runs: pd.DataFrame, table: pd.DataFrame, by: str) -> str:
+    """Two are set against each other. Of more, the first two and the last are named."""
+    if (n := runs[by].nunique()) == 2:
+        return f"{_against_whom(table, by)} {_verdict(table)}: {_changes(table)}."
+    lower = better_direction(y := table["y"].iloc[0]) == "lower"
+    means = cell_means(runs, [by], y).sort_values("estimate", ascending=lower).set_index(by)
+    first, second, last = (
+        f"{wording.level(name)} at {Interval.of(*row[:3]):{wording.unit(y)}}"
+        for name, row in means.iloc[[0, 1, -1]].iterrows()
     )
-    return f"Of {len(means)}, {wording.name(y)} is highest for {top}, and lowest for {bottom}."
+    p = _against(runs[runs[by].isin(means.index[:2])], by, y, means.index[1])["p_value"][0]
+    lead = "ahead of" if pd.notna(p) and p * n < ALPHA else "though not shown to differ from"
+    end = "lowest" if lower else "highest"
+    return (
+        f"Of {n}, the {end} {wording.name(y)} is that of {first}, {lead} {second}. Last is {last}."
+    )
 
 
-def over_conditions(found: pd.DataFrame, by: str) -> pd.DataFrame:
-    """One `sentence` on all groups together, where there are several."""
-    if (groups := found[GROUP].nunique()) < 2:
+def over_conditions(runs: pd.DataFrame, found: pd.DataFrame, by: str) -> pd.DataFrame:
+    """The comparison on each repetition's mean over the groups, with a `sentence`."""
+    runs = runs[runs.groupby(GROUP)[by].transform("nunique") == runs[by].nunique()]
+    if min(groups := found[GROUP].nunique(), runs[GROUP].nunique()) < 2:
         return pd.DataFrame()
-    if found[by].nunique() > 1:
-        rows = found[found["y"] == found["y"].iloc[0]]
-        base = rows.assign(**{by: rows["against"], "mean": rows["reference_mean"]})
-        means = pd.concat([rows, base]).pivot_table("mean", GROUP, by)
-        top, bottom = (ends.value_counts() for ends in (means.idxmax(axis=1), means.idxmin(axis=1)))
-        text = (
-            f"{wording.level(top.index[0])} has the highest {wording.name(rows['y'].iloc[0])} in "
-            f"{top.iloc[0]} of {groups} conditions, and {wording.level(bottom.index[0])} the "
-            f"lowest in {bottom.iloc[0]}"
+    blocks = runs["repetition"] if has(runs, "repetition") else runs.groupby([GROUP, by]).cumcount()
+    means = {}
+    for y in found["y"].unique():
+        wide = runs.groupby([by, blocks.rename("repetition"), GROUP])[y].mean().unstack()
+        wide = wide.dropna(axis=1, how="all").dropna()
+        means[y] = (
+            np.exp(np.log(wide).mean(axis=1)) if (wide > 0).all(axis=None) else wide.mean(axis=1)
         )
-        apart = (means[top.index[0]] / means[bottom.index[0]]).median()
-        text += f"; typically they are {apart:,.2f} times apart." if 1 < apart < math.inf else "."
-        return pd.DataFrame({"sentence": [text]})
-    counts = found.groupby(GROUP)[["verdict"]].apply(_verdict).value_counts()
-    new, old = (wording.condition({by: found[side].iloc[0]}) for side in (by, "against"))
-    verdicts = wording.listing(f"{verdict} {old} in {n}" for verdict, n in counts.items())
-    rows = found[(found["y"] != FAILED) & (found["reference_mean"] > 0)]
-    ratios = rows["estimate"].where(rows["quantity"] == "ratio", rows.eval("mean / reference_mean"))
-    changes = (ratios - 1).round(2).add(0).groupby(rows["y"], sort=False)
-    spans = [f"{wording.name(y)} {c.min():+,.0%} to {c.max():+,.0%}" for y, c in changes]
-    if len(failed := found[found["y"] == FAILED]):
-        most = (f"{wording.number(failed[side].max(), 2)}%" for side in ("mean", "reference_mean"))
-        spans.append(f"failures up to {' against '.join(most)}")
-    text = f"Of {groups} conditions, {new} is {verdicts}: {wording.listing(spans)}."
-    return pd.DataFrame({"sentence": [text]})
+    mean = pd.DataFrame(means).reset_index()
+    mean = mean if has(runs, "repetition") else mean.drop(columns="repetition")
+    whole = (
+        against_reference(mean, by, list(means), found["against"].iloc[0]) if len(mean) else None
+    )
+    if whole is None:
+        return pd.DataFrame()
+    text = whole.text.replace(",", f" averaged over {runs[GROUP].nunique()} conditions,", 1)
+    if runs[by].nunique() == 2:  # an average can hide a change of places, so the count comes first
+        shown = found["verdict"].where(found["verdict"] != "not shown").groupby(found[GROUP])
+        verdicts = shown.first().fillna("not shown to differ").where(shown.nunique() < 2, "mixed")
+        tally = wording.listing(f"{word} in {n}" for word, n in verdicts.value_counts().items())
+        first = found[found["y"] == found["y"].iloc[0]]
+        shares = (first["mean"] / first["reference_mean"].replace(0, np.nan) - 1).round(2).add(0)
+        text = (
+            f"{_against_whom(found, by)} {tally} of {groups} conditions; on average, "
+            f"{_changes(whole.table)}. By condition, the {wording.name(first['y'].iloc[0])} "
+            f"changes by {shares.min():+,.0%} to {shares.max():+,.0%}."
+        )
+    return whole.table.assign(sentence=text)
