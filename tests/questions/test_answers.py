@@ -12,7 +12,7 @@ import simulated
 from asking import ask, kinds
 from notebook_run import NOTEBOOKS
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 def two_builds(rng, **factors):

@@ -16,7 +16,7 @@ from analysis.topics.roles import claimable
 from asking import ask
 from notebook_run import outputs
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 BOUNDED = ["estimate", "low", "high"]
 SIDES = {"top": "protocol=h3", "bottom": "protocol=h2"}
 

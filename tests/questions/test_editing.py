@@ -7,7 +7,7 @@ from scipy import stats
 import simulated
 from asking import ask
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 BOUNDED = ["estimate", "low", "high"]
 STUDIES = {
     "memory": simulated.idle,

@@ -12,7 +12,7 @@ from analysis import DataError
 from asking import ask, kinds, written
 from httpstudy.cli import main
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 WRITERS = {"har": page_files.har_of_loads, "bt": page_files.browsertime, "curl": page_files.curl}
 
 

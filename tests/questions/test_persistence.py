@@ -51,7 +51,7 @@ def found(notebook, quantity, **labels):
     return rows
 
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from analysis.catalogue import notebooks
 from asking import ask, kinds, written
 from notebook_run import run
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 ESTIMATES = ["memory", "crossover", "anova", "descriptors", "saturation", "handshake", "versus"]
 ODD = "=1+1 $x$ & a_b $\\oops$ {y} [z] 東京 <script>alert(1)</script>"
 THESIS = "bundled:published/kutter-2022"

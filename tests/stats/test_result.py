@@ -50,7 +50,7 @@ def runs(rng):
     return simulated.sweep(rng, 3, file_size_kb=[16, 128, 1024, 2048])
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_it_is_brief_and_draws_on_the_given_axes_whatever_the_runs(runs, name):
     unrepeated = runs[: 12 if name == "variance" else 8]

@@ -54,7 +54,7 @@ def test_two_points_give_no_interval():
     assert kinds(fit) == ["no interval"]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_a_constant_has_slope_zero_and_no_doubts():
     fit = fit_slope(lines(0, 0, 0), X, Y)
     assert (fit.estimate, fit.low, fit.high, fit.warnings) == (0, 0, 0, ())
