@@ -38,7 +38,8 @@ class RawFile:
         head = list(itertools.islice(filter(None, lines), _LINES))
         marks = _ALSO.get(self.kind, ())
         later: Iterable[str] = (n for n in lines if any(m in n for m in marks)) if marks else ()
-        shown = [*head, "…", *itertools.islice(later, _LINES)]
+        more = ["…"] * (len(head) == _LINES)
+        shown = [*head, *more, *itertools.islice(later, _LINES)]
         cut = (line if len(line) <= _LETTERS else f"{line[:_LETTERS]}…" for line in shown)
         return "\n".join([f"{self.path.name} of {self.run['run']}:", *cut])
 

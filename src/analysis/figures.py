@@ -67,7 +67,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         self.figure.set_layout_engine("constrained")
         self._height = self.figure.get_figheight()
         self.figure.series = {
-            wording.as_text(wording.level(name)): Line2D([], [], mfc="none", **look)
+            wording.as_text(_series_name(hue, name)): Line2D([], [], mfc="none", **look)
             for name, look in self.looks.items()
             if name != "unlabelled"
         }
@@ -152,6 +152,11 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         """Save at the figure's own size, with its legend."""
         finish(self.figure)
         self.figure.savefig(*args, **options)
+
+
+def _series_name(hue: Any, value: Any) -> str:
+    """A bare number would not say what it counts."""
+    return wording.level(value) if isinstance(value, str) else wording.condition({hue: value})
 
 
 def sweep(runs: pd.DataFrame, x: str, y: str, hue: str | None, **options: Any) -> Facets:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 
 import nbformat
 import numpy as np
@@ -83,6 +84,14 @@ def test_a_flag_is_shown_only_if_the_answer_depends_on_it(rng):
     assert not kinds(harmless) and "Requests failed" in harmless.table["warnings"][0]
     runs.loc[marked, "memory_delta_kib"] *= 2
     assert "failed requests" in kinds(ask("memory", runs))
+
+
+def test_sides_that_were_measured_with_different_tools_get_a_warning(tmp_path):
+    for server, sample in {"a": "wrk/non_2xx.txt", "b": "h2load/*.txt"}.items():
+        shutil.copy(
+            min(NOTEBOOKS.parent.glob(f"tests/samples/{sample}")), tmp_path / f"{server}.txt"
+        )
+    assert "confounded" in kinds(ask("versus", tmp_path, pattern="{server}.txt", by="server"))
 
 
 def test_many_groups_give_few_sentences_and_each_reason_once(rng):
