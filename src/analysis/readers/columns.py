@@ -1,10 +1,11 @@
 """The `columns=` option: someone else's column names and units in our terms."""
 
+import codecs
 import json
 import operator
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from analysis.errors import DataError
@@ -94,10 +95,15 @@ class Columns:
     mapped: tuple[Mapped, ...] = ()
     failed: tuple[Rule, ...] = ()
     decimal: str | None = None
+    encoding: str | None = None
 
     @classmethod
-    def parse(cls, given: "Columns | Mapping[str, str] | str | None") -> "Columns":
+    def parse(
+        cls, given: "Columns | Mapping[str, str] | str | None", encoding: str | None = None
+    ) -> "Columns":
         """From `{"latency_s": "elapsed:ms", "failed": "code>=400"}`, or that as one line."""
+        if encoding:
+            return replace(cls.parse(given), encoding=_codec(encoding))
         if isinstance(given, Columns):
             return given
         entries = _entries(given or {})
@@ -122,6 +128,14 @@ class Columns:
     def describes_requests(self) -> bool:
         """Whether this maps a log with one row per request."""
         return any(entry.ours in REQUEST_FIELDS for entry in self.mapped)
+
+
+def _codec(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, TypeError, ValueError):
+        raise DataError(f"encoding: {name!r} is unknown; try cp1252, cp1251 or gbk") from None
+    return codecs.lookup(name).name
 
 
 def _entries(given: object) -> dict[str, str]:

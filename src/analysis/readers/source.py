@@ -37,8 +37,12 @@ class ForeignFile(DataError):
 class Source:
     """One file to read. Whatever goes wrong with it comes out as a DataError that names it."""
 
-    def __init__(self, path: str | PathLike[str], in_full: bool = False) -> None:
+    def __init__(
+        self, path: str | PathLike[str], in_full: bool = False, encoding: str | None = None
+    ) -> None:
         self.path = Path(path)
+        self.encoding = encoding
+        """Of text without a byte-order mark. Pass on `Columns.encoding`; None is UTF-8."""
         self.in_full = in_full
         """Whether a log is to give what no total needs, such as each request's URL."""
         self.unfinished_line: int | None = None

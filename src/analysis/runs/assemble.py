@@ -25,6 +25,7 @@ _LAST = ["tool", "protocol_seen", "client_limited", "warnings", "warning_kinds",
 def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     """One row per run. A run with a bad file has no metrics, and the cause in `failure`."""
     table = study.table.copy()
+    measured = measured or [Measured()] * len(table)
     stated = table.reindex(columns=[*METRICS, *_LAST, "protocol", "connections", "duration_s"])
     rows = stated.to_dict("records")
     failures = [_failure(row, run) for row, run in zip(rows, measured, strict=True)]

@@ -2,6 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -49,6 +50,14 @@ def from_file(folder: Folder, name: str, columns: Columns) -> Study:
         )
     folder.mode(name)
     return Study(folder, pd.DataFrame({"run": text_column([name])}), [[Entry(name)]])
+
+
+def from_frame(frame: pd.DataFrame, columns: Columns) -> Study:
+    """The rows of a DataFrame, which is complete: it has no folder for `run` to point into."""
+    texts = frame.astype(object).where(frame.notna(), "").map(str).to_dict("list")
+    cells = Cells(texts, lambda row, cause: DataError(f"row {row + 1}: {cause}"))
+    table = cells.frame(cells.applicable(columns, Path()))
+    return Study(Folder(Path()), table, [[]] * len(table), cells.notes)
 
 
 def from_table(folder: Folder, name: str, columns: Columns) -> Study:

@@ -22,7 +22,7 @@ from analysis.runs.folder import OUTSIDE, Folder
 from analysis.runs.metrics import Measured, measure
 from analysis.runs.parallel import read_all
 from analysis.runs.pattern import Pattern
-from analysis.runs.table import headings, is_export, is_run_table
+from analysis.runs.table import is_export, is_run_table, is_table
 
 
 class UnmatchedFilesWarning(UserWarning):
@@ -43,10 +43,11 @@ class Loaded:
 
 
 def load_runs(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | pd.DataFrame,
     pattern: str | None = None,
     *,
     columns: Mapping[str, str] | str | None = None,
+    encoding: str | None = None,
     skip_bad: bool = False,
     executor: Executor | None = None,
     cache: bool = True,
@@ -57,11 +58,13 @@ def load_runs(
     Parameters
     ----------
     path
-        A study's folder, a table (CSV, TSV, gzipped or Parquet), or one raw file.
+        A study's folder, a table (CSV, TSV, Excel, JSON, Parquet or a DataFrame), or one raw file.
     pattern
         Takes the factors from names in the folder: `"{server}/{protocol}_c{connections}.txt"`.
     columns
         Our names for someone else's: `"latency_mean_s=elapsed:ms, failed=exitcode!=0"`, or a dict.
+    encoding
+        Of text that is not UTF-8 and has no byte-order mark, such as `"cp1252"`.
     skip_bad
         Keep a run with a bad file as a row without metrics, with the cause in `failure`.
     executor
@@ -80,7 +83,12 @@ def load_runs(
     DataError
         For unusable input. It lists every bad file.
     """
-    path, mapping = Path(path).expanduser(), Columns.parse(columns)
+    mapping = Columns.parse(columns, encoding)
+    if isinstance(path, pd.DataFrame):
+        if pattern:
+            raise DataError("a pattern applies to a folder, and this is a DataFrame")
+        return assemble(layouts.from_frame(path, mapping), [])
+    path = Path(path).expanduser()
     entry = tables.entry_path(path, pattern or None, mapping, bool(skip_bad)) if cache else None
     if cached := entry and tables.fetch(entry):
         runs = cached[0]
@@ -89,7 +97,7 @@ def load_runs(
         if not skip_bad and (error := bad_files_error(loaded.study, loaded.measured)):
             raise error
         runs = assemble(loaded.study, loaded.measured)
-        if entry:
+        if entry and any(loaded.files):  # a table alone is quick to read again
             tables.store(entry, loaded.study.folder, runs, taken_for(chain(*loaded.files)))
     for note in runs.attrs["notes"]:
         if note.kind == "unmatched":
@@ -108,6 +116,8 @@ def read_study(
     """Find and read every run. With `settled`, any later change to a file alters its stamp."""
     looked_ns = time.time_ns()
     study = find_runs(path, pattern, columns)
+    if not any(study.files):
+        return _without_files(study)
     if settled and tables.settle(study.folder, looked_ns):
         study = find_runs(path, pattern, columns)
     stated = study.table.get("duration_s", [None] * len(study.table))
@@ -116,10 +126,13 @@ def read_study(
     jobs = [Job(root, *run, columns) for run in zip(study.files, durations, strict=True)]
     files = read_all(jobs, executor, progress)
     if _is_foreign_table(path, files, columns):
-        study = layouts.from_table(study.folder, path.name, columns)
-        return Loaded(study, [[] for _ in study.files], [Measured() for _ in study.files])
+        return _without_files(layouts.from_table(study.folder, path.name, columns))
     files = judge(files)
     return Loaded(study, files, list(map(measure, files, durations)))
+
+
+def _without_files(study: layouts.Study) -> Loaded:
+    return Loaded(study, [[]] * len(study.table), [Measured()] * len(study.table))
 
 
 def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Study:
@@ -129,7 +142,7 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Stud
     if not path.is_dir():
         if pattern:
             raise DataError("a pattern applies to a folder, and this is a file", path)
-        if is_run_table(Source(path), columns):
+        if is_run_table(Source(path, encoding=columns.encoding), columns):
             return layouts.from_table(Folder(path.parent), path.name, columns)
         return layouts.from_file(Folder(path.parent), path.name, columns)
     folder = Folder(path)
@@ -147,7 +160,7 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Stud
     return layouts.from_table(folder, name, columns)
 
 
-def is_input(target: Path, path: Path, pattern: str | None, columns: str | None) -> bool:
+def is_input(target: Path, path: Path, pattern: str | None, columns: Columns | str | None) -> bool:
     """Whether writing `target` would replace a file of the study, or add one to a run."""
     study = find_runs(path, pattern, Columns.parse(columns))
     root, target = study.folder.real, target.resolve()
@@ -172,6 +185,4 @@ def _is_foreign_table(path: Path, files: list[list[File]], columns: Columns) -> 
     lone = [(file.name, file.state) for run in files[:1] for file in run]
     if path.is_dir() or lone != [(path.name, "unknown")] or columns.describes_requests:
         return False
-    source = Source(path)
-    structured = source.head.lstrip().startswith(("{", "[", "<")) or "\0" in source.head
-    return not structured and len(headings(source)) > 1
+    return is_table(Source(path, encoding=columns.encoding))

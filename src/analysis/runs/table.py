@@ -38,6 +38,12 @@ def is_run_table(source: Source, columns: Columns) -> bool:
     return not {"run", *METRICS}.isdisjoint(map(column_name, headings(source)))
 
 
+def is_table(source: Source) -> bool:
+    """Whether a file that no tool wrote has columns."""
+    structured = source.head.lstrip().startswith(("{", "[", "<")) or "\0" in source.head
+    return not structured and len(headings(source)) > 1
+
+
 def is_export(source: Source) -> bool:
     """Whether a file may be an earlier export, and is no tool's output."""
     return _is_parquet(source) or "reduced_by" in headings(source)
