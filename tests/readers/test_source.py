@@ -29,9 +29,10 @@ def source_of(tmp_path_factory):
     lines=st.lists(st.text("ab é\t\u202f\u2028"), min_size=1),
     end=st.sampled_from(["\n", "\r\n"]),
     pack=st.sampled_from([bytes, gzip.compress]),
+    codec=st.sampled_from(["utf-8", "utf-16-le", "utf-16-be"]),
 )
-def test_lines_come_back_numbered(source_of, lines, end, pack):
-    source = source_of(pack("".join(line + end for line in lines).encode("utf-8-sig")))
+def test_lines_come_back_numbered(source_of, lines, end, pack, codec):
+    source = source_of(pack(("\ufeff" + "".join(line + end for line in lines)).encode(codec)))
     assert list(source.lines()) == list(enumerate(lines, 1))
     assert source.unfinished_line is None
 
@@ -41,6 +42,21 @@ def test_lines_cross_blocks_and_the_unfinished_one_is_known(source_of):
     source = source_of("\n".join(lines).encode())
     assert [text for _, text in source.lines()] == lines
     assert source.unfinished_line == 3
+
+
+@pytest.mark.parametrize("before", [1, 200_000])
+def test_bytes_that_do_not_decode_are_refused_by_line(source_of, before):
+    source = source_of(b"a\n" * before + "Омск\n".encode("cp1251"))
+    with pytest.raises(DataError, match=rf":{before + 1}: not UTF-8 .* encoding option"):
+        list(source.lines())
+    assert list(Source(source.path, encoding="cp1251").lines())[-1] == (before + 1, "Омск")
+
+
+def test_a_mark_overrides_the_option_and_characters_cross_blocks(source_of):
+    text = "€" * 200_000
+    source = Source(source_of(text.encode("utf-8-sig")).path, encoding="cp1251")
+    assert text.startswith(source.head)
+    assert list(source.lines()) == [(1, text)]
 
 
 def test_gzip_cut_at_any_byte_is_refused(summary_of, sample_text):
@@ -106,7 +122,7 @@ def test_missing_file_and_folder(tmp_path):
         "1: start the server\n2: wait\n",
         "n,unit,name,size,share\n1,,h2,200,12.50\n",
         '{"name": "app"}\n',
-        "total kB 1 2 3\n".encode("utf-16"),
+        "total kB 1 2 3\n".encode("utf-16-le"),
     ],
 )
 def test_lookalikes_are_foreign(summary_of, content):

@@ -1,8 +1,10 @@
 """Tables as people save them, and under other people's names."""
 
 import gzip
+import io
 import pickle
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 from analysis import DataError, load_runs
 from analysis.readers.columns import Columns
 from analysis.readers.delimited import parse_number
+from analysis.runs import sheets
 
 CLEAN = "server,protocol,file_size_kb,requests_per_s\nnginx,h2,5,1234.5\nnginx,h3,1100,0.25\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -18,6 +21,14 @@ THEIRS = (
     "HTTP,Size,Link,Elapsed,Exit Code,Line\n"
     "http1.1,100k,slow,1500,0,1\nhttp3,1M,slow,250,0,2\nhttp3,1M,slow,timeout,28,3\n"
 )
+
+
+def assert_same(*tables):
+    pd.testing.assert_frame_equal(*(t.drop(columns="table_line", errors="ignore") for t in tables))
+
+
+def said(runs):
+    return " ".join(runs.attrs["notes"])
 
 
 @pytest.fixture
@@ -47,12 +58,21 @@ def load(write):
         CLEAN.replace("nginx,h3", " NGINX ,h3"),
         "," + CLEAN.replace("nginx,h2", "0,nginx,h2").replace("nginx,h3", "1,nginx,h3"),
         gzip.compress(CLEAN.encode()),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("nginx,h3", "\ufeff" + CLEAN.partition("\n")[0].upper() + "\nnginx,h3"),
+        CLEAN.replace("nginx,h3", "# nginx,h2,5,3\nnginx,h3"),
+        CLEAN.replace("1234.5", "1.2345k"),
+        CLEAN + "Average,,,617\nStdDev,,,872\nMax,,,1234.5\n",
+        CLEAN + "nginx,mean,5,617\n",
+        CLEAN + "nginx,h2,AVG:,617\n",
+        pd.read_csv(io.StringIO(CLEAN)).to_json(orient="records", indent=1),
+        pd.read_csv(io.StringIO(CLEAN)).to_json(orient="records", lines=True),
     ],
 )
 def test_same_as_the_clean_table(load, text):
     clean = load(CLEAN)
     assert clean["requests_per_s"].tolist() == [1234.5, 0.25]
-    pd.testing.assert_frame_equal(*(t.drop(columns="table_line") for t in (load(text), clean)))
+    assert_same(load(text), clean)
 
 
 @pytest.mark.parametrize(
@@ -69,9 +89,14 @@ def test_same_as_the_clean_table(load, text):
         ("protocol,fds\nh2,-1\n", "fds cannot be -1"),
         ("fds,FDS\n1,2\n", "two columns are called fds"),
         ("protocol,fds\n", "no rows"),
-        ("server,protocol,fds\na,h2,1\nTotal,,1\n", ":3: 'Total' looks like a summary"),
-        ("protocol,users,fds\nh2,1,4\nh3,2,5\nGrand Total,3,9\n", ":4: 'Grand Total' looks like"),
-        ("users,protocol,fds\n1,h2,4\n2,h3,6\n,AVG:,5\n", ":4: 'AVG:' looks like a summary"),
+        ("server,fds\na,1\nTotal,1\n", ":3: 'Total' looks like a summary"),
+        ("protocol,latency_mean_s\nh2,12.3 ms\nh2,12.5\n", ":3: .*12.5 has no unit"),
+        ("protocol,goodput_mb_per_s\nh2,5 mb/s\n", ":2: .*write MB/s or Mbit/s"),
+        ("server,protocol,fds\na,h2,1\nprotocol,server,fds\n", ":3: .*another order"),
+        ("protocol,fds\nh2,1e200\n", ":2: fds cannot be 1e200"),
+        ("protocol,speed\nh2,1\nh2,-1e200\n", ":3: speed cannot be -1e200"),
+        ("server,fds\nОмск,1\n".encode("cp1251"), ":2: not UTF-8 .* encoding"),
+        ('[{"fds": 1}, {"fds": "many"}]', "row 2: fds must be a number"),
         ("PAR1 and no more", "Parquet file is cut"),
     ],
 )
@@ -186,3 +211,155 @@ def test_levels_that_look_alike(load):
     runs = load("setup,fds\ncaf\u00e9,1\ncafe\u0301,1\nno gso,1\nno_gso,1\n")
     assert runs["setup"].nunique() == 3
     assert "'no gso' and 'no_gso' count as two levels" in runs.attrs["notes"][1]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cells"),
+    [
+        ("goodput_mb_per_s", 12.5, "100 Mb/s,100 Mbit/s,100Mbps,0.1 Gb/sec,12.5 MBps,12500 kB/s"),
+        ("latency_mean_s", 0.012, "12ms,12 msec,12000 µs,12000 usec,0.012 seconds"),
+        ("requests_per_s", 1200, "1.2k,1200,0.0012M,1200 req/s,72000/min"),
+    ],
+)
+def test_units_in_cells(load, name, value, cells):
+    assert set(load("\n".join([name, *cells.split(",")]))[name]) == {value}
+
+
+@pytest.mark.parametrize(
+    ("ours", "heading"),
+    [
+        *(("latency_mean_s", text) for text in ("latencyMs", "Latency [usec]", "time_millis")),
+        *(("latency_mean_s", text) for text in ("lat_msec", "latencyms", "ms_per_call_p50")),
+        *(("goodput_mb_per_s", text) for text in ("Rate (Mb/s)", "rate mb/s", "rate_mbps")),
+        ("file_size_kb", "size (MB)"),
+        ("cpu_cores", "CPU%"),
+        ("requests_per_s", "requests/min"),
+    ],
+)
+def test_a_unit_in_a_heading_must_be_stated(ours, heading):
+    with pytest.raises(DataError, match="state its unit"):
+        Columns.parse({ours: heading})
+
+
+def test_stated_units_tell_bits_from_bytes():
+    units = ("Mb/s", "Mbps", "MB/s", "MBps", "mb/s")
+    scales = [Columns.parse(f"goodput_mb_per_s=x:{unit}").mapped[0].scale for unit in units]
+    assert scales == [0.125, 0.125, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "levels"),
+    [
+        ("quiche", "0.2 0.20 0.9", ["0.2", "0.20", "0.9"]),
+        ("loss", "1 1.0 0.5", [1, 1, 0.5]),
+        ("protocol", "HTTP/2 h2c h3-29", ["h2", "h2c", "h3"]),
+        ("build", "main #12", ["main", "#12"]),
+        ("network", "slow average fast", ["slow", "average", "fast"]),
+        ("workers", "1 2 max", ["1", "2", "max"]),
+    ],
+)
+def test_levels_stay_apart(load, name, cells, levels):
+    rows = "".join(f"{cell},{fds}\n" for fds, cell in enumerate(cells.split()))
+    assert load(f"{name},fds\n{rows}")[name].tolist() == levels
+
+
+def test_summaries_and_merged_cells_are_named_by_line(load):
+    runs = load("protocol,repetition,fds\nh2,1,4\n,2,6\n,mean,5\n,sd,1.4\nh3,1,7\n")
+    assert runs["fds"].tolist() == [4, 6, 7]
+    assert "summaries of runs: line 4, line 5." in said(runs)
+    assert "protocol is empty in 1 of 3 rows, first at line 3" in said(runs)
+
+
+def test_encoding_is_named(load):
+    text = "server,fds\nОмск,1\nТула,2\n".encode("cp1251")
+    assert load(text, encoding="cp1251")["server"].tolist() == ["Омск", "Тула"]
+    with pytest.raises(DataError, match="encoding: 'zip' is unknown"):
+        load(text, encoding="zip")
+
+
+def test_a_frame_loads_as_its_file_does_and_stays_unchanged(load):
+    frame = pd.read_csv(io.StringIO(CLEAN)).set_index("server")
+    runs = load_runs(frame)
+    assert_same(runs, load(CLEAN))
+    assert_same(load_runs(runs), runs)
+    runs.loc[0, ["fds", "requests_per_s", "tool"]] = 7, 7, "wrk"
+    assert runs.loc[0].count() == 6
+    assert frame["requests_per_s"].iloc[0] == 1234.5
+
+
+def test_workbook(load, tmp_path):
+    frame, path = pd.read_csv(io.StringIO(CLEAN)), tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["Two links"]}).to_excel(book, sheet_name="about")
+        for name in ("wired", "lossy"):
+            frame.to_excel(book, sheet_name=name, startrow=2, startcol=1, index=False)
+    runs = load_runs(path)
+    assert runs.pop("sheet").tolist() == ["wired", "wired", "lossy", "lossy"]
+    assert_same(runs[:2], load(CLEAN))
+    assert "about" in said(runs)
+    path.write_bytes(path.read_bytes()[:999])
+    with pytest.raises(DataError, match="workbook is cut"):
+        load_runs(path)
+
+
+def test_folder_of_tables(write):
+    folder = write({"t_0.2.csv": "proto,ms\nh2,11\nh3,12\n", "t_0.20.csv": "ms;proto\n21;h2\n"})
+    options = {"pattern": "t_{build}.csv", "columns": "protocol=proto, latency_mean_s=ms:ms"}
+    runs = load_runs(folder, **options)[["build", "protocol", "latency_mean_s"]]
+    rows = [["0.2", "h2", 0.011], ["0.2", "h3", 0.012], ["0.20", "h2", 0.021]]
+    assert runs.to_numpy().tolist() == rows
+    with pytest.raises(DataError, match=r"t_9\.csv:2: latency_mean_s must be"):
+        load_runs(write({"t_9.csv": "proto,ms\nh2,slow\n"}), **options)
+
+
+@pytest.mark.parametrize(
+    ("headings", "field", "levels"),
+    [
+        ("HTTP/2,HTTP/3", "protocol", ["h2", "h3"]),
+        ("Run 1,Run 2", "repetition", [1, 2]),
+        ("nginx rps,Caddy rps", "server", ["nginx", "Caddy"]),
+        ("c10,c100", "connections", [10, 100]),
+    ],
+)
+def test_a_wide_table_says_how_to_load_it(load, headings, field, levels):
+    text = f"loss,{headings},mean\n0,10,20,15\n1,30,,30\n"
+    advice = said(load(text)).partition("wide")[2].partition("as in ")[2].removesuffix(".")
+    runs = load(text, columns=advice)[["loss", field, "requests_per_s"]]
+    assert runs.to_numpy().tolist() == [[0, levels[0], 10], [0, levels[1], 20], [1, levels[0], 30]]
+
+
+def test_two_metrics_melt_side_by_side(load):
+    columns = "requests_per_s={protocol}_rps, latency_mean_s={protocol}_ms:ms"
+    runs = load("h2_rps,h3_rps,h3_ms,h2_ms\n10,20,4,5\n", columns=columns)
+    found = runs[["protocol", "requests_per_s", "latency_mean_s"]].to_numpy().tolist()
+    assert found == [["h2", 10, 0.005], ["h3", 20, 0.004]]
+
+
+def test_rename_values_and_ignore_columns(load):
+    columns = "ignore=batch|host, protocol[QUIC, v1]=h3, protocol[tcp]=h2, protocol[spdy]=h2"
+    runs = load('protocol,batch,host,fds\n"QUIC, v1",1,a,5\nTCP,2,b,6\n', columns=columns)
+    assert runs["protocol"].tolist() == ["h3", "h2"]
+    assert not {"batch", "host"} & set(runs)
+    assert said(runs) == "In protocol, found no spdy to rename."
+
+
+def test_too_many_rows(load):
+    with pytest.raises(DataError, match="limit of 1,000,000 rows"):
+        load("fds\n" + "1\n" * (sheets.MAX_ROWS + 1))
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(
+    values=st.lists(st.floats(1e-9, 1e15), min_size=1, max_size=20),
+    separator=st.sampled_from(",;\t"),
+    decimal=st.sampled_from(".,"),
+    codec=st.sampled_from(["utf-8", "utf-16"]),
+    ending=st.sampled_from(["", "\n\n", "# done\n"]),
+)
+def test_numbers_come_back_exactly(tmp_path_factory, values, separator, decimal, codec, ending):
+    frame = pd.DataFrame({"server": 'é "a", b', "fds": [0.5, *values]})
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    path.write_text(frame.to_csv(sep=separator, decimal=decimal, index=False) + ending, codec)
+    runs = load_runs(path)
+    assert runs[["server", "fds"]].to_numpy().tolist() == frame.to_numpy().tolist()
+    assert np.array_equal(runs["table_line"], frame.index + 2)

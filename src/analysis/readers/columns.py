@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from analysis.errors import DataError
@@ -18,25 +19,47 @@ REQUEST_FIELDS = frozenset(
 )
 
 SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
-BYTES = {"b": 1.0, "bytes": 1.0, "kb": 1e3, "mb": 1e6, "gb": 1e9}
-BYTES |= {"kib": 2.0**10, "mib": 2.0**20, "gib": 2.0**30}
-_BITS_PER_S = {"bit/s": 1.0, "kbit/s": 1e3, "mbit/s": 1e6, "gbit/s": 1e9}
-_BITS_PER_S |= {"kbps": 1e3, "mbps": 1e6, "gbps": 1e9}
+BYTES = {"B": 1.0, "bytes": 1.0, "kB": 1e3, "MB": 1e6, "GB": 1e9}
+BYTES |= {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30}
+MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6}
 _BYTES_PER_S = {f"{unit}/s": size for unit, size in BYTES.items()}
-_BYTES_PER_S |= {unit: size / 8 for unit, size in _BITS_PER_S.items()}
+_BYTES_PER_S |= {f"{unit[:-1]}bit/s": size / 8 for unit, size in BYTES.items() if unit != "bytes"}
+_PER_S = {"/s": 1.0, "/min": 1 / 60, "/h": 1 / 3600, "/ms": 1e3, "k/s": 1e3}
 
 # The ending of one of our names, the units that it can come in, and its own among them.
 _QUANTITIES = (
-    ("_mb_per_s", _BYTES_PER_S, "mb/s"),
-    ("_per_s", {"/s": 1.0, "/min": 1 / 60, "/h": 1 / 3600, "/ms": 1e3}, "/s"),
+    ("_mb_per_s", _BYTES_PER_S, "MB/s"),
+    ("_per_s", _PER_S, "/s"),
     ("_s_per_request", SECONDS, "s"),
     ("_s", SECONDS, "s"),
-    ("_kb", BYTES, "kb"),
-    ("_kib", BYTES, "kib"),
-    ("bytes", BYTES, "b"),
+    ("_ms", SECONDS, "ms"),
+    ("_kb", BYTES, "kB"),
+    ("_kib", BYTES, "KiB"),
+    ("bytes", BYTES, "B"),
     ("cpu_cores", {"cores": 1.0, "%": 0.01}, "cores"),
+    ("_percent", {"%": 1.0}, "%"),
 )
-_UNITS = frozenset(unit for _, units, _ in _QUANTITIES for unit in units)
+_UNITS = frozenset(unit.lower() for _, units, _ in _QUANTITIES for unit in units)
+# Other spellings of a unit, applied in this order. Only in a rate does a small b mean bits.
+_SPELLINGS = (
+    (r"(?i)[\s_]per[\s_]", "/"),
+    (r"(?i)sec(ond)?s?$", "s"),
+    (r"(?i)^(?:(m)illi|(n)ano)s?$", r"\1\2s"),
+    (r"(?i)^(micros?|μs)$", "us"),
+    (r"(?i)min(ute)?s?$", "min"),
+    (r"(?i)h(ou)?rs?$", "h"),
+    (r"(?i)^(percent|pct)$", "%"),
+    (r"(?i)^(k?)(?:[rq]ps|(?:req(?:uest)?s?|r)/s)$", r"\1/s"),
+    (r"(?i)^(rpm|req(uest)?s?/min)$", "/min"),
+    (r"(?i)^([kmg])(?:ilo|ega|iga)?(i?)bytes?", r"\1\2B"),
+    (r"(?i)^([kmg]?i?)(?:ilo|ega|iga)?bits?(?:/s|ps)?$", r"\1bit/s"),
+    (r"(?<=B)ps$", "/s"),
+    (r"bps$|(?<=[KMGi])b/s$", "bit/s"),
+)
+_BITS_OR_BYTES = re.compile(r"[kmg]?b/s|[KMG]?BPS")
+_HEADING_WORDS = re.compile(r"(?:[^\W\d_]|/)+|%")
+_UNIT_AT_END = re.compile(r"(?i)(?:[mn]s|[mun]secs?|(?:milli|micro|nano)s|[kmg]i?b(?:ps|/s)?)$")
+FIELD = re.compile(r"\{(\w+)\}")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "!=": operator.ne,
     "==": operator.eq,
@@ -50,11 +73,15 @@ _EXAMPLE = "protocol=http, latency_mean_s=elapsed:ms, failed=exitcode!=0"
 
 @dataclass(frozen=True)
 class Mapped:
-    """Their column as one of ours: our value is theirs times `scale`."""
+    """Their column as one of ours: our value is theirs times `scale`, if `unit` was stated.
+
+    With a `{field}` in it, `theirs` stands for several columns of a wide table.
+    """
 
     ours: str
     theirs: str
     scale: float = 1.0
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,13 +116,16 @@ class Rule:
 class Columns:
     """Renamed columns, the rules of which any marks a failed row, and a stated decimal mark.
 
-    All column names are held as `column_name` spells them.
+    `renamed` holds our column, a value in it and what that becomes. All column names, and the
+    values to rename, are held as `column_name` spells them.
     """
 
     mapped: tuple[Mapped, ...] = ()
     failed: tuple[Rule, ...] = ()
     decimal: str | None = None
     encoding: str | None = None
+    ignored: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str, str], ...] = ()
 
     @classmethod
     def parse(
@@ -112,7 +142,13 @@ class Columns:
         if decimal not in marks:
             raise DataError(f"columns: decimal is point or comma, not {decimal!r}")
         rules = () if failed is None else tuple(map(_rule, re.split(r"\sor\s|\|", failed)))
-        return cls(tuple(_mapped(*entry) for entry in entries.items()), rules, marks[decimal])
+        ignored = filter(
+            None, map(column_name, re.split(r"\sor\s|[|,]", entries.pop("ignore", "")))
+        )
+        values = filter(None, [re.fullmatch(r"(.+?)_?\[_?(.*?)_?\]", key) for key in entries])
+        renamed = tuple((key[1], key[2], entries.pop(key[0])) for key in values)
+        mapped = tuple(_mapped(*entry) for entry in entries.items())
+        return cls(mapped, rules, marks[decimal], None, tuple(ignored), renamed)
 
     def get(self, ours: str) -> Mapped | None:
         """The entry that supplies one of our columns."""
@@ -145,7 +181,7 @@ def _entries(given: object) -> dict[str, str]:
         except (ValueError, RecursionError) as error:
             raise DataError(f"columns: not valid JSON; write it as {_EXAMPLE}") from error
     if isinstance(given, str):
-        parts = re.split(r"[,;\n](?=[^,;\n=]*=)", given)
+        parts = re.split(r"[,;\n](?=[^,;\n=\[\]]*(?:\[[^=\]]*\]\s*)?=)", given)
         pairs = [part.partition("=")[::2] for part in parts if part.strip()]
     elif isinstance(given, Mapping):
         pairs = list(given.items())
@@ -169,21 +205,50 @@ def units_of(ours: str) -> dict[str, float]:
     return {}
 
 
+@lru_cache(1024)
+def scale_of(ours: str, unit: str) -> float | None:
+    """A unit as a multiple of our column's own. None if it does not fit, or is ambiguous."""
+    for spelling, usual in _SPELLINGS:
+        unit = re.sub(spelling, usual, unit)
+    units = {name.lower(): size for name, size in units_of(ours).items()}
+    return None if _BITS_OR_BYTES.fullmatch(unit) else units.get(unit.lower())
+
+
 def _mapped(ours: str, text: str) -> Mapped:
     units = units_of(ours)
-    name, colon, unit = text.rpartition(":")
-    unit = unit.strip().lower()
-    if colon and unit in units:
-        return Mapped(ours, column_name(name), units[unit])
-    if colon and (units or unit in _UNITS):
+    name, colon, unit = (part.strip() for part in text.rpartition(":"))
+    if colon and (
+        scale := scale_of(ours, unit.upper() if unit.endswith("b/s") and unit.islower() else unit)
+    ):
+        return Mapped(ours, column_name(name), scale, unit)
+    if colon and (units or unit.lower() in _UNITS):
         known = f"one of {', '.join(units)}" if units else "no unit"
         raise DataError(f"columns: {ours} takes {known}, not {unit!r}")
-    named = re.split(r"[\s_(\[]", text.lower().rstrip(")]"))[-1]
-    if units.get(named, 1) != 1:
+    if column_name(text) != ours and (named := _other_unit(ours, text)):
+        stated = named if not _BITS_OR_BYTES.fullmatch(named) else "MB/s or :Mbit/s, for instance"
         raise DataError(
-            f"columns: {text} seems to be in {named}; state its unit, as {ours}={text}:{named}"
+            f"columns: {text} seems to be in {named}; state its unit, as {ours}={text}:{stated}"
         )
     return Mapped(ours, column_name(text))
+
+
+def _other_unit(ours: str, heading: str) -> str | None:
+    """A unit other than our column's own, as in `Latency (ms)`, `latencyMs` or `rate_mbps`."""
+    heading = re.sub(r"(?i)[\s_]per[\s_]", "/", FIELD.sub("", heading))
+    words = _HEADING_WORDS.findall(re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", heading))
+    for word in reversed(words):
+        if word is not words[-1] and word.lower() in ("min", "h", "b"):  # as in min_latency
+            continue
+        for unit in (
+            word,
+            word[word.find("/") :] if "/" in word else "",
+            *_UNIT_AT_END.findall(word),
+        ):
+            if scale := scale_of(ours, unit):
+                return None if scale == 1 else str(unit)
+            if _BITS_OR_BYTES.fullmatch(unit) and ours.endswith("_mb_per_s"):
+                return str(unit)
+    return None
 
 
 def _rule(text: str) -> Rule:

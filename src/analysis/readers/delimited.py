@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from analysis.errors import DataError
 from analysis.readers.source import Source
 
 SEPARATORS = ",;\t|"
@@ -56,7 +57,8 @@ def find_layout(source: Source, wanted: Collection[str], decimal: str | None = N
         for name, cell in zip(names, _split(line, separator), strict=False)
         if name in keys
     )
-    return Layout(separator, decimal or decimal_mark(source, cells, separator), header_line, names)
+    decimal = decimal or decimal_mark(cells, separator, source.error)
+    return Layout(separator, decimal, header_line, names)
 
 
 def find_header(source: Source, wanted: Collection[str]) -> tuple[str, int, list[str]]:
@@ -78,7 +80,12 @@ def find_header(source: Source, wanted: Collection[str]) -> tuple[str, int, list
     return header
 
 
-def decimal_mark(source: Source, cells: Iterable[tuple[int, str]], separator: str) -> str:
+def decimal_mark(
+    cells: Iterable[tuple[int, str]],
+    separator: str,
+    error: Callable[[str, int], DataError],
+    place: Callable[[int], str] = "line {}".format,
+) -> str:
     """The decimal mark that these (line, text) cells use. `1.234` alone does not settle it."""
     proof: dict[str, tuple[int, str]] = {}
     doubtful: dict[str, tuple[int, str]] = {}
@@ -92,14 +99,14 @@ def decimal_mark(source: Source, cells: Iterable[tuple[int, str]], separator: st
             doubtful.setdefault("." if "." in text else ",", (line, text.strip()))
     if len(proof) == 2:
         (first_line, first), (line, text) = sorted(proof.values())
-        cause = f"{text} and {first} (line {first_line}) use different decimal marks"
-        raise source.error(f"{cause}; use one throughout", line)
+        cause = f"{text} and {first} ({place(first_line)}) use different decimal marks"
+        raise error(f"{cause}; use one throughout", line)
     if proof:
         return next(iter(proof))
     if not doubtful or (separator == "," and "." in doubtful):
         return "."
     line, text = min(doubtful.values())
-    raise source.error(
+    raise error(
         f"{text} is ambiguous: its mark may set off decimals or thousands; "
         "add decimal=point or decimal=comma to the columns option",
         line,

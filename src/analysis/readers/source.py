@@ -1,12 +1,14 @@
 """A raw file, plain or gzipped, read within stated limits."""
 
+import codecs
 import gzip
 import io
 import json
 import re
 import zlib
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import accumulate
 from os import PathLike
 from pathlib import Path
@@ -25,6 +27,7 @@ MAX_EXPANSION = 250
 UNCHECKED_BYTES = 16 * MIB
 
 _BLOCK = 256 << 10
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")  # as grep --color and oha write them
 _DEPTH_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
@@ -67,7 +70,23 @@ class Source:
         with self._open_as_stored() as stored:
             return stored.read(2) == b"\x1f\x8b"
 
+    @cached_property
+    def start(self) -> bytes:
+        """The first 64 KiB, decompressed but not decoded."""
+        with self.open_bytes() as stream:
+            return stream.read(HEAD_BYTES)
+
+    @cached_property
+    def codec(self) -> str:
+        """What the byte-order mark says, or else `encoding`, or else UTF-8."""
+        marked = json.detect_encoding(self.start)
+        return marked if marked in _MARKED else self.encoding or "utf-8"
+
     def open(self) -> BinaryIO:
+        """The text as a stream of UTF-8, decompressed. Bytes that do not decode are refused."""
+        return io.BufferedReader(_Recoded(self.open_bytes(), self))
+
+    def open_bytes(self) -> BinaryIO:
         """The content as a binary stream, decompressed."""
         if not self.gzipped:
             return self._open_as_stored()
@@ -81,8 +100,11 @@ class Source:
     @cached_property
     def head(self) -> str:
         """The first 64 KiB as text, with `\\n` for every line end. It may stop inside a line."""
-        with self.open() as stream:
-            return _COLOUR.sub("", _as_text(io.BytesIO(stream.read(HEAD_BYTES))).read())
+        start = self.start
+        if self.codec != "utf-8" or b"\0" not in start:  # a binary file is known by its head too
+            with _Recoded(io.BytesIO(start), self, whole=len(start) < HEAD_BYTES) as text:
+                start = text.read()
+        return _COLOUR.sub("", _as_text(io.BytesIO(start)).read())
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line's number, from 1, and its text without line end or colour codes."""
@@ -178,8 +200,51 @@ class _Gunzipped(io.RawIOBase):
         super().close()
 
 
-def _as_text(stream: BinaryIO) -> io.TextIOWrapper:
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+class _Recoded(io.RawIOBase):
+    """Turns `stored` into UTF-8. Unless it is `whole`, it may stop inside a character."""
+
+    def __init__(self, stored: BinaryIO, source: Source, whole: bool = True) -> None:
+        self._stored, self._source, self._whole = stored, source, whole
+        self._decoder = codecs.getincrementaldecoder(source.codec)()
+        self._ready = memoryview(b"")
+        self._ascii = source.codec == "utf-8"  # so far, which leaves nothing to decode
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._ready:
+            block = self._stored.read(_BLOCK)
+            self._ascii = self._ascii and block.isascii()
+            self._ready = memoryview(block if self._ascii else self._recode(block))
+            if not block:
+                break
+        size = min(len(buffer), len(self._ready))
+        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size
+
+    def _recode(self, block: bytes) -> bytes:
+        try:
+            return self._decoder.decode(block, self._whole and not block).encode()
+        except UnicodeError:
+            source, line = self._source, None
+        with suppress(UnicodeError), _as_text(source.open_bytes(), source.codec) as text:
+            lines = enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1)
+            line = next((number for number, found in lines if "\ufffd" in found), None)
+        raise ForeignFile(
+            f"not {source.codec.upper().removesuffix('-SIG')} text; save it as UTF-8, or name its "
+            "encoding with the encoding option (--encoding), such as cp1252",
+            source.path,
+            line,
+        )
+
+    def close(self) -> None:
+        self._stored.close()
+        super().close()
+
+
+def _as_text(stream: BinaryIO, codec: str = "utf-8-sig") -> io.TextIOWrapper:
+    return io.TextIOWrapper(stream, encoding=codec, errors="replace")
 
 
 def _mib(size: int) -> str:

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.errors import Caveat, DataError
-from analysis.runs.cells import text_column
+from analysis.runs.cells import TEXT, text_column
 from analysis.runs.duplicates import duplicate_notes
 from analysis.runs.files import File
 from analysis.runs.layouts import Study
 from analysis.runs.metrics import Measured, kind_of
+from analysis.runs.propose import propose_melt
 from analysis.vocabulary import METRICS, PROTOCOLS
 from analysis.wording import listing
 
@@ -20,48 +23,57 @@ AGREEMENT = 0.01  # between a ready-made metric and the files
 WINDOW_AGREEMENT = 0.1
 
 _LAST = ["tool", "protocol_seen", "client_limited", "warnings", "warning_kinds", "failure"]
+_DOUBTED = ["warnings", "warning_kinds", "protocol", "connections", "duration_s"]
 
 
 def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     """One row per run. A run with a bad file has no metrics, and the cause in `failure`."""
-    table = study.table.copy()
-    measured = measured or [Measured()] * len(table)
-    stated = table.reindex(columns=[*METRICS, *_LAST, "protocol", "connections", "duration_s"])
-    rows = stated.to_dict("records")
-    failures = [_failure(row, run) for row, run in zip(rows, measured, strict=True)]
+    table = study.table.copy(deep=False)
+    nothing = pd.Series(math.nan, table.index)
+    no_text = pd.Series(None, table.index, TEXT)
+    texts = {name: table.get(name, no_text) for name in _LAST if name != "client_limited"}
+    metrics = {name: table[name].astype("float64") for name in METRICS if name in table}
+    if not any(study.files):
+        measured = []
     good = [Measured() if run.bad else run for run in measured]
-    read = pd.DataFrame([run.metrics for run in good], columns=list(METRICS), dtype="float64")
-    metrics = stated[list(METRICS)].astype("float64").fillna(read)
-    metrics.loc[[bool(failure) for failure in failures]] = math.nan
-    _derive(metrics, stated["duration_s"])
-    if "protocol" not in table and all(run.protocol or run.bad for run in measured):
-        table["protocol"] = text_column([run.protocol for run in good])
+    if measured:
+        read = pd.DataFrame([run.metrics for run in good], columns=list(METRICS), dtype="float64")
+        metrics = {name: metrics.get(name, nothing).fillna(read[name]) for name in METRICS}
+        found = {
+            "tool": [run.tool for run in good],
+            "protocol_seen": [run.protocol for run in good],
+            "failure": ["\n".join(map(describe, run.bad)) for run in measured],
+        }
+        for name, values in found.items():
+            texts[name] = texts[name].where(texts[name].notna(), text_column(values))
+        if "protocol" not in table and all(run.protocol or run.bad for run in measured):
+            table["protocol"] = text_column(found["protocol_seen"])
+    if measured or texts["warnings"].notna().any():
+        asked = [*(name for name in METRICS if good and name in table), *_DOUBTED]
+        rows = table.reindex(columns=asked).to_dict("records")
+        doubts = list(map(_doubts, rows, good or repeat(Measured())))
+        texts["warnings"] = text_column(list(map("\n".join, doubts)))
+        texts["warning_kinds"] = text_column(list(map(_kinds, doubts)))
+    if (failed := texts["failure"].notna()).any():
+        metrics = {name: values.mask(failed) for name, values in metrics.items()}
+    has_metric = any(values.notna().any() for values in metrics.values())
+    metrics = dict.fromkeys(METRICS, nothing) | metrics  # pandas 3 keeps one copy of `nothing`
+    _derive(metrics, table.get("duration_s", nothing))
     if study.lines and "run" not in table:
-        table["table_line"] = study.lines
-    doubts = list(map(_doubts, rows, good))
-    health = {
-        "tool": stated["tool"].astype("str").fillna(text_column([run.tool for run in good])),
-        "protocol_seen": stated["protocol_seen"]
-        .astype("str")
-        .fillna(text_column([run.protocol for run in good])),
-        "client_limited": stated["client_limited"]
-        .astype("boolean")
-        .fillna(_client_limited(table, metrics)),
-        "warnings": text_column(list(map("\n".join, doubts))),
-        "warning_kinds": text_column(list(map(_kinds, doubts))),
-        "failure": text_column(failures),
-    }
-    given = table.drop(columns=[*METRICS, *_LAST, "reduced_by"], errors="ignore")
-    parts = [given, metrics, pd.DataFrame(health), table.filter(["reduced_by"])]
-    runs = pd.concat(parts, axis=1)
-    runs.attrs["notes"] = (*study.notes, *_notes(study, runs))
+        table["table_line"] = np.fromiter(study.lines, "int64", len(table))
+    limited = _client_limited(table, metrics)
+    health = texts | {"client_limited": table.get("client_limited", limited).fillna(limited)}
+    columns = {name: table[name] for name in table if name not in {*METRICS, *_LAST, "reduced_by"}}
+    columns |= metrics | {name: health[name] for name in _LAST} | dict(table.filter(["reduced_by"]))
+    runs = pd.concat(columns, axis=1)
+    runs.attrs["notes"] = (*study.notes, *_notes(study, runs, has_metric or failed.any()))
     return runs
 
 
 def bad_files_error(study: Study, measured: list[Measured]) -> DataError | None:
     """One error for every bad file of the study, or None if there is none."""
     root = study.folder.root
-    bad = [file for run in measured for file in run.bad]
+    bad = [file for run in measured for file in run.bad] if any(study.files) else []
     faults = [DataError(file.cause, root / file.name, file.line) for file in bad]
     if not faults:
         return None
@@ -78,11 +90,7 @@ def describe(file: File) -> str:
     return str(DataError(file.cause, file.name, file.line))
 
 
-def _failure(row: dict[str, Any], run: Measured) -> str:
-    return row["failure"] if pd.notna(row["failure"]) else "\n".join(map(describe, run.bad))
-
-
-def _derive(metrics: pd.DataFrame, duration_s: pd.Series) -> None:
+def _derive(metrics: dict[str, pd.Series], duration_s: pd.Series) -> None:
     counted = metrics["requests_ok"].where(~(metrics["connections_held"] > 0))
     rate = metrics["requests_per_s"] = metrics["requests_per_s"].fillna(counted / duration_s)
     # perf watches a part of the run, so its CPU time is not divided by the run's requests.
@@ -90,7 +98,9 @@ def _derive(metrics: pd.DataFrame, duration_s: pd.Series) -> None:
     metrics["cpu_s_per_request"] = metrics["cpu_s_per_request"].fillna(per_request)
 
 
-def _client_limited(table: pd.DataFrame, metrics: pd.DataFrame) -> pd.Series:
+def _client_limited(table: pd.DataFrame, metrics: dict[str, pd.Series]) -> pd.Series:
+    if "client_cores" not in table:
+        return pd.Series(None, table.index, "boolean")
     cores = table.reindex(columns=["client_cores", "server_cores"])
     cores = cores.where(cores > 0)
     client = (metrics["client_cpu_cores"] / cores["client_cores"]).astype("Float64")
@@ -124,12 +134,17 @@ def _kinds(doubts: list[str]) -> str:
     return "\n".join(kind_of(text).partition(".")[0] for text in doubts for _ in text.split("\n"))
 
 
-def _notes(study: Study, runs: pd.DataFrame) -> Iterator[Caveat]:
+def _notes(study: Study, runs: pd.DataFrame, measured: bool) -> Iterator[Caveat]:
     if study.unmatched:
         names = listing(study.unmatched, 100, plain=True)
         yield Caveat(f"Not read, as they do not match the pattern: {names}.", "unmatched")
-    if runs[list(METRICS)].isna().all(axis=None) and runs["failure"].isna().all():
+    if not measured:
         text = "No run has a metric that we know by name; the columns option maps yours."
+        if wide := propose_melt(study.table):
+            text = (
+                "The table seems to be wide, with several runs in a row. Give the columns option "
+                f"the metric that they hold, as in {wide}."
+            )
         yield Caveat(text, "no_metric")
     tools = sorted(runs["tool"].dropna().unique())
     if len(tools) > 1:

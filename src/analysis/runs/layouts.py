@@ -1,20 +1,24 @@
 """Finding a study's runs and their files: from a table, from names, or from one file."""
 
 import posixpath
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.errors import Caveat, DataError
 from analysis.files import REPORT_LIST, json_object
+from analysis.readers import reader_of
 from analysis.readers.columns import REQUEST_FIELDS, Columns, Mapped
-from analysis.readers.source import Source
-from analysis.runs.cells import KNOWN, Cells, is_size, number, text_column
+from analysis.readers.source import ForeignFile, Source
+from analysis.runs import sheets
+from analysis.runs.cells import KNOWN, Cells, Column, is_size, number, protocol, text_column
 from analysis.runs.folder import OUTSIDE, Entry, Folder
 from analysis.runs.pattern import Fields, Pattern, natural
-from analysis.runs.table import read_table
+from analysis.runs.table import has_metric, is_table, typed_table
 from analysis.vocabulary import METRICS
 from analysis.wording import listing
 
@@ -54,24 +58,23 @@ def from_file(folder: Folder, name: str, columns: Columns) -> Study:
 
 def from_frame(frame: pd.DataFrame, columns: Columns) -> Study:
     """The rows of a DataFrame, which is complete: it has no folder for `run` to point into."""
-    texts = frame.astype(object).where(frame.notna(), "").map(str).to_dict("list")
-    cells = Cells(texts, lambda row, cause: DataError(f"row {row + 1}: {cause}"))
-    table = cells.frame(cells.applicable(columns, Path()))
-    return Study(Folder(Path()), table, [[]] * len(table), cells.notes)
+    table, notes, _ = typed_table(sheets.frame_cells(frame, columns), columns)
+    return Study(Folder(Path()), table, [[]] * len(table), notes)
 
 
 def from_table(folder: Folder, name: str, columns: Columns) -> Study:
     """The runs of a table, whose `run` column names their folders unless it is complete."""
     folder.mode(name)
-    table, notes, lines = read_table(Source(folder.root / name), columns)
-    study = Study(folder, table, [[] for _ in range(len(table))], notes, lines=lines)
+    source = Source(folder.root / name, encoding=columns.encoding)
+    table, notes, lines = typed_table(sheets.read_cells(source, columns), columns)
+    study = Study(folder, table, [[]] * len(table), notes, lines=lines)
     if "run" not in table or "reduced_by" in table:
         return study
     runs = [
         posixpath.normpath(run.replace("\\", "/")) if run else "" for run in _texts(table, "run")
     ]
-    ready = table.reindex(columns=list(METRICS)).notna().any(axis=1)
-    if ready.any() and not any("/" in run or (run and folder.mode(run)) for run in runs):
+    ready = table.filter(list(METRICS)).notna().any(axis=1)
+    if ready.any() and not any("/" in run or (run and folder.mode(run)) for run in set(runs)):
         text = "The values of run name no folders, so only the table's own metrics are used."
         notes.append(Caveat(text, "columns"))
         return study
@@ -110,9 +113,21 @@ def from_pattern(folder: Folder, pattern: Pattern, columns: Columns) -> Study:
         held = f"it holds {listing(unmatched, 5, plain=True)}" if unmatched else "it is empty"
         raise DataError(f"no file matches the pattern {pattern.text}; {held}", folder.root)
     names = sorted(found, key=natural)
-    table, notes = _factors(folder, {name: found[name][0] for name in names}, columns)
+    fields = _fields(folder, {name: found[name][0] for name in names}, columns)
+    unmatched = _without_reports(folder, unmatched)
+    plain = all(entries == [Entry(name)] for name, (_, entries) in found.items())
+    alike = len({Path(name.removesuffix(".gz")).suffix for name in names}) == 1
+    if plain and alike and _holds_runs(folder.root / names[0], columns):
+        table, notes, _ = typed_table(_tables(fields, columns), columns)
+        return Study(folder, table, [[]] * len(table), notes, unmatched)
+    table, notes = _factors(folder, fields, columns)
+    # Renaming or ignoring a field never joins the files of two runs.
+    changes = columns.renamed or columns.ignored
+    keys = (
+        _factors(folder, fields, replace(columns, renamed=(), ignored=()))[0] if changes else table
+    )
     groups: dict[tuple[Any, ...], list[int]] = {}
-    for row, values in enumerate(table.astype(object).fillna("").to_numpy().tolist()):
+    for row, values in enumerate(keys.astype(object).where(keys.notna(), "").to_numpy().tolist()):
         groups.setdefault(tuple(values), []).append(row)
     members = [groups[key] for key in sorted(groups, key=_natural_row)]
     table = table.iloc[[rows[0] for rows in members]].reset_index(drop=True)
@@ -120,7 +135,35 @@ def from_pattern(folder: Folder, pattern: Pattern, columns: Columns) -> Study:
     runs = [pattern.fill(found[name][0]) if several else name for name, several in firsts]
     table.insert(0, "run", text_column(runs))
     files = [[entry for row in rows for entry in found[names[row]][1]] for rows in members]
-    return Study(folder, table, files, notes, _without_reports(folder, unmatched))
+    return Study(folder, table, files, notes, unmatched)
+
+
+def _holds_runs(path: Path, columns: Columns) -> bool:
+    """Whether a file among others is a table with metrics, and no tool's output."""
+    source = Source(path, encoding=columns.encoding)
+    with suppress(DataError):
+        if sheets.is_binary_table(source):
+            return True
+        if not columns.describes_requests and has_metric(source, columns) and is_table(source):
+            try:
+                reader_of(source)
+            except ForeignFile:
+                return True
+    return False
+
+
+def _tables(fields: Cells, columns: Columns) -> Cells:
+    """The rows of every file, each with the fields of its file's name."""
+    parts = []
+    for index, path in enumerate(filter(None, fields.paths)):
+        part = sheets.read_cells(Source(path, encoding=columns.encoding), columns)
+        for key, values in fields.take(np.full(len(part), index)).columns.items():
+            own = part.columns.setdefault(key, values).distinct[0]
+            if {protocol(text).casefold() for text in own} != {protocol(values[0]).casefold()}:
+                cause = f"its column {key} differs from its name's {values[0]}"
+                raise DataError(f"{cause}; call the pattern's field something else", path)
+        parts.append(part)
+    return sheets.joined(parts)
 
 
 def _without_reports(folder: Folder, names: list[str]) -> list[str]:
@@ -133,40 +176,43 @@ def _without_reports(folder: Folder, names: list[str]) -> list[str]:
     return [name for name in names if name not in reported]
 
 
-def _factors(
-    folder: Folder, found: dict[str, Fields], columns: Columns
-) -> tuple[pd.DataFrame, list[Caveat]]:
-    names = list(found)
-    texts = {key: [fields[key].strip() for fields in found.values()] for key in found[names[0]]}
-    if not texts:
-        return pd.DataFrame(index=range(len(names))), []
-    cells = Cells(texts, lambda row, cause: DataError(cause, folder.root / names[row]))
-    mapping = cells.applicable(columns, folder.root)
-    for key in texts.keys() - KNOWN - set(mapping.theirs):
+def _fields(folder: Folder, found: dict[str, Fields], columns: Columns) -> Cells:
+    """A row for each name."""
+    keys = next(iter(found.values()))
+    texts = {key: Column([fields[key].strip() for fields in found.values()]) for key in keys}
+    places = np.column_stack([np.arange(len(found)), np.zeros(len(found), int)])
+    cells = Cells(texts, [folder.root / name for name in found], places)
+    for key in texts.keys() - KNOWN - set(columns.theirs):
         texts[key] = _in_kb(cells, key)
+    return cells
+
+
+def _factors(folder: Folder, fields: Cells, columns: Columns) -> tuple[pd.DataFrame, list[Caveat]]:
+    cells, texts = replace(fields, notes=[]), fields.columns
+    mapping = cells.applicable(columns, folder.root) if texts else Columns()
     if "run" in texts and "run" not in mapping.theirs:  # `run` is the run's path
         ours = "run_id" if "repetition" in texts else "repetition"
         mapping = replace(mapping, mapped=(*mapping.mapped, Mapped(ours, "run")))
         cells.notes.append(Caveat(f"The pattern's field run is the column {ours}.", "columns"))
-    return cells.frame(mapping), cells.notes
+    return cells.frame(mapping, measured=True), cells.notes
 
 
-def _in_kb(cells: Cells, name: str) -> list[str]:
+def _in_kb(cells: Cells, name: str) -> Column:
     """A field of the user's own as kB, if its values are sizes."""
-    texts = cells.columns[name]
-    if name.endswith(("_kb", "_kib")) or not any(map(is_size, texts)):
-        return texts
-    sizes = [number(Mapped("size_kb", name), text) for text in texts]
-    if None in sizes:
-        return texts
-    for row, text in enumerate(texts):
-        if sizes[row] and text[-1].isdigit():
+    column = cells.columns[name]
+    if name.endswith(("_kb", "_kib")) or not any(map(is_size, column.samples)):
+        return column
+    sizes = {text: number(Mapped("size_kb", name), text) for text in column.distinct[0]}
+    if None in sizes.values():
+        return column
+    for text, row in column.samples.items():
+        if sizes[text] and text[-1].isdigit():
             raise cells.error(
-                row,
                 f"{name} {text} has no unit, unlike the other sizes; "
                 f"state it in the columns option, as file_size_kb={name}:B",
+                row,
             )
-    return [str(size) for size in sizes]
+    return column.map(lambda text: str(sizes[text]))
 
 
 def _natural_row(values: tuple[Any, ...]) -> list[tuple[float, list[tuple[int, str]]]]:
@@ -174,4 +220,8 @@ def _natural_row(values: tuple[Any, ...]) -> list[tuple[float, list[tuple[int, s
 
 
 def _texts(table: pd.DataFrame, name: str) -> list[str]:
-    return table[name].fillna("").tolist() if name in table else [""] * len(table)
+    return (
+        table[name].astype(object).where(table[name].notna(), "").tolist()
+        if name in table
+        else [""] * len(table)
+    )

@@ -7,9 +7,10 @@ from itertools import takewhile
 import pandas as pd
 
 from analysis.errors import DataError
-from analysis.readers.columns import REQUEST_FIELDS, units_of
-from analysis.runs.cells import is_size, protocol
+from analysis.readers.columns import REQUEST_FIELDS, scale_of
+from analysis.runs.cells import KNOWN, is_size, protocol
 from analysis.runs.pattern import ANY, Pattern
+from analysis.runs.table import is_summary
 from analysis.vocabulary import METRICS, PROTOCOLS
 
 _PROTOCOL = r"(?<![a-z0-9])(?:http[ _-]?|h)(?:1[._]?[01]|[123](?:\.0)?)(?![a-z0-9])"
@@ -44,6 +45,13 @@ _THEIR_FAILURES = {
     r"exit_?code|exit_status|rc|errno": "!=0",
     r"(http_|response_|status_)?code|(http_)?status": ">=400",
 }
+_IN_HEADINGS = {
+    "protocol": rf"(?P<before>)(?:{_PROTOCOL.replace('[ _-]', '[/_-]')}|\b(?:quic|tcp)\b)",
+    "server": rf"(?P<before>)(?:{_SERVERS.pattern})",
+    "repetition": rf"^(?P<before>(?:{_NUMBER_NAMES['repetition']})_?#?)\d+",
+    "file_size_kb": r"^(?P<before>)[\d.]+_?[kmg]i?b$",
+    "connections": rf"^(?P<before>(?:{_NUMBER_NAMES['connections']})?_?)\d+(?![\d.]*(?:%|th))",
+}
 
 _Piece = tuple[str, str]  # its type (text, protocol or number) and its text
 
@@ -68,7 +76,7 @@ def propose_columns(table: pd.DataFrame) -> str | None:
         for theirs in () if ours in table else table:
             match = re.fullmatch(rf"(?:{spelling})(?:_[(\[]?([a-zµ/]+)[)\]]?)?", theirs)
             unit = match and match[match.re.groups]
-            if match and (not unit or unit in units_of(ours)) and _suits(ours, table[theirs]):
+            if match and (not unit or scale_of(ours, unit)) and _suits(ours, table[theirs]):
                 found.setdefault(ours, f"{theirs}:{unit}" if unit else theirs)
     conditions = {"connections", "file_size_kb", "repetition", "requests_per_s"}
     timed = "start_s" in found or "start_s" in table
@@ -85,6 +93,28 @@ def propose_columns(table: pd.DataFrame) -> str | None:
         if re.fullmatch(spelling, theirs) and pd.api.types.is_numeric_dtype(table[theirs])
     ]
     return ", ".join(entries + ([f"failed={' or '.join(rules)}"] if rules else []))
+
+
+def propose_melt(table: pd.DataFrame) -> str | None:
+    """A `columns` line if several headings differ only in a protocol, a server or a number."""
+    own = [name for name in table.select_dtypes("number") if name not in KNOWN]
+    templates = {name: _template(name) for name in own if not is_summary(name)}
+    counts = Counter(text for text in templates.values() if "{" in text).most_common(1)
+    if not counts or counts[0][1] < 2:
+        return None
+    best = counts[0][0]
+    unit = re.search(r"(?<![a-z])(ms|us)(?![a-z])", best)
+    entry = f"latency_mean_s={best}:{unit[0]}" if unit else f"requests_per_s={best}"
+    first = own.index(next(name for name, text in templates.items() if text == best))
+    return ", ".join([entry, *(f"{name}={name}" for name in own[:first])])
+
+
+def _template(heading: str) -> str:
+    for field, spelling in _IN_HEADINGS.items():
+        template, count = re.subn(spelling, rf"\g<before>{{{field}}}", heading, count=1)
+        if count:
+            return template
+    return heading
 
 
 def _suits(ours: str, column: pd.Series) -> bool:
