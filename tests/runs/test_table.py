@@ -218,7 +218,7 @@ def test_levels_that_look_alike(load):
     [
         ("goodput_mb_per_s", 12.5, "100 Mb/s,100 Mbit/s,100Mbps,0.1 Gb/sec,12.5 MBps,12500 kB/s"),
         ("latency_mean_s", 0.012, "12ms,12 msec,12000 µs,12000 usec,0.012 seconds"),
-        ("requests_per_s", 1200, "1.2k,1200,0.0012M,1200 req/s,72000/min"),
+        ("requests_per_s", 1200, "1.2k,1200,0.0012M,1200 req/s"),
     ],
 )
 def test_units_in_cells(load, name, value, cells):

@@ -239,11 +239,8 @@ def _other_unit(ours: str, heading: str) -> str | None:
     for word in reversed(words):
         if word is not words[-1] and word.lower() in ("min", "h", "b"):  # as in min_latency
             continue
-        for unit in (
-            word,
-            word[word.find("/") :] if "/" in word else "",
-            *_UNIT_AT_END.findall(word),
-        ):
+        above, slash, below = word.partition("/")
+        for unit in (word, slash + below, above, *_UNIT_AT_END.findall(word)):
             if scale := scale_of(ours, unit):
                 return None if scale == 1 else str(unit)
             if _BITS_OR_BYTES.fullmatch(unit) and ours.endswith("_mb_per_s"):

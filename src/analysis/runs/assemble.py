@@ -39,7 +39,7 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     if measured:
         read = pd.DataFrame([run.metrics for run in good], columns=list(METRICS), dtype="float64")
         metrics = {name: metrics.get(name, nothing).fillna(read[name]) for name in METRICS}
-        found = {
+        found: dict[str, list[str | None]] = {
             "tool": [run.tool for run in good],
             "protocol_seen": [run.protocol for run in good],
             "failure": ["\n".join(map(describe, run.bad)) for run in measured],

@@ -310,7 +310,7 @@ def _idle_rows(cells: Cells, headings: list[str]) -> NDArray[np.bool_]:
     like = [
         c.where(lambda text: re.sub(r"\d", "0", _heading_name(text)) in shapes) for c in columns
     ]
-    for row in np.flatnonzero(np.logical_and.reduce(like) & ~idle):
+    for row in np.flatnonzero(np.logical_and.reduce(like) & ~idle).tolist():
         found = [_heading_name(column[row]) for column in columns]
         if found != names and sorted(found) == sorted(names):
             raise cells.error("the header comes again in another order; put all rows in one", row)
@@ -320,7 +320,7 @@ def _idle_rows(cells: Cells, headings: list[str]) -> NDArray[np.bool_]:
     if marked.any() and not (marked | idle).all() and "reduced_by" not in names:
         if (first.where(lambda text: not may_be_number(text)) & ~marked & ~idle).any():
             marked &= ~first.where(re.compile(r"#\d+").fullmatch)
-        if places := [cells.place(row) for row in np.flatnonzero(marked)]:
+        if places := [cells.place(row) for row in np.flatnonzero(marked).tolist()]:
             cells.note(f"Left out as comments: {listing(places, 5, plain=True)}.", "rows")
         idle |= marked
     return idle

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from analysis.wording import WARNING
-from httpstudy.cli.study import add_loading_arguments, loading
+from httpstudy.cli.study import add_loading_arguments, loading, study_options
 
 if TYPE_CHECKING:
     from analysis.stats.compare import Comparison
@@ -44,7 +44,7 @@ def _compare(args: Namespace) -> int:
     if not (args.baseline and args.candidate):  # as from a shell variable that was never set
         raise DataError("the baseline's or the candidate's path is empty")
     tolerance = as_number("tolerance", args.tolerance, least=0, below=1)
-    options = {name: getattr(args, name) for name in ("pattern", "select", "columns", "skip_bad")}
+    options = study_options(args)
     sides = args.baseline, args.candidate
     with loading(args.columns):
         if args.study:

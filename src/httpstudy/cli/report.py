@@ -10,7 +10,7 @@ from pathlib import Path
 from analysis import bundled, wording
 from analysis.errors import DataError
 from analysis.files import replacing
-from httpstudy.cli.study import add_loading_arguments, loading
+from httpstudy.cli.study import add_loading_arguments, loading, study_options
 
 
 def register(add_command: Callable[..., ArgumentParser]) -> None:
@@ -47,8 +47,7 @@ def _report(args: Namespace) -> None:
 
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this installation's kernel, not the user's own
     typed = _typed_parameters(args)
-    options = {name: getattr(args, name) for name in ("pattern", "select", "columns", "skip_bad")}
-    given = {name: value for name, value in ({"data": args.study} | options).items() if value}
+    given = ({"data": args.study} if args.study else {}) | study_options(args)
     with loading(args.columns):
         report = build_report(args.out, given, typed, args.notebooks)
     print(f"\n{as_text(report, shutil.get_terminal_size().columns)}")

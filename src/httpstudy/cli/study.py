@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from analysis.bundled import locate
 from analysis.errors import DataError
@@ -45,8 +46,17 @@ def add_loading_arguments(parser: ArgumentParser) -> None:
         help="our names for a table's own, as in 'latency_mean_s=elapsed:ms, failed=exitcode!=0'",
     )
     parser.add_argument(
+        "--encoding", help="of text that is not UTF-8 and has no byte-order mark, as in cp1252"
+    )
+    parser.add_argument(
         "--skip-bad", action="store_true", help="leave out runs with bad files instead of stopping"
     )
+
+
+def study_options(args: Namespace) -> dict[str, Any]:
+    """Those options of `open_study` that were given."""
+    names = ("pattern", "select", "columns", "encoding", "skip_bad")
+    return {name: value for name in names if (value := getattr(args, name))}
 
 
 @contextmanager
@@ -78,17 +88,24 @@ def _inspect(args: Namespace) -> None:
 
 
 def _export(args: Namespace) -> None:
+    from analysis.readers.columns import Columns
     from analysis.runs import load_runs
     from analysis.runs.export import as_csv, check_suffix, write_table
     from analysis.runs.load import is_input
 
-    study = locate(args.study)
+    study, columns = locate(args.study), Columns.parse(args.columns, args.encoding)
     if args.out:
         check_suffix(args.out)
     with loading(args.columns):
-        if args.out and is_input(args.out, study, args.pattern, args.columns):
+        if args.out and is_input(args.out, study, args.pattern, columns):
             raise DataError("this is part of the study; choose another place to write", args.out)
-        runs = load_runs(study, args.pattern, columns=args.columns, skip_bad=args.skip_bad)
+        runs = load_runs(
+            study,
+            args.pattern,
+            columns=args.columns,
+            encoding=args.encoding,
+            skip_bad=args.skip_bad,
+        )
     for note in runs.attrs["notes"]:
         print(note, file=sys.stderr)
     if failed := runs["failure"].count():
