@@ -59,6 +59,7 @@ def load(write):
         "," + CLEAN.replace("nginx,h2", "0,nginx,h2").replace("nginx,h3", "1,nginx,h3"),
         gzip.compress(CLEAN.encode()),
         CLEAN.encode("utf-16"),
+        CLEAN.replace("nginx", "\x1b[32mnginx\x1b[0m"),
         CLEAN.replace("nginx,h3", "\ufeff" + CLEAN.partition("\n")[0].upper() + "\nnginx,h3"),
         CLEAN.replace("nginx,h3", "# nginx,h2,5,3\nnginx,h3"),
         CLEAN.replace("1234.5", "1.2345k"),

@@ -29,7 +29,7 @@ UNCHECKED_BYTES = 16 * MIB
 _BLOCK = 256 << 10
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")  # as grep --color and oha write them
+COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[mK]")  # as grep --color and oha write them
 _DEPTH_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
@@ -104,7 +104,7 @@ class Source:
         if self.codec != "utf-8" or b"\0" not in start:  # a binary file is known by its head too
             with _Recoded(io.BytesIO(start), self, whole=len(start) < HEAD_BYTES) as text:
                 start = text.read()
-        return _COLOUR.sub("", _as_text(io.BytesIO(start)).read())
+        return COLOUR.sub("", _as_text(io.BytesIO(start)).read())
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line's number, from 1, and its text without line end or colour codes."""
@@ -117,10 +117,10 @@ class Source:
                     raise self.error(f"line is over the limit of {_mib(MAX_LINE_LENGTH)}", number)
                 rest = lines.pop()
                 if lines and ("\x1b" in block or "\x1b" in lines[0]):
-                    lines = [_COLOUR.sub("", line) for line in lines]
+                    lines = [COLOUR.sub("", line) for line in lines]
                 yield from enumerate(lines, number)
                 number += len(lines)
-        if rest := _COLOUR.sub("", rest):
+        if rest := COLOUR.sub("", rest):
             self.unfinished_line = number
             yield number, rest
 

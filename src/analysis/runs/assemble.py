@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import Caveat, DataError
-from analysis.runs.cells import TEXT, text_column
+from analysis.runs.cells import text_column
 from analysis.runs.duplicates import duplicate_notes
 from analysis.runs.files import File
 from analysis.runs.layouts import Study
@@ -30,7 +30,7 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     """One row per run. A run with a bad file has no metrics, and the cause in `failure`."""
     table = study.table.copy(deep=False)
     nothing = pd.Series(math.nan, table.index)
-    no_text = pd.Series(None, table.index, TEXT)
+    no_text = text_column([None]).repeat(len(table)).set_axis(table.index)
     texts = {name: table.get(name, no_text) for name in _LAST if name != "client_limited"}
     metrics = {name: table[name].astype("float64") for name in METRICS if name in table}
     if not any(study.files):

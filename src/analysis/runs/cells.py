@@ -37,7 +37,7 @@ NUMERIC |= {"link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"}
 # Kept as they are written: neither numbers nor levels of a factor.
 VERBATIM = frozenset(FACTS) - NUMERIC - {"origin", "client_limited"}
 LARGEST, SMALLEST = 1e20, 1e-30
-TEXT = pd.Series([""]).dtype  # object before pandas 3
+_TEXT = pd.Series([""]).dtype  # object before pandas 3
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "–", "—"})
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -378,7 +378,7 @@ def protocol(text: str) -> str:
 def text_column(texts: Sequence[str | None] | Column) -> pd.Series:
     """A column of text, missing where it is empty."""
     column = texts if isinstance(texts, Column) else Column(texts)
-    return _or_null(column.texts).to_pandas().astype(TEXT)
+    return _or_null(column.texts).to_pandas().astype(_TEXT)
 
 
 def _protocols(texts: list[str]) -> dict[str, str]:

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
 from analysis.readers.delimited import column_name, find_header
-from analysis.readers.source import MIB, Source
+from analysis.readers.source import COLOUR, MIB, Source
 from analysis.runs.cells import KNOWN, Cells, Column, is_missing, may_be_number
 from analysis.runs.export import unescaped
 from analysis.vocabulary import METRICS
@@ -202,7 +202,6 @@ def _sheets(source: Source) -> dict[str, pd.DataFrame]:
 
 
 def _delimited(source: Source, columns: Columns) -> Cells:
-    source.head  # noqa: B018 (bytes that do not decode come before any other fault)
     separator, line, _ = header(source, KNOWN | set(columns.theirs))
     data = bytearray()
     with source.open() as stream:
@@ -213,6 +212,8 @@ def _delimited(source: Source, columns: Columns) -> Cells:
     text = bytes(data)
     if not text.isascii():  # files that were joined keep their marks
         text = text.replace(codecs.BOM_UTF8, b"")
+    if b"\x1b" in text:
+        text = COLOUR.sub("", text.decode()).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     text = text.split(b"\n", line - 1)[-1].rstrip(b"\n")

@@ -143,12 +143,14 @@ def _note_merged(cells: Cells, names: dict[str, str]) -> None:
     for position, (heading, name) in enumerate(names.items()):
         column = cells.columns[heading]
         words = name not in KNOWN and not (position and all(map(may_be_number, column.samples)))
-        if (name in FACTORS or words) and column.samples.get("", 0) > 0:
+        row, scenario = column.samples.get("", 0), cells.columns.get("scenario", column)
+        # Another scenario may have no use for a factor.
+        if (name in FACTORS or words) and row and scenario[row] in ("", scenario[row - 1]):
             codes, blank = column.distinct[1], column.where(lambda text: not text)
             if not ((codes[1:] == codes[:-1]) & ~blank[1:]).any():
                 text = (
                     f"{name} is empty in {blank.sum():,} of {len(blank):,} rows, first at "
-                    f"{cells.place(column.samples[''])}; if those are merged cells, "
+                    f"{cells.place(row)}; if those are merged cells, "
                     "unmerge them and fill in every row."
                 )
                 cells.note(text, "rows")
