@@ -87,7 +87,11 @@ def findings(sayings: Sequence[tuple[pd.DataFrame, str]], origin: str) -> dict[s
     for rows, template in sayings:
         if rows.empty:
             continue
-        groups = dict(list(rows.groupby(GROUP, sort=False))) if GROUP in rows else {"overall": rows}
+        groups = (
+            dict(list(rows.groupby(GROUP, sort=False, observed=True)))
+            if GROUP in rows
+            else {"overall": rows}
+        )
         if len(groups) > (3 if "overall" in found else _MOST_GROUPS):
             ranked = rows.sort_values("estimate", ascending=False, na_position="first")[GROUP]
             ends = [] if "overall" in found else [ranked.iloc[0], ranked.iloc[-1]]
@@ -139,7 +143,7 @@ def _results(table: pd.DataFrame) -> Iterator[tuple[Result, str]]:
     """Each result, named by its group and by the labels that tell it from the group's others."""
     if "result" not in table or GROUP not in table:
         return
-    for name, rows in table.dropna(subset=["result"]).groupby(GROUP, sort=False):
+    for name, rows in table.dropna(subset=["result"]).groupby(GROUP, sort=False, observed=True):
         firsts = rows.drop_duplicates("result")
         labels = firsts.loc[:, :"estimate"].iloc[:, :-1]
         labels = labels.loc[:, labels.nunique() > 1].iloc[:, :1]

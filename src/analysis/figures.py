@@ -129,7 +129,9 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         ax.set(**{f"{side}lim": np.array([-0.5, len(names) - 0.5])[:: 1 if side == "x" else -1]})
         axis.set_label_text(wording.label(name) if side == "x" else "")
         axis.grid(False)
-        together = self._hue and self.data.groupby(name)[self._hue].nunique().max() > 1
+        together = (
+            self._hue and self.data.groupby(name, observed=True)[self._hue].nunique().max() > 1
+        )
         if together and side == "y" and not series:
             ax.hlines(
                 np.arange(len(names)) + 0.5, 0, 1, "#ececec", transform=ax.get_yaxis_transform()

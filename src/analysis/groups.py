@@ -118,10 +118,12 @@ def fit_each(
     keys = [keys] if isinstance(keys, str) else list(keys)
     runs = runs if runs.index.is_unique else runs.reset_index(drop=True)
     own = [factor for factor in varying_factors(runs) if factor not in FACTORS]
-    groups = runs.groupby(GROUP) if GROUP in keys else []
+    groups = runs.groupby(GROUP, observed=True) if GROUP in keys else []
     fixed = {name: fixed_factors(rows, [*FACTORS, *own]) for name, rows in groups}
     places = [ordered(runs, key) for key in keys]
-    parts = sorted(runs.groupby(keys), key=lambda part: list(map(list.index, places, part[0])))
+    parts = sorted(
+        runs.groupby(keys, observed=True), key=lambda part: list(map(list.index, places, part[0]))
+    )
     rows, labels, refused = [], dict.fromkeys(keys[:1]), dict[str, list[str]]()
     for values, part in parts:
         key = dict(zip(keys, values, strict=True))

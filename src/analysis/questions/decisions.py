@@ -147,7 +147,11 @@ class Capacity(Question):
         return topics.model_errors(self.study, self.runs)
 
     def check(self) -> Text:
-        spans = self._errors().groupby("resource", sort=False)["error, %"].agg(["min", "max"])
+        spans = (
+            self._errors()
+            .groupby("resource", sort=False, observed=True)["error, %"]
+            .agg(["min", "max"])
+        )
         off = ", ".join(
             f"{low:+}% to {high:+}% in {name}" for name, low, high in spans.itertuples()
         )

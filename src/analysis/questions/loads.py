@@ -33,7 +33,9 @@ class Servers(Question):
         self.found = places.drop(columns="who", errors="ignore")
 
     def _phases(self) -> pd.DataFrame:
-        runs = self.runs.reindex(columns=[GROUP, "who", *PHASES]).groupby([GROUP, "who"])
+        runs = self.runs.reindex(columns=[GROUP, "who", *PHASES]).groupby(
+            [GROUP, "who"], observed=True
+        )
         return 1e3 * runs.median().dropna(how="all").rename(columns=wording.name)
 
     figure = results("medians", "found")
@@ -61,8 +63,10 @@ class Loss(Question):
     def _means(self) -> pd.DataFrame:
         pages, cell = self._pages, [GROUP, "network", "protocol"]
         means = cell_means(pages, cell, self.y).set_index(cell)
-        means["outliers"] = pages.groupby(cell)["outlier"].sum()
-        means["mean without them"] = pages[~pages["outlier"]].groupby(cell)[self.y].mean()
+        means["outliers"] = pages.groupby(cell, observed=True)["outlier"].sum()
+        means["mean without them"] = (
+            pages[~pages["outlier"]].groupby(cell, observed=True)[self.y].mean()
+        )
         return means
 
     figure = curves("networks", "_pages", "network", "protocol", "{y}", *_COSTS[:2], **_DOWN)
@@ -91,7 +95,7 @@ class Stacks(Question):
 
     def _shares(self, sites: pd.DataFrame) -> Facets:
         sites = sites.query("against == against.iloc[0]").rename(columns={"estimate": "gain"})
-        share = sites.groupby([GROUP, self.by])["gain"].rank(method="max", pct=True)
+        share = sites.groupby([GROUP, self.by], observed=True)["gain"].rank(method="max", pct=True)
         grid = Facets(sites.assign(share=share, origin=self.found["origin"][0]), self.by)
         return grid.map_dataframe(sns.lineplot, x="gain", y="share", drawstyle="steps-post")
 
@@ -131,7 +135,11 @@ class Persistence(Question):
 
     def _packets(self) -> pd.DataFrame:
         runs = self._usual[self._usual["users"] == self._usual["users"].max()]
-        return runs.groupby([GROUP, CLIENT])[list(PACKET_TYPES)].mean().dropna(how="all")
+        return (
+            runs.groupby([GROUP, CLIENT], observed=True)[list(PACKET_TYPES)]
+            .mean()
+            .dropna(how="all")
+        )
 
     def _limited(self) -> pd.DataFrame:
         return topics.with_and_without_limit(self.runs)

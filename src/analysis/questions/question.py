@@ -77,7 +77,10 @@ def gathered(part: str) -> Method:
     """One of the tables that each group's result has, for all groups."""
 
     def rows(q: Question) -> pd.DataFrame:
-        tables = {g: getattr(r, part) for g, r in q.found.groupby(GROUP)["result"].first().items()}
+        tables = {
+            g: getattr(r, part)
+            for g, r in q.found.groupby(GROUP, observed=True)["result"].first().items()
+        }
         table = pd.concat(tables, names=[GROUP]) if tables else pd.DataFrame()
         return table.reset_index().drop(columns=["level_1", "index"], errors="ignore")
 
@@ -87,7 +90,11 @@ def gathered(part: str) -> Method:
 def means(key: str, of: str, cell: list[str], *metrics: str) -> Method:
     def make(q: Question, runs: pd.DataFrame) -> pd.DataFrame:
         values = runs.reindex(columns=list(dict.fromkeys(q.fill(metrics))))
-        return values.groupby([runs[name] for name in (GROUP, *cell)]).mean().dropna(how="all")
+        return (
+            values.groupby([runs[name] for name in (GROUP, *cell)], observed=True)
+            .mean()
+            .dropna(how="all")
+        )
 
     return shown(key, "Means of each condition", of, make)
 

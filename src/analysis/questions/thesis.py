@@ -128,8 +128,14 @@ class Anova(Question):
 
     def _offsets(self, runs: pd.DataFrame) -> pd.DataFrame:
         values = runs["fitted"] + runs["residual"]
-        off = values - values.groupby([runs[f] for f in (GROUP, *self.factors)]).transform("mean")
-        return off.groupby([runs[GROUP], runs.get("repetition", runs[GROUP])]).mean().unstack()
+        off = values - values.groupby(
+            [runs[f] for f in (GROUP, *self.factors)], observed=True
+        ).transform("mean")
+        return (
+            off.groupby([runs[GROUP], runs.get("repetition", runs[GROUP])], observed=True)
+            .mean()
+            .unstack()
+        )
 
     def _scatter(self, runs: pd.DataFrame) -> Facets:
         return Facets(runs, self.by).map_dataframe(sns.scatterplot, x="fitted", y="residual")

@@ -83,7 +83,7 @@ def claims_table(scores: pd.DataFrame, study: Study) -> pd.DataFrame:
     """One row for each claim: that of its deciding group, with the others' verdicts."""
     keys, later = ["paper", "id"], scores[scores.duplicated(["paper", "id"])]
     others = (later[GROUP].astype(str) + ": " + later["verdict"]).groupby(
-        [later[key] for key in keys]
+        [later[key] for key in keys], observed=True
     )
     table = scores.drop_duplicates(keys).drop(columns="other_groups")
     table = table.join(others.agg("; ".join).rename("other_groups"), on=keys)

@@ -58,7 +58,9 @@ def cost_runs(runs: pd.DataFrame) -> pd.DataFrame:
     idle, listed = quiet_runs(runs), sweeping(runs, "fds", ["connections"], prefer="descriptors")
     reused = reused.drop(fresh.index, errors="ignore")
     factors = [f for f in (*FACTORS, *varying_factors(fresh)) if f not in _LOAD]
-    for name, group in grouped(fresh, _CPU, [f for f in _LOAD if f in fresh]).groupby(GROUP):
+    for name, group in grouped(fresh, _CPU, [f for f in _LOAD if f in fresh]).groupby(
+        GROUP, observed=True
+    ):
         setup = fixed_factors(group, factors)
         for protocol in levels(group["protocol"]):
             own, again, held, counted = (
@@ -110,7 +112,7 @@ def against_budget(needs: pd.DataFrame, cores: Any, memory_mib: Any, fds: Any) -
     low, high = (needs[end].fillna(needs["estimate"]) for end in ("low", "high"))
     shown, shares = [high <= budget, low > budget], needs["estimate"] / budget
     verdict = np.select(shown, ["within budget", "over budget"], "undecided")
-    first = shares.groupby([needs[GROUP], needs["protocol"]]).transform("idxmax")
+    first = shares.groupby([needs[GROUP], needs["protocol"]], observed=True).transform("idxmax")
     return needs.assign(verdict=verdict, budget=budget, first_limit=first.map(needs["resource"]))
 
 

@@ -22,5 +22,5 @@ def view_of(
     runs = runs.dropna(subset=[x, by])
     varied = sweeping(runs, y, [x])
     runs = grouped(varied if len(varied) else runs, y, list(dict.fromkeys([by, x])), by)
-    swept = runs[runs.groupby(GROUP)[x].transform("nunique") > 1]
+    swept = runs[runs.groupby(GROUP, observed=True)[x].transform("nunique") > 1]
     return swept if len(swept) else runs, y, x, by

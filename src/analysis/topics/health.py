@@ -51,7 +51,9 @@ def flagged_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """For each condition with flagged runs, how many have each fault."""
     raised = flags(runs)
     keys = [runs[factor] for factor in varying_factors(runs)] or [[0] * len(runs)]
-    counts = raised.loc[:, raised.any()].assign(runs=1).groupby(keys, dropna=False).sum()
+    counts = (
+        raised.loc[:, raised.any()].assign(runs=1).groupby(keys, dropna=False, observed=True).sum()
+    )
     return counts[counts.drop(columns="runs").any(axis=1)]
 
 

@@ -29,14 +29,14 @@ def loss_parts(runs: pd.DataFrame, y: str) -> tuple[pd.DataFrame, pd.DataFrame, 
     """
     pushed, moved = _switched(runs, y, ["push", "network"]), _switched(runs, y, ["address_change"])
     pages = _varied(grouped(runs.drop(index=[*pushed.index, *moved.index]), y, _CELL), _CELL)
-    cells = pages.groupby([GROUP, *_CELL])[y]
+    cells = pages.groupby([GROUP, *_CELL], observed=True)[y]
     first, third = (cells.transform("quantile", share) for share in (0.25, 0.75))
     inside = pages[y].between(first - 1.5 * (third - first), third + 1.5 * (third - first))
     return pages.assign(outlier=~inside), pushed, moved
 
 
 def _varied(runs: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
-    return runs[(runs.groupby(GROUP)[factors].transform("nunique") > 1).all(axis=1)]
+    return runs[(runs.groupby(GROUP, observed=True)[factors].transform("nunique") > 1).all(axis=1)]
 
 
 def _switched(runs: pd.DataFrame, y: str, cell: list[str]) -> pd.DataFrame:

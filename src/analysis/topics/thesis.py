@@ -40,7 +40,7 @@ def idle_runs(runs: pd.DataFrame) -> pd.DataFrame:
 def slope_ratios(slopes: pd.DataFrame) -> pd.DataFrame:
     """Each protocol's slope over that of HTTP/2, or of the first, as rows of the same shape."""
     rows = []
-    for _, part in slopes.groupby(GROUP):
+    for _, part in slopes.groupby(GROUP, observed=True):
         base = part[part["protocol"] == "h2"] if "h2" in set(part["protocol"]) else part
         old = base.iloc[0]
         for _, new in part.drop(index=old.name).iterrows() if old["estimate"] > 0 else ():

@@ -47,11 +47,11 @@ def user_groups(runs: pd.DataFrame) -> pd.DataFrame:
     given = {name: numbers(runs, name) for name in (TIMEOUT, USERS)}
     runs = grouped(runs.assign(policy=runs.get("policy"), **given), "requests_per_s", _VARIED, "")
     runs = _described(runs).assign(limited=runs.reindex(columns=LIMITS).notna().any(axis=1))
-    order = runs.groupby(GROUP)["limited"].all().sort_values(kind="stable").index
+    order = runs.groupby(GROUP, observed=True)["limited"].all().sort_values(kind="stable").index
     timeouts = runs[TIMEOUT].fillna(np.inf)
-    counts = timeouts.groupby([runs[GROUP], timeouts]).transform("size")
+    counts = timeouts.groupby([runs[GROUP], timeouts], observed=True).transform("size")
     rank = counts + timeouts.rank(method="dense") / (len(runs) + 1)
-    usual = rank == rank.groupby([runs[GROUP], runs[CLIENT]]).transform("max")
+    usual = rank == rank.groupby([runs[GROUP], runs[CLIENT]], observed=True).transform("max")
     return runs.assign(usual=usual, Group=pd.Categorical(runs[GROUP], list(order), ordered=True))
 
 
@@ -92,7 +92,7 @@ def _unlimited_twins(runs: pd.DataFrame, among: pd.DataFrame) -> pd.DataFrame:
 def with_and_without_limit(runs: pd.DataFrame) -> pd.DataFrame:
     """Each limited group at its highest load, with its twins. `memory` is `free` or `limited`."""
     parts = [runs[:0].assign(memory="")]
-    for group, rows in runs[runs["limited"] & runs["usual"]].groupby(GROUP):
+    for group, rows in runs[runs["limited"] & runs["usual"]].groupby(GROUP, observed=True):
         twins = _unlimited_twins(rows, runs).assign(memory="free", **{GROUP: group})
         both = pd.concat([twins, rows.assign(memory="limited")])
         parts.append(both[both[USERS] == twins[USERS].max()])
@@ -104,7 +104,7 @@ def memory_lines(runs: pd.DataFrame) -> pd.DataFrame:
     tables = []
     for y in ("memory_rss_kib", "memory_pss_kib"):
         known = runs.dropna(subset=[y])
-        swept = known[known.groupby([GROUP, CLIENT])[USERS].transform("nunique") > 1]
+        swept = known[known.groupby([GROUP, CLIENT], observed=True)[USERS].transform("nunique") > 1]
         # The users are what moves the connections, and so no second factor.
         lines = fit_each(swept.drop(columns=USERS), [GROUP, CLIENT], fit_slope, x=OPEN, y=y)
         lines.insert(0, "quantity", f"{y} per established connection")

@@ -142,13 +142,21 @@ def _words(runs: pd.DataFrame, table: pd.DataFrame, by: str) -> str:
 
 def over_conditions(runs: pd.DataFrame, found: pd.DataFrame, by: str) -> pd.DataFrame:
     """The comparison on each repetition's mean over the groups, with a `sentence`."""
-    runs = runs[runs.groupby(GROUP)[by].transform("nunique") == runs[by].nunique()]
+    runs = runs[runs.groupby(GROUP, observed=True)[by].transform("nunique") == runs[by].nunique()]
     if min(groups := found[GROUP].nunique(), runs[GROUP].nunique()) < 2:
         return pd.DataFrame()
-    blocks = runs["repetition"] if has(runs, "repetition") else runs.groupby([GROUP, by]).cumcount()
+    blocks = (
+        runs["repetition"]
+        if has(runs, "repetition")
+        else runs.groupby([GROUP, by], observed=True).cumcount()
+    )
     means = {}
     for y in found["y"].unique():
-        wide = runs.groupby([by, blocks.rename("repetition"), GROUP])[y].mean().unstack()
+        wide = (
+            runs.groupby([by, blocks.rename("repetition"), GROUP], observed=True)[y]
+            .mean()
+            .unstack()
+        )
         wide = wide.dropna(axis=1, how="all").dropna()
         means[y] = (
             np.exp(np.log(wide).mean(axis=1)) if (wide > 0).all(axis=None) else wide.mean(axis=1)
@@ -162,7 +170,11 @@ def over_conditions(runs: pd.DataFrame, found: pd.DataFrame, by: str) -> pd.Data
         return pd.DataFrame()
     text = whole.text.replace(",", f" averaged over {runs[GROUP].nunique()} conditions,", 1)
     if runs[by].nunique() == 2:  # an average can hide a change of places, so the count comes first
-        shown = found["verdict"].where(found["verdict"] != "not shown").groupby(found[GROUP])
+        shown = (
+            found["verdict"]
+            .where(found["verdict"] != "not shown")
+            .groupby(found[GROUP], observed=True)
+        )
         verdicts = shown.first().fillna("not shown to differ").where(shown.nunique() < 2, "mixed")
         tally = wording.listing(f"{word} in {n}" for word, n in verdicts.value_counts().items())
         first = found[found["y"] == found["y"].iloc[0]]
