@@ -94,11 +94,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
                 sides = {"x": x, "y": y}.items()
                 placed = {name: self._placed(ax, side, rows, name, series) for side, name in sides}
                 if func is sns.lineplot:  # a mean is hollow, so that its runs show through
-                    look = look | {
-                        "mfc": "none",
-                        "mec": look["color"],
-                        "err_kws": {"linewidth": 0.6},
-                    }
+                    look = dict(look, mfc="none", mec=look["color"], err_kws={"linewidth": 0.6})
                 look = look | {"legend": False} if func.__module__.startswith("seaborn") else look
                 labels = ax.get_xlabel(), ax.get_ylabel()
                 func(data=rows.assign(**placed), x=x, y=y, ax=ax, **look | given)

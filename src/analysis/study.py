@@ -185,6 +185,7 @@ def open_study(
     *,
     columns: Any = "",
     skip_bad: Any = False,
+    encoding: Any = "",
     example: str = "thesis",
 ) -> Study:
     """Load a study from a notebook's parameters. With no `data`, load the bundled `example`."""
@@ -200,7 +201,8 @@ def open_study(
     folder, selection = as_path("out", out), as_selection(select)
     skip = as_switch("skip_bad", skip_bad)
     options = {"pattern": pattern, "select": selection, "columns": columns, "skip_bad": skip}
-    runs = load_runs(path, pattern or None, columns=columns or None, skip_bad=skip)
+    options["encoding"] = encoding = str(encoding or "") or None
+    runs = load_runs(path, pattern or None, columns=columns or None, skip_bad=skip, encoding=encoding)
     if selection:
         kept = "; ".join(f"{k} = {wording.listing(values)}" for k, values in selection.items())
         name += f", cut down to {kept},"

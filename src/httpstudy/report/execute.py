@@ -20,7 +20,7 @@ from analysis.errors import DataError
 from analysis.stats.sample import nearest
 
 KERNEL = Config({"KernelManager": {"transport_encryption": "auto"}})
-SHARED = ("data", "pattern", "columns", "select", "skip_bad", "out")
+SHARED = ("data", "pattern", "columns", "select", "skip_bad", "encoding", "out")
 
 
 def own_parameters(
