@@ -7,13 +7,14 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from simulate import write_log, write_study
+from simulate import add_run, write_log, write_study
 
 ROWS, RUNS = 3_700_000, 1000
 
@@ -87,6 +88,20 @@ def many_runs(folder: Path, runs: int) -> Iterator[Target]:
     many, cached = measure(["load_runs", "load_runs_cached"], study).values()
     yield Target("time for 10 times the runs (linear is 10)", many.wall_s / few.wall_s, 12)
     yield Target("speed-up of a cached reload", many.wall_s / cached.wall_s, 10, at_least=True)
+    add_run(study)
+    added_s = _reload_s(study)
+    print(f"  {'one run added':<18}{added_s:8.2f} s")
+    yield Target("speed-up with one run added", many.wall_s / added_s, 10, at_least=True)
+
+
+def _reload_s(study: Path) -> float:
+    """One load, from the cache that the contenders left."""
+    from analysis import load_runs
+
+    os.environ["HTTPSTUDY_CACHE"] = str(study.parent / "cache")
+    started = time.perf_counter()
+    load_runs(study, progress=False)
+    return time.perf_counter() - started
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 """Simulated logs and studies for the benchmark. They live only in its temporary folder."""
 
 import gzip
+import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -44,6 +45,13 @@ def _requests(number: np.ndarray, rows: int, random: np.random.Generator) -> pl.
         protocol=pl.lit("h2"),
         error=pl.when(luck <= 0.001).then(pl.lit("timeout")),
     )
+
+
+def add_run(folder: Path) -> None:
+    """One more run in a study of `write_study`, as a copy of its first."""
+    shutil.copytree(folder / "runs/0", folder / "runs/added")
+    with (folder / "runs.csv").open("a") as table:
+        table.write(f"runs/added,h2,1,{DURATION_S},0\n")
 
 
 def write_study(folder: Path, runs: int) -> Path:

@@ -3,20 +3,20 @@ import os
 import pandas as pd
 import pytest
 
-from analysis import DataError, load_runs, readers
-from analysis.runs import cache, parallel
+from analysis import DataError, load_runs
+from analysis.runs import cache, files, parallel
 
 
 @pytest.fixture
 def reads(monkeypatch):
     """The raw files that were read."""
-    paths, read = [], readers.read
+    paths, read = [], files._read
 
-    def counted(path, **options):
-        paths.append(path)
-        return read(path, **options)
+    def counted(job, entry):
+        paths.append(entry.name)
+        return read(job, entry)
 
-    monkeypatch.setattr(readers, "read", counted)
+    monkeypatch.setattr(files, "_read", counted)
     monkeypatch.setattr(parallel, "MAX_WORKERS", 1)  # a worker process would not be counted
     return paths
 
@@ -31,6 +31,18 @@ def test_second_load_reads_no_raw_file(study, reads):
     assert second.attrs == first.attrs
     assert sorted(study.rglob("*")) == before
     second.loc[0, "fds"] = 1  # the table is the caller's to change
+
+
+def test_added_run_is_read_alone(study, write, raw, reads):
+    load_runs(study)
+    table = (study / "runs.csv").read_text() + "c,h2,2\n"
+    write({"runs.csv": table, "c/pmap.txt": ""})
+    with pytest.raises(DataError):
+        load_runs(study)
+    runs = load_runs(write({"c/pmap.txt": raw.pmap(1, 3)}))
+    assert reads[5:] == ["c/pmap.txt"] * 2
+    pd.testing.assert_frame_equal(runs, load_runs(study, cache=False))
+    assert load_runs(write({"runs.csv": table.replace("b,3,2", "b,3,1")}))["requests_ok"][1] == 1
 
 
 def test_change_with_same_size_and_time(study, write, raw):
@@ -71,8 +83,8 @@ def test_other_arguments_and_other_code(study, reads, monkeypatch):
 )
 def test_damaged_entry(study, cache_folder, damage):
     first = load_runs(study)
-    (entry,) = cache_folder.iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
+    for entry in cache_folder.iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
     assert load_runs(study).equals(first)
 
 

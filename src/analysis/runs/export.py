@@ -26,13 +26,11 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     """
     path = Path(path)
     check_suffix(path)
+    suffix = path.suffix.lower()
+    content = _marked(frame).to_parquet(index=False) if suffix == ".parquet" else as_csv(frame)
+    content = gzip.compress(content, mtime=0) if suffix == ".gz" else content
     with replacing(path) as scratch:
-        if path.suffix.lower() == ".parquet":
-            _marked(frame).to_parquet(scratch, index=False)
-        elif path.suffix.lower() == ".gz":
-            scratch.write_bytes(gzip.compress(as_csv(frame), mtime=0))
-        else:
-            scratch.write_bytes(as_csv(frame))
+        scratch.write_bytes(content)
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from analysis import readers
 from analysis.errors import DataError
@@ -12,6 +12,7 @@ from analysis.readers.columns import REQUEST_FIELDS, Columns
 from analysis.readers.delimited import column_name, find_header
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
+from analysis.readers.split import Part, parts
 from analysis.runs.folder import OUTSIDE, Entry
 
 # Never opened: a process id would pass for a count from lsof, and a note may quote a tool.
@@ -50,6 +51,8 @@ class File:
     reading: Reading | None = None
     cause: str = ""
     line: int | None = None
+    part: int = 0  # which of the file's runs, from 1, if it holds several
+    load: dict[str, Any] = field(default_factory=dict)  # as `Part.load`
 
     @property
     def base(self) -> str:
@@ -59,7 +62,7 @@ class File:
 
 def read_jobs(jobs: Sequence[Job]) -> list[list[File]]:
     """Read each run's files. A fault in a file is part of the answer, not an exception."""
-    return [[_read(job, entry) for entry in job.entries] for job in jobs]
+    return [[file for entry in job.entries for file in _read(job, entry)] for job in jobs]
 
 
 def is_beside_the_point(name: str) -> bool:
@@ -97,38 +100,55 @@ def _judged(file: File, measured: set[str], kinds: Collection[str]) -> File:
     return replace(file, state="aside" if _LOG.search(name) else "doubted")
 
 
-def _read(job: Job, entry: Entry) -> File:
+def _read(job: Job, entry: Entry) -> list[File]:
+    """The file, once for each run that it holds."""
     if len(job.entries) > 1 and entry.refusal != OUTSIDE and is_beside_the_point(entry.name):
-        return File(entry.name, "aside")
+        return [File(entry.name, "aside")]
     if entry.refusal:
-        special = entry.refusal == "not a regular file"
-        return File(
-            entry.name, "unknown" if special else "bad", cause=entry.refusal, line=entry.line
-        )
-    path = Path(job.root, entry.name)
+        state: State = "unknown" if entry.refusal == "not a regular file" else "bad"
+        return [File(entry.name, state, cause=entry.refusal, line=entry.line)]
+    source = Source(Path(job.root, entry.name), encoding=job.columns.encoding)
     try:
-        return File(entry.name, "read", _reading(path, job))
+        found = parts(source)
     except DataError as fault:
-        unknown = isinstance(fault, readers.ForeignFile) or _is_blank(path)
-        cause = fault.cause.replace(job.root, ".")
-        return File(entry.name, "unknown" if unknown else "bad", cause=cause, line=fault.line)
+        return [_faulty(entry.name, fault, source, job)]
+    if len(found) < 2:
+        return [_file(entry.name, part, job) for part in found or [source]]
+    files = [_file(entry.name, part, job) for part in found]
+    return [
+        replace(file, state="read" if file.reading else "bad", line=file.line or part.line, part=n)
+        for n, (file, part) in enumerate(zip(files, found, strict=True), 1)
+    ]
 
 
-def _reading(path: Path, job: Job) -> Reading:
-    missing = (
-        _missing_columns(Source(path), job.columns) if job.columns.describes_requests else None
-    )
+def _file(name: str, source: Source, job: Job) -> File:
+    load = source.load if isinstance(source, Part) else {}
+    try:
+        return File(name, "read", _reading(source, job), load=load)
+    except DataError as fault:
+        return replace(_faulty(name, fault, source, job), load=load)
+
+
+def _faulty(name: str, fault: DataError, source: Source, job: Job) -> File:
+    unknown = isinstance(fault, readers.ForeignFile) or _is_blank(source)
+    cause = fault.cause.replace(job.root, ".")
+    return File(name, "unknown" if unknown else "bad", cause=cause, line=fault.line)
+
+
+def _reading(source: Source, job: Job) -> Reading:
+    missing = _missing_columns(source, job.columns) if job.columns.describes_requests else None
     if missing == []:  # the user's word counts, even where a reader would know the file
         from analysis.readers.requests import mapped, reduce
 
-        return reduce(mapped.mapped_log(Source(path), job.columns), job.duration_s)
+        return reduce(mapped.mapped_log(source, job.columns), job.duration_s)
     try:
-        return readers.read(path, duration_s=job.duration_s)
+        reading: Reading = readers.reader_of(source).read(source, job.duration_s)
     except readers.ForeignFile:
         if not missing:
             raise
-    cause = f"no column {', '.join(missing)}, which the columns option names"
-    raise readers.ForeignFile(cause, path)
+        cause = f"no column {', '.join(missing)}, which the columns option names"
+        raise readers.ForeignFile(cause, source.path) from None
+    return reading
 
 
 def _missing_columns(source: Source, columns: Columns) -> list[str]:
@@ -142,9 +162,9 @@ def _missing_columns(source: Source, columns: Columns) -> list[str]:
     return [name for name in wanted if name not in found]
 
 
-def _is_blank(path: Path) -> bool:
+def _is_blank(source: Source) -> bool:
     try:
-        return not Source(path).head.strip()
+        return not source.head.strip()
     except DataError:
         return False
 
@@ -162,4 +182,4 @@ def taken_for(files: Iterable[File]) -> dict[str, str]:
             return tool if tool.startswith(kind) else f"{tool} ({kind})"
         return "bad" if file.state == "bad" else "not a measurement"
 
-    return {file.name: words(file) for file in files}
+    return {file.name + (f"#{file.part}" if file.part else ""): words(file) for file in files}

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -16,12 +17,14 @@ from analysis.readers.columns import Columns
 from analysis.readers.source import Source
 from analysis.runs import cache as tables
 from analysis.runs import layouts
+from analysis.runs.archive import is_archive, unpacked
 from analysis.runs.assemble import assemble, bad_files_error
 from analysis.runs.files import File, Job, judge, taken_for
-from analysis.runs.folder import OUTSIDE, Folder
+from analysis.runs.folder import OUTSIDE, Folder, absence, real_path
 from analysis.runs.metrics import Measured, measure
 from analysis.runs.parallel import read_all
 from analysis.runs.pattern import Pattern
+from analysis.runs.several import a_row_each
 from analysis.runs.table import is_export, is_run_table, is_table
 
 
@@ -58,7 +61,8 @@ def load_runs(
     Parameters
     ----------
     path
-        A study's folder, a table (CSV, TSV, Excel, JSON, Parquet or a DataFrame), or one raw file.
+        A study's folder or a zip or tar archive of it, a table (CSV, TSV, Excel, JSON, Parquet or
+        a DataFrame), or one raw file.
     pattern
         Takes the factors from names in the folder: `"{server}/{protocol}_c{connections}.txt"`.
     columns
@@ -70,7 +74,7 @@ def load_runs(
     executor
         Reads the runs, in place of the default workers. It must see the same paths.
     cache
-        Reuse the table while no file has changed.
+        Read only the runs whose files have changed since the last load.
     progress
         Whether a load of over a second shows a bar. By default, only if someone is watching.
 
@@ -93,12 +97,14 @@ def load_runs(
     if cached := entry and tables.fetch(entry):
         runs = cached[0]
     else:
-        loaded = read_study(path, pattern, mapping, executor, progress, settled=cache)
-        if not skip_bad and (error := bad_files_error(loaded.study, loaded.measured)):
-            raise error
+        with unpacked(path, pattern) as (place, archive):
+            loaded = read_study(place, pattern, mapping, executor, progress, cache and not archive)
+            if not skip_bad and (error := bad_files_error(loaded.study, loaded.measured)):
+                raise error
         runs = assemble(loaded.study, loaded.measured)
         if entry and any(loaded.files):  # a table alone is quick to read again
-            tables.store(entry, loaded.study.folder, runs, taken_for(chain(*loaded.files)))
+            seen = archive or loaded.study.folder
+            tables.store(entry, seen, runs, taken_for(chain(*loaded.files)))
     for note in runs.attrs["notes"]:
         if note.kind == "unmatched":
             warnings.warn(note, UnmatchedFilesWarning, stacklevel=2)
@@ -111,24 +117,32 @@ def read_study(
     columns: Columns,
     executor: Executor | None = None,
     progress: bool | None = None,
-    settled: bool = False,
+    cache: bool = False,
 ) -> Loaded:
-    """Find and read every run. With `settled`, any later change to a file alters its stamp."""
+    """Find and read every run. With `cache`, only those that have changed."""
     looked_ns = time.time_ns()
     study = find_runs(path, pattern, columns)
     if not any(study.files):
         return _without_files(study)
-    if settled and tables.settle(study.folder, looked_ns):
+    if cache and tables.settle(study.folder, looked_ns):
         study = find_runs(path, pattern, columns)
-    stated = study.table.get("duration_s", [None] * len(study.table))
-    durations = [None if pd.isna(duration) else float(duration) for duration in stated]
-    root = str(study.folder.real)
-    jobs = [Job(root, *run, columns) for run in zip(study.files, durations, strict=True)]
-    files = read_all(jobs, executor, progress)
+    jobs, read = jobs_of(study, columns), partial(read_all, executor=executor, progress=progress)
+    files = tables.Readings(path, columns, study.folder).read(jobs, read) if cache else read(jobs)
     if _is_foreign_table(path, files, columns):
         return _without_files(layouts.from_table(study.folder, path.name, columns))
-    files = judge(files)
-    return Loaded(study, files, list(map(measure, files, durations)))
+    study, files = a_row_each(study, judge(files))
+    return Loaded(study, files, list(map(measure, files, _durations(study))))
+
+
+def jobs_of(study: layouts.Study, columns: Columns) -> list[Job]:
+    """What there is to read for each run."""
+    root = str(study.folder.real)
+    return [Job(root, *run, columns) for run in zip(study.files, _durations(study), strict=True)]
+
+
+def _durations(study: layouts.Study) -> list[float | None]:
+    stated = study.table.get("duration_s", [None] * len(study.table))
+    return [None if pd.isna(duration) else float(duration) for duration in stated]
 
 
 def _without_files(study: layouts.Study) -> Loaded:
@@ -138,7 +152,7 @@ def _without_files(study: layouts.Study) -> Loaded:
 def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Study:
     """The runs at `path`, in whichever layout, with no raw file read yet."""
     if not path.exists():
-        raise DataError("no such file or folder", path)
+        raise DataError(absence(path), path)
     if not path.is_dir():
         if pattern:
             raise DataError("a pattern applies to a folder, and this is a file", path)
@@ -162,10 +176,12 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Stud
 
 def is_input(target: Path, path: Path, pattern: str | None, columns: Columns | str | None) -> bool:
     """Whether writing `target` would replace a file of the study, or add one to a run."""
+    if is_archive(path):
+        return target.exists() and target.samefile(path)
     study = find_runs(path, pattern, Columns.parse(columns))
-    root, target = study.folder.real, target.resolve()
+    root, target = study.folder.real, real_path(target)
     passed_over = set(study.unmatched)
-    inputs = {(root / name).resolve() for name in study.folder.stamps if name not in passed_over}
+    inputs = {real_path(root / name) for name in study.folder.stamps if name not in passed_over}
     if target.exists() and any(target.samefile(file) for file in inputs if file.exists()):
         return True
     if not target.is_relative_to(root):

@@ -1,8 +1,10 @@
 """What `httpstudy inspect` says about a path."""
 
 import shlex
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice, product
 from math import prod
 from pathlib import Path
@@ -13,6 +15,7 @@ from analysis.errors import DataError
 from analysis.readers.columns import Columns
 from analysis.readers.reading import Reading
 from analysis.runs import cache
+from analysis.runs.archive import unpacked
 from analysis.runs.assemble import assemble, describe
 from analysis.runs.files import File, Job, is_beside_the_point, taken_for
 from analysis.runs.folder import Folder
@@ -21,6 +24,7 @@ from analysis.runs.load import read_study
 from analysis.runs.parallel import read_all
 from analysis.runs.pattern import natural
 from analysis.runs.propose import propose_columns, propose_pattern
+from analysis.runs.several import PLACE, WARM_UP
 from analysis.vocabulary import FACTS, METRICS
 from analysis.wording import listing
 
@@ -31,29 +35,35 @@ Answerable = Callable[[pd.DataFrame], dict[str, str | None]]
 
 
 def survey(
-    path: Path, pattern: str | None, columns: str | None, answerable: Answerable
+    path: Path,
+    pattern: str | None,
+    columns: str | None,
+    answerable: Answerable,
+    encoding: str | None = None,
 ) -> Iterator[str]:
     """The lines of the account. Where an option is missing, it goes on with its own proposal."""
-    if path.is_dir() and not pattern and table_name(Folder(path)) is None:
-        files, pattern, guessed = _guess(path, columns)
-        yield from _proposal("--columns", guessed)
-        columns = columns or guessed
-        if pattern is None:
-            yield from _section("Files", _file_lines(taken_for(files)))
-            raise DataError("no runs.csv, and no measurements that a pattern could name", path)
-        yield from _proposal("--pattern", pattern)
-    mapping, bad = Columns.parse(columns), list[list[File]]()
-    entry = cache.entry_path(path, pattern or None, mapping, False)
-    runs, kinds = cache.fetch(entry) or (pd.DataFrame(), {})
-    if not kinds:  # a table is quick to read again
-        loaded = read_study(path, pattern, mapping, settled=True)
-        if not columns and not any(loaded.files) and METRICS.keys().isdisjoint(loaded.study.table):
-            columns = propose_columns(loaded.study.table)
-            yield from _proposal("--columns", columns)
-            loaded = read_study(path, pattern, Columns.parse(columns))
-        runs, kinds = assemble(loaded.study, loaded.measured), taken_for(chain(*loaded.files))
-        if not any(bad := [list(run.bad) for run in loaded.measured]) and kinds:
-            cache.store(entry, loaded.study.folder, runs, kinds)
+    with unpacked(path, pattern) as (place, archive):
+        keep = archive is None
+        if place.is_dir() and not pattern and table_name(Folder(place)) is None:
+            files, pattern, guessed = _guess(place, columns, encoding, keep)
+            yield from _proposal("--columns", guessed)
+            columns = columns or guessed
+            if pattern is None:
+                yield from _section("Files", _file_lines(taken_for(files)))
+                raise DataError("no runs.csv, and no measurements that a pattern could name", path)
+            yield from _proposal("--pattern", pattern)
+        mapping, bad = Columns.parse(columns, encoding), list[list[File]]()
+        entry = cache.entry_path(path, pattern or None, mapping, False)
+        runs, kinds = cache.fetch(entry) or (pd.DataFrame(), {})
+        if not kinds:  # a table is quick to read again
+            loaded = read_study(place, pattern, mapping, cache=keep)
+            if not (columns or any(loaded.files) or METRICS.keys() & set(loaded.study.table)):
+                columns = propose_columns(loaded.study.table)
+                yield from _proposal("--columns", columns)
+                loaded = read_study(place, pattern, Columns.parse(columns, encoding))
+            runs, kinds = assemble(loaded.study, loaded.measured), taken_for(chain(*loaded.files))
+            if not any(bad := [list(run.bad) for run in loaded.measured]) and kinds:
+                cache.store(entry, archive or loaded.study.folder, runs, kinds)
     yield from _account(runs, kinds, bad or [[]] * len(runs))
     needs = answerable(runs)
     verdicts = [
@@ -63,21 +73,24 @@ def survey(
     yield from _section("Notebooks", verdicts)
 
 
-def proposed_options(folder: Path, columns: str | None) -> str:
+def proposed_options(folder: Path, columns: str | None, encoding: str | None = None) -> str:
     """What `inspect` proposes for a folder of raw files, as typed in a shell; empty if nothing."""
-    _, pattern, guessed = _guess(folder, columns)
+    with unpacked(folder, None) as (place, archive):
+        _, pattern, guessed = _guess(place, columns, encoding, archive is None)
     options = (
         ["--pattern", pattern, *(["--columns", guessed] if guessed else [])] if pattern else []
     )
     return printable(shlex.join(options))
 
 
-def _guess(path: Path, columns: str | None) -> tuple[list[File], str | None, str | None]:
+def _guess(
+    path: Path, columns: str | None, encoding: str | None, keep: bool
+) -> tuple[list[File], str | None, str | None]:
     """The files, a pattern for them, and a `columns` line if they need one and none was given."""
-    files, guessed = _read_loose(path, Columns.parse(columns)), None
+    files, guessed = _read_loose(path, Columns.parse(columns, encoding), keep), None
     if not columns and not any(file.reading for file in files):
-        guessed = _columns_for_logs(path, files)
-        files = _read_loose(path, Columns.parse(guessed)) if guessed else files
+        guessed = _columns_for_logs(path, files, Columns.parse(None, encoding))
+        files = _read_loose(path, Columns.parse(guessed, encoding), keep) if guessed else files
     return files, propose_pattern({f.name: _place(f.reading) for f in files if f.reading}), guessed
 
 
@@ -89,6 +102,7 @@ def _account(runs: pd.DataFrame, files: dict[str, str], bad: list[list[File]]) -
     failed = f", of which {len(runs) - len(good):,} failed" if len(good) < len(runs) else ""
     stated = runs["failure"][[not run for run in bad]]
     yield from _section("Runs", [f"{len(runs):,}{failed}", *_tally(stated)])
+    yield from _section("Runs that share a file", _shared(runs, factors))
     yield from _section(
         "Factors", [_levels(runs[name]) for name in runs.filter([*factors, "repetition"])]
     )
@@ -104,17 +118,31 @@ def _account(runs: pd.DataFrame, files: dict[str, str], bad: list[list[File]]) -
     yield from _section("Notes", list(runs.attrs["notes"]))
 
 
-def _read_loose(path: Path, columns: Columns) -> list[File]:
-    folder = Folder(path)
+def _shared(runs: pd.DataFrame, factors: list[str]) -> list[str]:
+    if PLACE not in runs:
+        return []
+    varied = [name for name in factors if runs[name].nunique(dropna=False) > 1]
+    names = list(dict.fromkeys(["run", PLACE, WARM_UP, *varied, "requests_per_s"]))
+    shown = runs.filter(names).round({"requests_per_s": 1}).head(MOST_LINES).map(_shown)
+    more = [f"and {len(runs) - len(shown):,} more"] * (len(runs) > len(shown))
+    advice = f"To leave a warm-up out, select the others, as in {PLACE}=2,3."
+    return [*shown.to_string(index=False).splitlines(), *more, advice]
+
+
+def _read_loose(path: Path, columns: Columns, keep: bool) -> list[File]:
+    folder, looked_ns = Folder(path), time.time_ns()
     entries = [entry for entry in folder.files(".") if not is_beside_the_point(entry.name)]
+    keep = keep and not cache.settle(folder, looked_ns)
     jobs = [Job(str(folder.real), [entry], None, columns) for entry in entries]
-    return [file for (file,) in read_all(jobs, None, None)]
+    read = partial(read_all, executor=None, progress=None)
+    files = cache.Readings(path, columns, folder).read(jobs, read) if keep else read(jobs)
+    return list(chain(*files))
 
 
-def _columns_for_logs(path: Path, files: list[File]) -> str | None:
+def _columns_for_logs(path: Path, files: list[File], plain: Columns) -> str | None:
     for file in islice((file for file in files if file.state == "unknown"), 5):
         try:
-            proposal = propose_columns(from_table(Folder(path), file.name, Columns()).table)
+            proposal = propose_columns(from_table(Folder(path), file.name, plain).table)
         except DataError:
             continue
         if Columns.parse(proposal).describes_requests:
