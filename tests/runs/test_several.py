@@ -20,7 +20,14 @@ SUMMARIES = [
     "k6/summary_export.json",
 ]
 MARGINS = ["", "2026-01-01T10:00:{:02}.1234567Z ", "[10:00:{:02}] ", "load-1  | ", "job\t{}Z "]
-CHATTER = ["", "$ ./bench.sh\n", "=== next ===\n\n", '{"status": "up"}\n', "[1] 4242\nSummary:\n-\n"]
+CHATTER = [
+    "",
+    "$ ./bench.sh\n",
+    "run\n",
+    "=== next ===\n\n",
+    '{"status": "up"}\n',
+    "[1] 4242\nSummary:\n-\n",
+]
 
 
 def sample(name):

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, BinaryIO, NamedTuple
 
 from analysis import readers
@@ -53,7 +54,7 @@ _TOOLS = {
             "Status code distribution:",
         ),
         r"Status code distribution:(?:\s+\[\d+\]\s+\d+ responses)*+"
-        r"(?:\s+Error distribution:(?:[ \t]*\n[ \t]*\[\d+\].*)*)?",
+        r"(?:\s+Error distribution:(?:(?:\n[ \t]+\[\d+\].*)+|(?:\n\[\d+\]\s+\D.*)*))?",
     ),
     "vegeta": _Tool((r"Requests\s+\[total, rate", r"Latencies\s+\[m", r"Status Codes\s+\[code")),
     "siege": _Tool(
@@ -61,7 +62,7 @@ _TOOLS = {
         r"Shortest transaction:.*",
     ),
     "fortio": _Tool(
-        (r"Fortio \S+ running at ", r"Ended after \S+ : \d+ calls", r"All done \d+ calls"),
+        (r"Fortio \S+ running at ", "Aggregated Function Time : ", r"All done \d+ calls"),
         r"All done \d+ calls.*",
     ),
     "gatling": _Tool((r"Simulation \S+ started", "---- Global Information", "> request count ")),
@@ -143,10 +144,7 @@ class _Mark(NamedTuple):
 
 def parts(source: Source) -> list[Part]:
     """Each run that a tool summed up in the file. None in a log of requests or a probe's file."""
-    try:
-        reader = readers.reader_of(source)
-    except ForeignFile:
-        reader = None
+    reader = _reader(source)
     if "\0" in source.head:
         return []
     other_kind = reader and (
@@ -156,11 +154,18 @@ def parts(source: Source) -> list[Part]:
         return []
     text, beyond = _text(source)
     runs = _runs(text, _LANDMARKS)
-    if not (reader or any(len(run) > 1 or run[0].tool == "json" for run in runs)):
-        return []  # one such line may be anyone's
+    found = list(_parts(source, text, runs))
+    whole_json = (part for part, run in zip(found, runs, strict=True) if run[0].tool == "json")
+    if not (reader or any(len(run) > 1 for run in runs) or any(map(_reader, whole_json))):
+        return []  # one landmark alone may be anyone's line
     if beyond and len(runs) > 1:
         raise source.error(f"a file of runs is over the limit of {MAX_LENGTH // MIB} MiB", beyond)
-    return [] if beyond else list(_parts(source, text, runs))
+    return [] if beyond else found
+
+
+def starts_with_runs(source: Source) -> bool:
+    """Whether a summary stands near the start, whatever a script printed before it."""
+    return bool(_runs(source.head, _LANDMARKS) and parts(Part(source, source.head, 1, {})))
 
 
 def only_run(source: Source) -> Source:
@@ -171,9 +176,16 @@ def only_run(source: Source) -> Source:
     return found[0] if found else source
 
 
+def _reader(source: Source) -> ModuleType | None:
+    try:
+        return readers.reader_of(source)
+    except ForeignFile:
+        return None
+
+
 def _text(source: Source) -> tuple[str, int | None]:
     """The file up to the limit, and the line that passes it."""
-    lines, length = [], 0
+    lines, length = list[str](), 0
     for number, line in source.lines():
         if (length := length + len(line) + 1) > MAX_LENGTH:
             return "\n".join(lines), number
@@ -192,11 +204,18 @@ def _runs(text: str, landmarks: list[tuple[str, int, re.Pattern[str]]]) -> list[
         last = runs[-1][-1] if runs else None
         if last and last.tool == mark.tool == "k6" and last.rank == 1 < mark.rank:
             continue  # k6 1.0 repeats its metrics for each scenario, in another order
-        if last and last.tool == mark.tool and last.rank < mark.rank and last[1:] != ("wrk", 0):
+        if last and not last.rank and mark.tool == "json" and _reports_in_json(last, text, mark):
+            runs[-1] = [mark]
+        elif last and last.tool == mark.tool and last.rank < mark.rank and last[1:] != ("wrk", 0):
             runs[-1].append(mark)
         else:
             runs.append([mark])
     return runs
+
+
+def _reports_in_json(banner: _Mark, text: str, report: _Mark) -> bool:
+    key = {"siege": '"transaction_rate"', "k6": '"http_reqs"'}.get(banner.tool)
+    return key is not None and text.find(key, report.start, report.start + HEAD_BYTES) >= 0
 
 
 def _without_other_json(text: str, marks: list[_Mark]) -> list[_Mark]:
@@ -228,7 +247,7 @@ def _parts(source: Source, text: str, runs: list[list[_Mark]]) -> Iterator[Part]
 
 def _without_margin(body: str, text: str, landmark: int) -> str:
     """What stands before a landmark, such as a time stamp, is taken off every line that has it."""
-    margin = text[text.rfind("\n", 0, landmark) + 1 : landmark].strip()
+    margin = text[text.rfind("\n", 0, landmark) + 1 : landmark].partition("}")[0].strip()
     if not margin or len(margin) > 300:
         return body
     shape = re.sub(r"(?:\\\s)+", r"[ \\t]++", re.sub(r"\d+", r"\\d++", re.escape(margin)))

@@ -113,7 +113,7 @@ def _read(job: Job, entry: Entry) -> list[File]:
     except DataError as fault:
         return [_faulty(entry.name, fault, source, job)]
     if len(found) < 2:
-        return [_file(entry.name, part, job) for part in found or [source]]
+        return [_file(entry.name, found[0] if found else source, job)]
     files = [_file(entry.name, part, job) for part in found]
     return [
         replace(file, state="read" if file.reading else "bad", line=file.line or part.line, part=n)

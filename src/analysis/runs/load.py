@@ -15,6 +15,7 @@ import pandas as pd
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
 from analysis.readers.source import Source
+from analysis.readers.split import starts_with_runs
 from analysis.runs import cache as tables
 from analysis.runs import layouts
 from analysis.runs.archive import is_archive, unpacked
@@ -156,7 +157,8 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Stud
     if not path.is_dir():
         if pattern:
             raise DataError("a pattern applies to a folder, and this is a file", path)
-        if is_run_table(Source(path, encoding=columns.encoding), columns):
+        source = Source(path, encoding=columns.encoding)
+        if not starts_with_runs(source) and is_run_table(source, columns):
             return layouts.from_table(Folder(path.parent), path.name, columns)
         return layouts.from_file(Folder(path.parent), path.name, columns)
     folder = Folder(path)
