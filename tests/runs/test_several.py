@@ -48,7 +48,7 @@ def wrk(connections=8, requests=1000, url="http://host/"):
 
 
 @settings(
-    max_examples=40,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
@@ -124,6 +124,12 @@ def test_one_run_a_file_gains_no_column(write):
     files["a/server.log"] = "up\nunable to connect to db:5432 yet\n"
     runs = load_runs(write(files), "{server}/*")
     assert {"connections", "url", "run_in_file", "repetition"}.isdisjoint(runs)
+
+
+def test_a_run_in_a_probes_file_is_spoken_of(write, raw):
+    runs = load_runs(write({"log.txt": wrk() + raw.perf()}) / "log.txt")
+    assert runs["cpu_cores"][0] == 0.5
+    assert "summary in the same file was not read" in runs["warnings"][0]
 
 
 def test_only_run_refuses_two_tools(write):

@@ -168,6 +168,11 @@ def starts_with_runs(source: Source) -> bool:
     return bool(_runs(source.head, _LANDMARKS) and parts(Part(source, source.head, 1, {})))
 
 
+def hides_a_run(source: Source) -> bool:
+    """Whether a file that has no `parts`, being a probe's or a log, shows a summary too."""
+    return any(len(run) > 1 for run in _runs(source.head, _LANDMARKS[:-1]))
+
+
 def only_run(source: Source) -> Source:
     """The file's one run. Raises DataError if it has several."""
     found = parts(source)

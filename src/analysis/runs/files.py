@@ -12,7 +12,7 @@ from analysis.readers.columns import REQUEST_FIELDS, Columns
 from analysis.readers.delimited import column_name, find_header
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
-from analysis.readers.split import Part, parts
+from analysis.readers.split import Part, hides_a_run, parts
 from analysis.runs.folder import OUTSIDE, Entry
 
 # Never opened: a process id would pass for a count from lsof, and a note may quote a tool.
@@ -148,7 +148,10 @@ def _reading(source: Source, job: Job) -> Reading:
             raise
         cause = f"no column {', '.join(missing)}, which the columns option names"
         raise readers.ForeignFile(cause, source.path) from None
-    return reading
+    if isinstance(source, Part) or not hides_a_run(source):
+        return reading
+    doubt = "a load generator's summary in the same file was not read; give it a file of its own"
+    return replace(reading, warnings=(*reading.warnings, doubt))
 
 
 def _missing_columns(source: Source, columns: Columns) -> list[str]:
