@@ -94,11 +94,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
                 sides = {"x": x, "y": y}.items()
                 placed = {name: self._placed(ax, side, rows, name, series) for side, name in sides}
                 if func is sns.lineplot:  # a mean is hollow, so that its runs show through
-                    look = look | {
-                        "mfc": "none",
-                        "mec": look["color"],
-                        "err_kws": {"linewidth": 0.6},
-                    }
+                    look = dict(look, mfc="none", mec=look["color"], err_kws={"linewidth": 0.6})
                 look = look | {"legend": False} if func.__module__.startswith("seaborn") else look
                 labels = ax.get_xlabel(), ax.get_ylabel()
                 func(data=rows.assign(**placed), x=x, y=y, ax=ax, **look | given)
@@ -129,7 +125,9 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         ax.set(**{f"{side}lim": np.array([-0.5, len(names) - 0.5])[:: 1 if side == "x" else -1]})
         axis.set_label_text(wording.label(name) if side == "x" else "")
         axis.grid(False)
-        together = self._hue and self.data.groupby(name)[self._hue].nunique().max() > 1
+        together = (
+            self._hue and self.data.groupby(name, observed=True)[self._hue].nunique().max() > 1
+        )
         if together and side == "y" and not series:
             ax.hlines(
                 np.arange(len(names)) + 0.5, 0, 1, "#ececec", transform=ax.get_yaxis_transform()
