@@ -14,6 +14,7 @@ from analysis import DataError, load_runs
 from analysis.readers.columns import Columns
 from analysis.readers.delimited import parse_number
 from analysis.runs import sheets
+from httpstudy.cli import main
 
 CLEAN = "server,protocol,file_size_kb,requests_per_s\nnginx,h2,5,1234.5\nnginx,h3,1100,0.25\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -276,6 +277,24 @@ def test_encoding_is_named(load):
     assert load(text, encoding="cp1251")["server"].tolist() == ["Омск", "Тула"]
     with pytest.raises(DataError, match="encoding: 'zip' is unknown"):
         load(text, encoding="zip")
+
+
+def test_encoding_reaches_raw_files_and_logs(write, raw):
+    log = "время,code\n100,200\n300,200\n".encode("cp1251")
+    folder = write({"a/out.csv": log, "a/pmap.txt": raw.pmap(1, 4).encode("utf-16")})
+    columns = "latency_s=время:ms, status=code"
+    run = load_runs(folder, "{setup}", columns=columns, encoding="cp1251").iloc[0]
+    assert run[["latency_mean_s", "memory_delta_kib"]].tolist() == pytest.approx([0.2, 3])
+
+
+@pytest.mark.parametrize("command", ["inspect {}", "export {}", "compare {} {}"])
+def test_commands_take_an_encoding(write, capsys, command):
+    table = write({"t.csv": "server,requests_per_s\nОмск,1\nОмск,2\nТула,3\n".encode("cp1251")})
+    words = [word.format(table / "t.csv") for word in command.split()]
+    assert main(words) == 2
+    assert "--encoding" in capsys.readouterr().err
+    assert main([*words, "--encoding", "cp1251"]) == 0
+    assert "Омск" in capsys.readouterr().out
 
 
 def test_a_frame_loads_as_its_file_does_and_stays_unchanged(load):

@@ -46,7 +46,7 @@ def _compare(args: Namespace) -> int:
     tolerance = as_number("tolerance", args.tolerance, least=0, below=1)
     options = study_options(args)
     sides = args.baseline, args.candidate
-    with loading(args.columns):
+    with loading(args):
         if args.study:
             runs = open_study(args.study, **options).runs
             old, new = (selected(runs, as_selection(side)) for side in sides)

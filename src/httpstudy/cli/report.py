@@ -48,7 +48,7 @@ def _report(args: Namespace) -> None:
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this installation's kernel, not the user's own
     typed = _typed_parameters(args)
     given = ({"data": args.study} if args.study else {}) | study_options(args)
-    with loading(args.columns):
+    with loading(args):
         report = build_report(args.out, given, typed, args.notebooks)
     print(f"\n{as_text(report, shutil.get_terminal_size().columns)}")
     print(f"Open {args.out / 'index.html'}")

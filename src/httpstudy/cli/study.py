@@ -60,7 +60,7 @@ def study_options(args: Namespace) -> dict[str, Any]:
 
 
 @contextmanager
-def loading(columns: str | None) -> Iterator[None]:
+def loading(args: Namespace) -> Iterator[None]:
     """Load studies as a command does: with the missing pattern named, and no Python warning."""
     from analysis.runs.load import NoPatternError, UnmatchedFilesWarning
     from analysis.runs.survey import proposed_options
@@ -72,7 +72,8 @@ def loading(columns: str | None) -> Iterator[None]:
         try:
             yield
         except NoPatternError as error:
-            if not (error.path and (options := proposed_options(Path(error.path), columns))):
+            options = error.path and proposed_options(Path(error.path), args.columns, args.encoding)
+            if not options:
                 raise
             cause = "no runs.csv here, so a pattern must take the factors from the names of files."
             advice = f"Try {options}, which `httpstudy inspect` on this folder explains"
@@ -83,7 +84,7 @@ def _inspect(args: Namespace) -> None:
     from analysis.catalogue import answerable
     from analysis.runs.survey import survey
 
-    for line in survey(locate(args.path), args.pattern, args.columns, answerable):
+    for line in survey(locate(args.path), args.pattern, args.columns, answerable, args.encoding):
         print(line)
 
 
@@ -96,7 +97,7 @@ def _export(args: Namespace) -> None:
     study, columns = locate(args.study), Columns.parse(args.columns, args.encoding)
     if args.out:
         check_suffix(args.out)
-    with loading(args.columns):
+    with loading(args):
         if args.out and is_input(args.out, study, args.pattern, columns):
             raise DataError("this is part of the study; choose another place to write", args.out)
         runs = load_runs(
