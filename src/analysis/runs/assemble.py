@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from analysis.errors import Caveat, DataError
-from analysis.runs.cells import text_column
+from analysis.runs.cells import Column, text_column
 from analysis.runs.duplicates import duplicate_notes
 from analysis.runs.files import File
 from analysis.runs.layouts import Study
@@ -30,7 +31,7 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     """One row per run. A run with a bad file has no metrics, and the cause in `failure`."""
     table = study.table.copy(deep=False)
     nothing = pd.Series(math.nan, table.index)
-    no_text = text_column([None]).repeat(len(table)).set_axis(table.index)
+    no_text = text_column(Column(pa.repeat("", len(table)))).set_axis(table.index)
     texts = {name: table.get(name, no_text) for name in _LAST if name != "client_limited"}
     metrics = {name: table[name].astype("float64") for name in METRICS if name in table}
     if not any(study.files):
@@ -65,8 +66,10 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     health = texts | {"client_limited": table.get("client_limited", limited).fillna(limited)}
     columns = {name: table[name] for name in table if name not in {*METRICS, *_LAST, "reduced_by"}}
     columns |= metrics | {name: health[name] for name in _LAST} | dict(table.filter(["reduced_by"]))
+    notes = (*study.notes, *_notes(study, texts["tool"], has_metric or failed.any()))
+    pa.default_memory_pool().release_unused()  # older pandas is about to copy every column
     runs = pd.concat(columns, axis=1)
-    runs.attrs["notes"] = (*study.notes, *_notes(study, runs, has_metric or failed.any()))
+    runs.attrs["notes"] = notes
     return runs
 
 
@@ -134,7 +137,7 @@ def _kinds(doubts: list[str]) -> str:
     return "\n".join(kind_of(text).partition(".")[0] for text in doubts for _ in text.split("\n"))
 
 
-def _notes(study: Study, runs: pd.DataFrame, measured: bool) -> Iterator[Caveat]:
+def _notes(study: Study, tool: pd.Series, measured: bool) -> Iterator[Caveat]:
     if study.unmatched:
         names = listing(study.unmatched, 100, plain=True)
         yield Caveat(f"Not read, as they do not match the pattern: {names}.", "unmatched")
@@ -146,7 +149,7 @@ def _notes(study: Study, runs: pd.DataFrame, measured: bool) -> Iterator[Caveat]
                 f"the metric that they hold, as in {wide}."
             )
         yield Caveat(text, "no_metric")
-    tools = sorted(runs["tool"].dropna().unique())
+    tools = sorted(tool.dropna().unique())
     if len(tools) > 1:
         yield Caveat(
             f"The runs come from different load generators ({', '.join(tools)}), which time "
