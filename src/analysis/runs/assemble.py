@@ -67,7 +67,6 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     columns = {name: table[name] for name in table if name not in {*METRICS, *_LAST, "reduced_by"}}
     columns |= metrics | {name: health[name] for name in _LAST} | dict(table.filter(["reduced_by"]))
     notes = (*study.notes, *_notes(study, texts["tool"], has_metric or failed.any()))
-    pa.default_memory_pool().release_unused()  # older pandas is about to copy every column
     runs = pd.concat(columns, axis=1)
     runs.attrs["notes"] = notes
     return runs
