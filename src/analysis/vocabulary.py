@@ -1,6 +1,7 @@
 """The columns of a run table, and the spellings of protocols."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 
@@ -12,7 +13,27 @@ class Metric(NamedTuple):
     better: Literal["higher", "lower"] | None
 
 
-METRICS = {
+_PERCENTILE = re.compile(r"latency_p(100|\d\d?(?:_\d{1,6})?)_s")
+
+
+class _Metrics(dict[str, Metric]):
+    """Lists the columns of every run table. It also knows any percentile, as `latency_p99_9_s`."""
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or bool(_PERCENTILE.fullmatch(str(name)))
+
+    def __missing__(self, name: str) -> Metric:
+        if not (match := _PERCENTILE.fullmatch(name)):
+            raise KeyError(name)
+        rank = match[1].replace("_", ".")
+        ending = (
+            "th" if rank[-2:-1] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(rank[-1], "th")
+        )
+        return Metric(f"{rank}{ending} percentile response time", "s", "lower")
+
+
+METRICS = _Metrics()
+METRICS |= {
     "requests_ok": Metric("successful requests", "", "higher"),
     "requests_failed": Metric("failed requests", "", "lower"),
     "requests_per_s": Metric("request rate", "requests/s", "higher"),
@@ -127,7 +148,7 @@ FACTS = (
     "tool",  # the load generator whose file was read
     "protocol_seen",  # what that file says was spoken
     "warnings",  # doubts about the run's files, one a line
-    "warning_kinds",  # of each of those lines: "rates" if it concerns only rates, or "file"
+    "warning_kinds",  # of each line: "tool" if all of a tool's files get it, "rates" or "file"
     "failure",  # why the run has no metrics
     "reduced_by",  # marks an exported table, whose `run` folders are not read again
 )
@@ -137,6 +158,19 @@ PROTOCOLS = {"h1.0": "HTTP/1.0", "h1.1": "HTTP/1.1", "h2": "HTTP/2", "h3": "HTTP
 _VERSIONS = {"1": "h1.1", "10": "h1.0", "11": "h1.1", "2": "h2", "20": "h2", "3": "h3", "30": "h3"}
 _SPELLING = re.compile(r"(?:http|h)[ /_-]?(\d)(?:[.,_]?(\d))?(?:c|-\d\d)?", re.IGNORECASE)
 _TRANSPORT = re.compile(r"(?:\bover )?(?<![a-z])(quic|udp|tcp)(?![a-z])", re.IGNORECASE)
+
+
+def metric_columns(names: Iterable[str]) -> list[str]:
+    """The metrics of every run table, with the further percentiles among `names` in their place."""
+    usual = list(METRICS)
+    ranks = {
+        name: float(match[1].replace("_", "."))
+        for name in (*usual, *names)
+        if (match := _PERCENTILE.fullmatch(str(name)))
+    }
+    at = usual.index("latency_p50_s")
+    rest = [name for name in usual[at:] if name not in ranks]
+    return [*usual[:at], *sorted(ranks, key=ranks.__getitem__), *rest]
 
 
 def protocol_name(spelling: str) -> str:

@@ -98,11 +98,6 @@ def test_k6_handle_summary_reads_as_the_export(summary_of, sample_text):
     assert summary_of(json.dumps({"metrics": nested})) == summary_of(text)
 
 
-def test_k6_printed_summary_names_the_flag(summary_of):
-    with pytest.raises(DataError, match="--summary-export"):
-        summary_of("     http_req_duration..............: avg=1.2ms min=1ms\n")
-
-
 def test_locust_stats_from_a_german_spreadsheet(summary_of, sample_text):
     text = sample_text("locust/stats.csv")
     resaved = "Lasttest\n\n" + text.replace(",", ";").replace(".", ",").upper()

@@ -39,14 +39,15 @@ def read_samples(path: str | PathLike[str]) -> "pd.DataFrame":
     """A probe's file, one row per sample. What the file does not tell is NaN.
 
     pmap gives `rss_kib` and `size_kib`; lsof `lines`, `fds`, `tcp` and `udp`; perf `task_clock_s`,
-    `elapsed_s` and its other counters by name, for each report or interval.
+    `elapsed_s` and its other counters by name, for each report or interval; pidstat `rss_kib`,
+    `size_kib` and `cpu_cores`.
     """
     import pandas as pd  # not above, since workers start without it
 
     source = Source(path)
     reader = reader_of(source)
     if not hasattr(reader, "samples"):
-        raise source.error("holds no samples: it is not the output of pmap, lsof or perf stat")
+        raise source.error("holds no samples: it is not the output of pmap, lsof, pidstat or perf")
     return pd.DataFrame(reader.samples(source)).apply(pd.to_numeric)
 
 

@@ -14,9 +14,10 @@ MAX_SUMMARY_LENGTH = 8 * MIB
 NUMBER = r"\d{1,18}(?:\.\d{1,18})?"
 COUNT = r"\d{1,18}"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "m": 60, "min": 60}
-_SECONDS |= {"s": 1, "sec": 1, "secs": 1, "h": 3600, "hr": 3600}
+_SECONDS |= {"s": 1, "sec": 1, "secs": 1, "h": 3600, "hr": 3600, "10 sec": 10, "10 min": 600}
 _TIME_PART = re.compile(rf"({NUMBER}) ?({'|'.join(_SECONDS)})(?![a-z])")
 TIME = rf"(?:{NUMBER} ?(?:{'|'.join(_SECONDS)})(?![a-z])){{1,3}}"
+_RANK = re.compile(rf"p\(?({NUMBER})\)?|({NUMBER})th|med(?:ian)?")
 SIZE = rf"{NUMBER} ?(?:[KMGTP]i?B|B|bytes)"
 
 
@@ -51,6 +52,10 @@ class Summary:
             return match
         raise self.error(f"cut short or interrupted: there is no {what}")
 
+    def percentiles(self, pattern: str) -> dict[str, float | None]:
+        """From the lines that give a percentage and then a time. The first of each counts."""
+        return {line[1]: seconds(line[2]) for line in reversed(self.all(pattern))}
+
     def error(self, cause: str, at: re.Match[str] | None = None) -> DataError:
         """The error to raise about a line, by default the last."""
         return self.source.error(cause, self.text.count("\n", 0, at.start() if at else None) + 1)
@@ -80,6 +85,15 @@ class Document:
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e19:
             raise self.source.error(f"{'.'.join(keys)} should be a number, not {value!r:.40}")
         return value
+
+    def percentiles(self, *keys: str, unit_s: float = 1) -> dict[str, float | None]:
+        """From an object with keys such as `p99.9`, `p(95)`, `99th` or `median`."""
+        names = self.get(*keys)
+        found = map(_RANK.fullmatch, names if isinstance(names, dict) else ())
+        return {
+            key[1] or key[2] or "50": (self.number(*keys, key[0]) or 0) * unit_s
+            for key in filter(None, found)
+        }
 
     def counts(self, *keys: str) -> dict[str, int]:
         """An object whose values count its keys."""
@@ -114,19 +128,23 @@ def client_reading(
     failed: int,
     mixed_in: int,
     duration_s: float | None,
-    latencies_s: tuple[float | None, float | None, float | None],
-    received: int | None,
-    payload: int | None,
+    mean_s: float | None,
+    percentiles_s: Mapping[str, float | None],
+    received: int | None = None,
+    payload: int | None = None,
     protocol: str | None = None,
     connections: int | None = None,
     warnings: Iterable[str] = (),
 ) -> Reading:
     """A summary's figures as every load generator's.
 
-    `latencies_s` are the mean, median and 99th percentile. `mixed_in` counts the failures that
-    are part of them and of `payload`, the bytes that goodput counts.
+    `percentiles_s` goes by percentages, such as `99.9`. `mixed_in` counts the failures that are
+    part of the times and of `payload`, the bytes that goodput counts.
     """
-    mean, p50, p99 = (latency or None if ok else None for latency in latencies_s)
+    ranked = sorted((float(rank), time) for rank, time in percentiles_s.items() if time and ok)
+    percentiles = {
+        f"p{rank:.8g}_latency_s".replace(".", "_"): time for rank, time in ranked if 0 < rank <= 100
+    }
     doubts = list(warnings)
     if not ok:
         doubts.append("no request succeeded")
@@ -139,9 +157,10 @@ def client_reading(
         "requests_ok": ok,
         "requests_failed": failed,
         "duration_s": duration_s or None,
-        "mean_latency_s": mean,
-        "p50_latency_s": p50,
-        "p99_latency_s": p99,
+        "mean_latency_s": mean_s or None if ok else None,
+        "p50_latency_s": None,
+        "p99_latency_s": None,
+        **percentiles,
         "bytes": received,
         "bytes_ok": 0 if not ok else None if mixed_in else payload,
         "connections": connections,

@@ -1,5 +1,6 @@
 """The readings of one run become its metrics. docs/study-format.md defines each."""
 
+import re
 import statistics
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,12 +11,11 @@ from analysis.readers.reading import Reading
 from analysis.runs.files import File
 from analysis.vocabulary import protocol_name
 
+_PERCENTILE = re.compile(r"(p[\d_]+)_latency_s")
 _SAME_AS_READ = {
     "requests_ok": "requests_ok",
     "requests_failed": "requests_failed",
     "latency_mean_s": "mean_latency_s",
-    "latency_p50_s": "p50_latency_s",
-    "latency_p99_s": "p99_latency_s",
     "connections_held": "connections_held",
     **{name: name for name in (*PER_LOAD, "loads_in_run") if name != "page_load_s"},
 }
@@ -39,10 +39,16 @@ def measure(files: list[File], duration_s: float | None) -> Measured:
     found = _one_of_each_kind(files, run)
     if "proc" in found:
         run.metrics |= found["proc"].values
+    if "pidstat" in found:
+        values = found["pidstat"].values
+        if values["cpu_cores"]:
+            run.metrics["cpu_cores"] = statistics.fmean(values["cpu_cores"])
+        if values["rss_kib"] and "pmap" not in found:
+            _memory("pidstat", values["rss_kib"], run)
     if "perf" in found:
         _cpu(found["perf"].values, run)
     if "pmap" in found:
-        _memory(found["pmap"].values.get("rss_kib"), run)
+        _memory("pmap", found["pmap"].values.get("rss_kib"), run)
     if "lsof" in found:
         values = found["lsof"].values
         run.metrics |= {"fds": _peak(values.get("fds")), "lsof_lines": _peak(values.get("lines"))}
@@ -53,7 +59,7 @@ def measure(files: list[File], duration_s: float | None) -> Measured:
             run.metrics |= found[kind].values
     if "server_cpu_s" in run.metrics and not duration_s:  # the testbed's single load has no rates
         run.metrics |= dict.fromkeys(("requests_per_s", "connections_per_s", "goodput_mb_per_s"))
-        run.warnings = [text for text in run.warnings if kind_of(text) != "rates.browser"]
+        run.warnings = [text for text in run.warnings if kind_of(text) != "tool.browser"]
         cpu_s, requests = run.metrics["server_cpu_s"], run.metrics.get("requests_ok")
         run.metrics["cpu_s_per_request"] = _ratio(cpu_s, requests)
     return run
@@ -105,8 +111,14 @@ def _as_one(first: Reading, second: Reading) -> Reading | None:
     same_count = "requests_ok" in one and one["requests_ok"] == other.get("requests_ok")
     if not (same_tool and other_form and same_count):
         return None
-    fuller, lesser = sorted((one, other), key=len, reverse=True)
+    fuller, lesser = sorted((one, other), key=lambda v: len(_percentiles(v)) - len(v))
     return replace(first, values=lesser | fuller)
+
+
+def _percentiles(values: dict[str, Any]) -> dict[str, float | None]:
+    """Under their names in the run table."""
+    matches = filter(None, map(_PERCENTILE.fullmatch, values))
+    return {f"latency_{match[1]}_s": values[match[0]] for match in matches}
 
 
 def _program(tool: str) -> str:
@@ -123,13 +135,13 @@ def _cpu(values: dict[str, Any], run: Measured) -> None:
         run.warnings.append("perf gave no task-clock or no elapsed time, so CPU use is unknown")
 
 
-def _memory(rss_kib: list[float | None] | None, run: Measured) -> None:
+def _memory(tool: str, rss_kib: list[float | None] | None, run: Measured) -> None:
     peak = _peak(rss_kib)
     if not rss_kib or peak is None or rss_kib[0] is None:
         run.warnings.append("pmap gave no RSS, so memory is unknown; record with pmap -x")
     elif len(rss_kib) == 1:
         run.warnings.append(
-            "pmap has one sample, so memory above the baseline is unknown; "
+            f"{tool} has one sample, so memory above the baseline is unknown; "
             "take a sample before any connection, and more under load"
         )
     else:
@@ -144,6 +156,7 @@ def _requests(reading: Reading, duration_s: float | None, run: Measured) -> None
     run.tool = _program(reading.tool)
     run.protocol = protocol_name(values["protocol"]) if values.get("protocol") else None
     run.metrics |= {metric: values.get(key) for metric, key in _SAME_AS_READ.items()}
+    run.metrics |= _percentiles(values)
     loads = [seconds for seconds in values.get("page_load_s") or () if seconds is not None]
     run.metrics["page_load_s"] = statistics.median(loads) if loads else None
     if not loads:  # a page's requests keep no even pace

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from analysis.errors import Caveat
 from analysis.readers.columns import Columns, Mapped, Rule
 from analysis.readers.requests.cells import epoch_us, typed
 from analysis.readers.requests.reducer import Log
@@ -16,6 +17,7 @@ _KINDS = {
     **dict.fromkeys(("connection", "protocol", "error"), str),
     "status": int,
 }
+_CLOCKS = ("start_s", "end_s")
 _CARRIED = ("connection", "protocol", "status", "name")
 
 
@@ -33,6 +35,15 @@ def mapped_log(source: Source, columns: Columns) -> Log:
     if "latency_s" not in entries and not {"start_s", "end_s"} <= set(entries):
         raise source.error("columns should give latency_s, or both start_s and end_s")
 
+    warnings: list[str] = []
+    if rounded := _rounded_clock(table, entries):
+        cause = f"a spreadsheet has rounded the times in {rounded}"
+        if "latency_s" not in entries:
+            raise source.error(f"{cause}; use the original file", table.layout.header_line + 1)
+        entries = {ours: entry for ours, entry in entries.items() if ours not in _CLOCKS}
+        text = f"{cause}, from line {table.layout.header_line + 1} on, so they give no rates"
+        warnings.append(Caveat(f"{text}; use the original file, or give duration_s", "rates.clock"))
+
     def in_our_names() -> Iterator[pl.DataFrame]:
         for cells in table:
             yield _renamed(source, cells, entries, columns, table.layout.decimal)
@@ -40,13 +51,12 @@ def mapped_log(source: Source, columns: Columns) -> Log:
     def batches() -> Iterator[pl.DataFrame]:
         return (_timed(rows, entries) for rows in since_first(in_our_names(), "clock"))
 
-    warnings = []
     if not ({"status", "error"} & set(entries) or columns.failed):
         warnings.append(
             "every row counts as a success; to tell failures, add status, error or failed "
             "to the columns option"
         )
-    return Log(source, "table", batches, tuple(warnings))
+    return Log(source, "table", batches, warnings=warnings)
 
 
 def _mapped_table(source: Source, columns: Columns, wanted: list[str], taken: set[str]) -> Table:
@@ -61,6 +71,17 @@ def _mapped_table(source: Source, columns: Columns, wanted: list[str], taken: se
     return table
 
 
+def _rounded_clock(table: Table, entries: dict[str, Mapped]) -> str | None:
+    """The column whose times are written as `1.76001E+12`, an epoch without its last digits."""
+    first = next(iter(table), None)
+    for name in (entries[ours].theirs for ours in _CLOCKS if ours in entries):
+        if first is not None and first[name].drop_nulls().len():
+            short = first[name].str.contains(r"^\s*\d(?:[.,]\d{1,7})?[eE]\+?(?:0?9|1\d)\s*$")
+            if short.all():
+                return name
+    return None
+
+
 def _renamed(
     source: Source,
     cells: pl.DataFrame,
@@ -73,11 +94,11 @@ def _renamed(
     for rule in columns.failed:
         failed |= _holds(rule, cells[rule.column], decimal)
     theirs = {entry.theirs: _KINDS.get(ours, str) for ours, entry in entries.items()}
-    clocks = [entries[ours].theirs for ours in ("start_s", "end_s") if ours in entries]
+    clocks = [entries[ours].theirs for ours in _CLOCKS if ours in entries]
     dates = [name for name in clocks if cells[name].str.contains(r"^\s*\d{4}-\d\d-\d\d").any()]
     rows = typed(source, cells, theirs | dict.fromkeys(dates, str), decimal)
     for ours, entry in entries.items():
-        if entry.theirs in dates and ours in ("start_s", "end_s"):
+        if entry.theirs in dates and ours in _CLOCKS:
             rows = rows.with_columns(epoch_us(source, rows, entry.theirs) / 1e6 / entry.scale)
     ok = ~failed
     if "status" in entries:

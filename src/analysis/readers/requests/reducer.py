@@ -1,7 +1,7 @@
 """Batches of requests in, the values of one run out."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -15,7 +15,6 @@ from analysis.readers.requests.tallies import Distinct, Latencies, Pace
 from analysis.readers.source import Source
 from analysis.vocabulary import protocol_name
 
-PAUSE_S = 60
 _LONGEST_S = 1e7  # 115 days: a longer request is a timestamp, or is in another unit
 _ROUNDING_S = 1e-9
 
@@ -25,15 +24,18 @@ class Log:
     """A file's requests. `batches` starts afresh at each call.
 
     With `from_zero`, times count from the start of the measurement, so that what ends before 0
-    is the warm-up. Otherwise the measurement starts with the first request.
+    is the warm-up. Otherwise the measurement starts with the first request. Every file of the tool
+    gets the `remarks`. `warnings` are about this one, and `batches` may add to them.
     """
 
     source: Source
     tool: str
     batches: Callable[[], Iterable[pl.DataFrame]]
-    warnings: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    warnings: Collection[str] = ()
     from_zero: bool = False
     if_empty: str = "the log holds no requests"
+    pause_s: float = 60
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         """Every row of the file, checked, with the warm-up and the cool-down still in."""
@@ -72,7 +74,8 @@ def reduce(log: Log, duration_s: float | None) -> Reading:
             f"none of the {tally.outside:,} requests ends within the measurement; "
             "check duration_s, and that times are seconds from its start"
         )
-    warnings = (*log.warnings, *tally.doubts(duration_s))
+    remarks = (Caveat(text, "tool") for text in log.remarks)
+    warnings = (*remarks, *dict.fromkeys(log.warnings), *tally.doubts(duration_s))
     return Reading("client", log.tool, tally.values(duration_s), warnings)
 
 
@@ -201,7 +204,7 @@ class _Tally:
         if len(self.protocols()) > 1:
             yield f"the requests used several protocols: {', '.join(self.protocols()[:5])}"
         pause_s = np.diff(sorted(self.busy_seconds)).max(initial=0)
-        if pause_s > PAUSE_S + self.longest_s:
+        if pause_s > self.log.pause_s + self.longest_s:
             yield Caveat(
                 f"no request starts for {pause_s:,} s, which lowers the rates; "
                 "if the file holds several runs, keep one in each file",

@@ -1,6 +1,6 @@
 """Steps that the tools' modules share in giving their rows the common shape."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,12 @@ def require(source: Source, rows: pl.DataFrame, *names: str) -> None:
     for name in names:
         if rows[name].has_nulls():
             reject(source, rows, rows[name].is_null(), f"{name} is missing")
+
+
+def with_absent(rows: pl.DataFrame, kinds: Mapping[str, type]) -> pl.DataFrame:
+    """With an empty column for each of `kinds` that the file lacks."""
+    absent = (name for name in kinds if name not in rows.columns)
+    return rows.with_columns(pl.lit(None).cast(kinds[name]).alias(name) for name in absent)
 
 
 def outcome(

@@ -28,14 +28,20 @@ def read(source: Source, duration_s: float | None) -> Reading:
     broken, warnings = _broken(summary)
     if non_2xx:
         warnings.append(f"ab's {non_2xx} non-2xx responses count as failures, redirects included")
-    failed = min(non_2xx + broken, complete)
+    failed = min(max(non_2xx + broken, _unanswered(summary, complete, bodies)), complete)
+    failed = failed if received else complete  # not even a header came
     return client_reading(
         "ab",
         ok=complete - failed,
         failed=failed,
         mixed_in=failed,
         duration_s=taken_s,
-        latencies_s=(mean_ms / 1000, _percentile(summary, 50), _percentile(summary, 99)),
+        mean_s=mean_ms / 1000,
+        percentiles_s={
+            line[1]: int(line[2]) / 1000
+            for line in summary.all(rf"({COUNT})% ({COUNT})(?: \(longest request\))?$")
+            if int(line[2]) >= _FINEST_PERCENTILE_MS
+        },
         received=received,
         payload=bodies,
         protocol="h1.0",
@@ -65,12 +71,16 @@ def _broken(summary: Summary) -> tuple[int, list[str]]:
             kinds,
         )
     doubt = (
-        f"{length} bodies differ in length from the first and are not counted as failures for "
-        "that; unless the page is dynamic, they may be dropped connections"
+        f"{length} bodies differ in length from the first, and count as failures only if all are "
+        "empty; unless the page is dynamic, they may be dropped connections"
     )
     return connect + receive + exceptions, [doubt] if length else []
 
 
-def _percentile(summary: Summary, percent: int) -> float | None:
-    match = summary.find(rf"{percent}% ({COUNT})$")
-    return int(match[1]) / 1000 if match and int(match[1]) >= _FINEST_PERCENTILE_MS else None
+def _unanswered(summary: Summary, complete: int, bodies: int) -> int:
+    """The requests of another length, if the bytes show that they brought no body at all."""
+    first = summary.find(rf"Document Length: ({COUNT}) bytes")
+    other = summary.find(rf"\(Connect: .* Length: ({COUNT}),")
+    if first and other and 0 < bodies == int(first[1]) * (complete - int(other[1])):
+        return int(other[1])
+    return 0

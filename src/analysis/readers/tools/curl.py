@@ -13,7 +13,7 @@ from analysis.readers.requests import Log, outcome, reduce, reject
 from analysis.readers.requests.records import batched, objects, starts_with_object
 from analysis.readers.requests.rows import require
 from analysis.readers.source import Source
-from analysis.readers.tools.curl_loads import TIMERS, transfer_loads
+from analysis.readers.tools.curl_loads import REDIRECTS, TIMERS, transfer_loads
 
 _KINDS = {
     "time_total": str,
@@ -22,23 +22,28 @@ _KINDS = {
     "http_version": str,
     "exitcode": int,
     "num_connects": int,
+    "time_starttransfer": str,
 }
 _CARRIED = {"bytes": "size_download", "connections": "num_connects", "status": "http_code"}
 _CARRIED |= {"name": "url_effective", "start_s": "start_s"}
 _MOST_LOADS = 10_000  # a longer file is a load test, and is not read a second time
 _LABELLED = re.compile(
-    rf"\b({'|'.join([*_KINDS, *TIMERS])}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
+    rf"\b({'|'.join([*_KINDS, *TIMERS, *REDIRECTS])}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
     r"((?>(?:[^\s,;|]|,(?=\d))*))( ms\b)?",
     re.IGNORECASE,
 )
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_BEFORE_ERROR = re.compile(r"(?=curl: \(\d)")
 
 
 def recognise(source: Source) -> bool:
     if "time_total" not in source.head.lower():
         return False
-    if starts_with_object(source):
-        return _is_json(source)
-    return any(found[1].lower() == "time_total" for found in _LABELLED.finditer(source.head))
+    if _is_json(source):
+        return True
+    # Without -o, a reply in JSON may stand above the labels.
+    head = _STRING.sub("", source.head) if starts_with_object(source) else source.head
+    return any(found[1].lower() == "time_total" for found in _LABELLED.finditer(head))
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
@@ -57,7 +62,9 @@ def loads(source: Source, hosts: Collection[str]) -> list[Load]:
 
 
 def _transfers(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    return objects(source, _mend) if _is_json(source) else _labelled(source)
+    if not _is_json(source):
+        return _labelled(source)
+    return (found for found in objects(source, _mend) if found[1].keys() & _KINDS)  # not a reply
 
 
 def log(source: Source) -> Log:
@@ -71,7 +78,7 @@ def log(source: Source) -> Log:
         warnings = ("the file has no http_code, so error responses count as successes",)
     elif "exitcode" not in source.head.lower():
         warnings = ("the file has no exitcode, so a transfer that broke off counts as a success",)
-    return Log(source, "curl", batches, warnings)
+    return Log(source, "curl", batches, warnings=warnings)
 
 
 def _is_json(source: Source) -> bool:
@@ -88,20 +95,23 @@ def _mend(text: str) -> str:
 
 
 def _labelled(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    """A label that comes again starts the next transfer."""
-    first_line, text, labels = 0, "", set[str]()
+    """A label that comes again starts the next transfer. curl's error stands above its labels."""
+    first_line, text, labels, failing = 0, "", set[str](), False
     previous: dict[str, Any] = {}
     transfer: dict[str, Any] = {}
     for line, text in source.lines():
-        for label, value, other_unit in _LABELLED.findall(text):
-            label = label.lower()
-            if label in transfer:
-                labels = labels or set(transfer)
-                _check_labels(source, first_line, transfer, labels)
-                yield first_line, transfer
-                previous, transfer = transfer, {}
-            first_line = first_line if transfer else line
-            transfer[label] = value + other_unit
+        for part in _BEFORE_ERROR.split(text):
+            failing = (failing or bool(_BEFORE_ERROR.match(part))) and "Will retry" not in part
+            for label, value, other_unit in _LABELLED.findall(part):
+                label = label.lower()
+                if label in transfer:
+                    labels = labels or set(transfer)
+                    _check_labels(source, first_line, transfer, labels)
+                    yield first_line, transfer
+                    previous, transfer = transfer, {}
+                if not transfer:
+                    first_line, transfer, failing = line, {"erred": failing}, False
+                transfer[label] = value + other_unit
     _check_labels(source, first_line, transfer, labels)
     if source.unfinished_line and transfer and _looks_cut(text, transfer, previous):
         cause = "the last line has no line end and its last value looks cut"
@@ -121,15 +131,17 @@ def _check_labels(source: Source, line: int, transfer: dict[str, Any], labels: s
 
 def _values(transfer: dict[str, Any], names: Collection[str]) -> Iterator[Any]:
     transfer.setdefault("http_code", transfer.get("response_code"))
+    transfer.setdefault("exitcode", int(transfer.get("erred") is True))
     return map(transfer.get, names)
 
 
 def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
     require(source, rows, "time_total", *["http_code"] * _has_status(source))
     version = rows["http_version"].replace({"0": None, "1": "1.0"})  # curl writes 1.0 as 1
+    answered = rows["time_starttransfer"].str.contains("[1-9]").fill_null(True)
     return rows.select(
         "line",
-        ok=outcome(source, rows, "http_code").fill_null(True)
+        ok=outcome(source, rows, "http_code").fill_null(answered)
         & (rows["exitcode"].fill_null(0) == 0),
         latency_s=_seconds(source, rows),
         protocol="HTTP/" + version,

@@ -7,6 +7,7 @@ from analysis.readers.loads import Load, amount, phases
 from analysis.vocabulary import protocol_name
 
 TIMERS = ("time_namelookup", "time_connect", "time_appconnect", "time_starttransfer")
+REDIRECTS = ("time_redirect", "num_redirects")
 _ALIKE = 1.1  # a page that is made anew for each request varies a little in size
 
 
@@ -32,6 +33,8 @@ def _load(transfer: dict[str, Any], last_byte_s: float) -> Load:
     total, *timers = (_number(transfer.get(name)) for name in ("time_total", *TIMERS))
     unit_s = transfer["latency_s"] / total if total else 0  # one version writes microseconds
     resolved, connected, secured, first_byte = (t and t * unit_s for t in timers)
+    if any(_number(transfer.get(name)) for name in REDIRECTS):
+        connected = None  # each timer is then a sum over the requests, so there are no phases
     return {
         "last_byte_s": last_byte_s,
         "protocol": protocol_name(transfer["protocol"] or ""),

@@ -2,6 +2,7 @@
 
 import re
 
+from analysis.errors import Caveat
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import COUNT, NUMBER, TIME, Summary, client_reading, seconds
@@ -28,11 +29,11 @@ def read(source: Source, duration_s: float | None) -> Reading:
     ok, failed, errored = map(int, summary.need(counts, "'requests:' line").groups())
     traffic = rf"traffic: {_BYTES} total, {_BYTES} headers[^,\n]*, {_BYTES} data"
     total, headers, data = map(int, summary.need(traffic, "'traffic:' line").groups())
-    latencies = _latencies(summary)
+    times = _times(summary)
     timed = summary.all(rf"spawning thread .*? ({TIME}) of main duration")
     window_s = measured_s(seconds(finished[1]), ok + failed - errored, float(finished[2]))
     spoken = {protocol_name(line[1]) for line in summary.all(r"Application protocol: (\S+)")}
-    warnings = []
+    warnings = broken_streams(errored if ok else 0)
     if "Falling back to HTTP/1.1" in summary.text:
         warnings.append("the server agreed on no protocol, and h2load fell back to HTTP/1.1")
     return client_reading(
@@ -41,9 +42,11 @@ def read(source: Source, duration_s: float | None) -> Reading:
         failed=failed,
         mixed_in=max(failed - errored, 0),
         duration_s=seconds(timed[0][1]) if timed else window_s,
-        latencies_s=latencies,
+        mean_s=times["mean"],
+        percentiles_s={"50": times.get("median")}
+        | {n[1:]: times[n] for n in times if re.fullmatch(r"p\d\d", n)},
         received=total,
-        payload=body_bytes(total, headers, data),
+        payload=None if errored else body_bytes(total, headers, data),
         protocol="mixed" if len(spoken) > 1 else min(spoken, default=None),
         warnings=warnings,
     )
@@ -61,7 +64,13 @@ def body_bytes(total: int, headers: int, data: int) -> int:
     return min(data, max(total - headers, 0))
 
 
-def _latencies(summary: Summary) -> tuple[float | None, float | None, float | None]:
+def broken_streams(errored: int) -> list[str]:
+    """`data` includes whatever a stream brought before it broke."""
+    text = f"h2load's bytes include any that {errored} broken requests brought: goodput is unknown"
+    return [Caveat(text, "rates")] if errored else []
+
+
+def _times(summary: Summary) -> dict[str, float | None]:
     """By heading, since 1.69 put the median where the mean had been."""
     names = summary.need(r"min max .*\+/- sd$", "table of times")[0].split()
     row = summary.need(r"(?:time for )?request ?: (.*%)$", "row of request times")
@@ -71,5 +80,4 @@ def _latencies(summary: Summary) -> tuple[float | None, float | None, float | No
     cells = row[1].split()
     if len(cells) != len(names) - 1 or "mean" not in names:  # "+/- sd" is two words
         raise summary.error("the request times do not match their headings", row)
-    times = dict(zip(names, map(seconds, cells), strict=False))
-    return times["mean"], times.get("median"), times.get("p99")
+    return dict(zip(names, map(seconds, cells), strict=False))

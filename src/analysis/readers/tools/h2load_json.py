@@ -3,7 +3,7 @@
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import Document, client_reading
-from analysis.readers.tools.h2load import body_bytes, measured_s
+from analysis.readers.tools.h2load import body_bytes, broken_streams, measured_s
 
 
 def recognise(source: Source) -> bool:
@@ -20,9 +20,6 @@ def read(source: Source, duration_s: float | None) -> Reading:
     total, headers, data = (
         int(report.need("traffic", key)) for key in ("total", "headers", "data")
     )
-    mean, p50, p99 = (
-        report.number("performance", "request", key) for key in ("mean", "median", "p99")
-    )
     per_s = report.number("request_per_second") or 0
     return client_reading(
         "h2load",
@@ -30,7 +27,9 @@ def read(source: Source, duration_s: float | None) -> Reading:
         failed=failed,
         mixed_in=max(failed - errored, 0),
         duration_s=measured_s(report.need("duration"), ok + failed - errored, per_s),
-        latencies_s=(mean, p50, p99),
+        mean_s=report.number("performance", "request", "mean"),
+        percentiles_s=report.percentiles("performance", "request"),
         received=total,
-        payload=body_bytes(total, headers, data),
+        payload=None if errored else body_bytes(total, headers, data),
+        warnings=broken_streams(errored if ok else 0),
     )

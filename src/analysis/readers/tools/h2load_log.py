@@ -34,4 +34,6 @@ def log(source: Source) -> Log:
         for rows in since_first(table, "start"):
             yield from_latency(source, rows, "start", "duration", 1e-6, outcome(source, rows))
 
-    return Log(source, "h2load", batches, (_UNSENT, WITHOUT_HANDSHAKE.format(tool="h2load")))
+    # h2load appends to its log and seldom rests, so even a short pause suggests a second run.
+    remarks = (_UNSENT, WITHOUT_HANDSHAKE.format(tool="h2load"))
+    return Log(source, "h2load", batches, remarks, pause_s=2)

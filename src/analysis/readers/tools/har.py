@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from analysis.errors import DataError
+from analysis.errors import Caveat, DataError
 from analysis.readers.loads import BROWSER_RATES, Load, amount, medians
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, from_latency, outcome, reduce, since_first
@@ -45,7 +45,7 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    archive = source.json()
+    archive = _archive(source)
     reading = reduce(_log(source, archive), duration_s)
     pages = _pages(archive)
     times = [amount(member(page, "pageTimings", "onLoad")) for page in pages]
@@ -53,7 +53,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
     warnings = reading.warnings
     creator = member(archive, "log", "creator", "name")
     if creator == "Playwright" and not member(archive, "log", "comment"):
-        warnings += (_NO_QUEUEING,)
+        warnings += (Caveat(_NO_QUEUEING, "tool"),)
     if (unloaded := len(pages) - len(page_load_s)) and creator != "nghttp":  # which draws none
         warnings += (f"{unloaded} of {len(pages)} pages have no load time and are left out of it",)
     values = reading.values | {"page_load_s": page_load_s or None}
@@ -62,7 +62,31 @@ def read(source: Source, duration_s: float | None) -> Reading:
 
 def loads(source: Source, hosts: Collection[str]) -> list[Load]:
     """`hosts` are those whose replies count towards `last_byte_s`; by default the page's own."""
-    return _loads(source, source.json(), hosts)
+    return _loads(source, _archive(source), hosts)
+
+
+def _archive(source: Source) -> Any:
+    """The HAR, with what Firefox and WebPageTest write otherwise put as the standard has it."""
+    archive = source.json()
+    firefox = "Firefox" in str(member(archive, "log", "creator", "name"))
+    entries, pages = member(archive, "log", "entries"), _pages(archive)
+    for entry in entries if isinstance(entries, list) else ():
+        response, timings = member(entry, "response"), member(entry, "timings")
+        if not isinstance(response, dict):
+            continue
+        status = response.get("status")
+        if isinstance(status, int) and (status < 0 or 12_000 <= status < 13_000):  # its own errors
+            response["status"] = 0
+        if str(response.get("httpVersion"))[:1].isdigit():
+            response["httpVersion"] = f"HTTP/{response['httpVersion']}"
+        if firefox:  # its bodySize includes the headers, and its connect leaves out ssl
+            response.setdefault("_transferSize", response.get("bodySize"))
+            if ssl := amount(member(timings, "ssl")):
+                timings["connect"] = (amount(timings.get("connect")) or 0) + ssl
+    for page in pages if firefox and len(pages) > 1 else ():
+        if member(page, "pageTimings", "onLoad"):  # it gives all pages the same one
+            page["pageTimings"]["onLoad"] = None
+    return archive
 
 
 def _pages(archive: Any) -> list[Any]:
@@ -88,7 +112,7 @@ def _rows(source: Source, archive: Any) -> Iterator[pl.DataFrame]:
 
 
 def log(source: Source) -> Log:
-    return _log(source, source.json())
+    return _log(source, _archive(source))
 
 
 def _log(source: Source, archive: Any) -> Log:
@@ -106,12 +130,15 @@ def _log(source: Source, archive: Any) -> Log:
     warnings: list[str] = [BROWSER_RATES]
     if local := len(entries) - sum(map(_was_sent, entries)):
         warnings.append(f"{local} entries came from the cache or the page itself and are left out")
-    return Log(source, "har", batches, tuple(warnings), if_empty="the HAR holds no requests")
+    return Log(source, "har", batches, (), warnings, if_empty="the HAR holds no requests")
 
 
 def _was_sent(entry: Any) -> bool:
     inline = str(member(entry, "request", "url")).startswith(("data:", "blob:"))
-    return not (inline or member(entry, "_fromCache") in ("memory", "disk"))
+    cached = member(entry, "_fromCache") in ("memory", "disk")
+    if member(entry, "response", "status") != 304:  # which Safari also puts down to its cache
+        cached |= member(entry, "_fetchType") in ("Memory Cache", "Disk Cache")
+    return not (inline or cached)
 
 
 def _values(entry: Any) -> tuple[Any, ...]:

@@ -59,16 +59,24 @@ def _reply_times(sent: Sequence[Reply], document: Reply, hosts: Collection[str])
     own = [reply for reply in answered if _belongs(reply.host, hosts, document.host)]
     ends = [round(reply.start_s - own[0].start_s, 6) + reply.time_s for reply in own]
     last_byte_s = max(ends, default=0) or None
-    dns, connect, ssl, send, wait = (
+    blocked, dns, connect, ssl, send, wait = (
         (amount(member(document.entry, "timings", name)) or 0) / 1e3
-        for name in ("dns", "connect", "ssl", "send", "wait")
+        for name in ("blocked", "dns", "connect", "ssl", "send", "wait")
     )
     secured = dns + connect  # ssl lies inside connect
+    # Redirects and queueing come before the document's first phase, and belong to none.
+    before_s = blocked + (max(round(document.start_s - own[0].start_s, 6), 0) if own else 0)
     return {
         "last_byte_s": last_byte_s,
         "hosts_contacted": len({reply.host for reply in answered}),
         "protocol": protocol_name(str(member(document.entry, "response", "httpVersion") or "")),
-        **phases(dns, secured - ssl, secured, secured + send + wait, last_byte_s),
+        **phases(
+            dns,
+            secured - ssl,
+            secured,
+            secured + send + wait,
+            last_byte_s and last_byte_s - before_s,
+        ),
     }
 
 

@@ -1,5 +1,7 @@
 """The summary that hey prints, and oha's, which follows its layout."""
 
+import re
+
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import (
@@ -36,17 +38,19 @@ def read(source: Source, duration_s: float | None) -> Reading:
     errors = summary.all(rf"\[({COUNT})\] (?!\d+ responses$)(.+)")
     _check_count(summary, total[1], ok + bad, sum(int(line[1]) for line in errors))
     data = summary.find(rf"Total data: ({SIZE})$")
-    mean, p50, p99 = (
-        seconds(match[1]) if (match := summary.find(rf"{label} ({TIME})$")) else None
-        for label in ("Average:", r"50(?:\.00)?%+ in", r"99(?:\.00)?%+ in")
-    )
+    mean = summary.find(rf"Average: ({TIME})$")
+    # With --stats-success-breakdown, the successes have a table of their own.
+    table = summary.find(r"Response time distribution \(2xx only\):(?:\n.+)+")
+    table = table or summary.find(r"(?:Latency|Response time) distribution:(?:\n.+)+")
+    ranks = re.findall(rf"\n({NUMBER})%+ in ({TIME})", table[0] if table else "")
     return client_reading(
         "oha" if summary.find("Success rate:") else "hey",
         ok=ok,
         failed=bad + sum(int(line[1]) for line in errors if line[2] != DEADLINE),
         mixed_in=bad,
         duration_s=seconds(total[1]),
-        latencies_s=(mean, p50, p99),
+        mean_s=seconds(mean[1]) if mean else None,
+        percentiles_s={rank: seconds(time) for rank, time in ranks},
         received=size(data[1]) if data else None,
         payload=size(data[1]) if data else None,
     )
@@ -56,7 +60,7 @@ def _check_count(summary: Summary, total: str, responses: int, errors: int) -> N
     """Nothing marks the end of the lists, but the rate tells how many requests they should hold."""
     per_s = float(summary.need(rf"Requests/sec: ({NUMBER})$", "'Requests/sec' line")[1])
     total_s = seconds(total) or 0
-    rounding_s = seconds(f"0.0001 {total.lstrip('0123456789. ')}") or 0
+    rounding_s = seconds(f"0.0001 {total.lstrip('0123456789.').strip()}") or 0
     if responses + errors and responses + errors >= (per_s - 1e-4) * (total_s - rounding_s) - 0.5:
         return
     if responses == _HEY_KEEPS:

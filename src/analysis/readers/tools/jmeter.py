@@ -7,12 +7,11 @@ from xml.parsers import expat
 
 import polars as pl
 
-from analysis.errors import Caveat
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, from_latency, reduce, reject, since_first
 from analysis.readers.requests.cells import epoch_us, typed
 from analysis.readers.requests.records import batched
-from analysis.readers.requests.rows import require
+from analysis.readers.requests.rows import require, with_absent
 from analysis.readers.requests.table import first_row, headings
 from analysis.readers.source import MAX_JSON_DEPTH, Source
 
@@ -22,10 +21,12 @@ _USUAL = (
 )
 _REQUIRED = {"timestamp": str, "elapsed": int, "success": str}
 _KINDS = _REQUIRED | {"bytes": int, "label": str, "responsemessage": str, "threadname": str}
-_ATTRIBUTES = ("ts", "t", "s", "by", "rc", "lb")
+_KINDS |= {"sentbytes": int, "latency": int, "idletime": int, "samplecount": int, "url": str}
+_ATTRIBUTES = ("ts", "t", "s", "by", "lb", "rm", "tn", "sby", "lt", "it", "sc", "url", "rc")
 _XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+){0,2}<testResults")  # no DOCTYPE, so no entities
 _TRANSACTION = "Number of samples in transaction"
-_HEADERS = Caveat("JMeter's bytes include headers, so its goodput is above the body's", "rates")
+_HEADERS = "JMeter's bytes include headers, so its goodput is above the body's"
+_UNSENT = "samples that sent nothing, such as a Debug Sampler's or a script's, are left out"
 
 
 def recognise(source: Source) -> bool:
@@ -37,10 +38,12 @@ def read(source: Source, duration_s: float | None) -> Reading:
 
 
 def log(source: Source) -> Log:
+    warnings: set[str] = set()
+
     def batches() -> Iterator[pl.DataFrame]:
         samples = (rows.with_columns(_stamp_ms(source, rows)) for rows in _samples(source))
         stamped_at_end = None
-        for rows in _requests(since_first(samples, "timestamp")):
+        for rows in _requests(source, since_first(samples, "timestamp"), warnings):
             if stamped_at_end is None:
                 stamped_at_end = _is_stamped_at_end(rows)
             if stamped_at_end:
@@ -52,31 +55,31 @@ def log(source: Source) -> Log:
             more = {"bytes": "bytes", "status": "responsecode", "name": "label"}
             yield from_latency(source, rows, "timestamp", "elapsed", 1e-3, ok, **more)
 
-    return Log(source, "jmeter", batches, (_HEADERS,))
+    return Log(source, "jmeter", batches, (_HEADERS,), warnings)
 
 
 def _samples(source: Source) -> Iterable[pl.DataFrame]:
-    if _is_xml(source):
-        kinds = _REQUIRED | {"bytes": int} | source.extras("responsecode", "label")
-        return batched(source, _xml_samples(source, _ATTRIBUTES[: len(kinds)]), kinds)
     kinds = _KINDS | source.extras("responsecode")
+    if _is_xml(source):
+        return batched(source, _xml_samples(source, _ATTRIBUTES[: len(kinds)]), kinds)
     if _is_bare(source):
         return Table.without_header(source, _bare_names(source), kinds)
     return Table.with_header(source, kinds)
 
 
 def _xml_samples(source: Source, attributes: tuple[str, ...]) -> Iterator[tuple[Any, ...]]:
-    """The outermost samples that are not transactions. Sub-samples lie inside those."""
+    """Transactions, and the outermost of the other samples. Sub-samples lie inside those."""
     parser, found, in_request = expat.ParserCreate(), [], [False]
 
     def enter(tag: str, about: dict[str, str]) -> None:
         line = parser.CurrentLineNumber
         if len(in_request) > MAX_JSON_DEPTH:
             raise source.error(f"XML is nested over the limit of {MAX_JSON_DEPTH} levels", line)
-        is_request = tag in ("httpSample", "sample") and _TRANSACTION not in about.get("rm", "")
-        if is_request and not in_request[-1]:
+        is_sample = tag in ("httpSample", "sample")
+        if is_sample and not in_request[-1]:
+            about["url"] = "http:" if tag == "httpSample" else ""
             found.append((line, *map(about.get, attributes)))
-        in_request.append(is_request or in_request[-1])
+        in_request.append(in_request[-1] or (is_sample and _TRANSACTION not in about.get("rm", "")))
 
     parser.StartElementHandler, parser.EndElementHandler = enter, lambda _: in_request.pop()
     try:
@@ -116,19 +119,57 @@ def _stamp_ms(source: Source, rows: pl.DataFrame) -> pl.Series:
     return stamps
 
 
-def _requests(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Leave out rows that repeat others: transactions, and the sub-samples of a request."""
+def _requests(
+    source: Source, batches: Iterable[pl.DataFrame], warnings: set[str]
+) -> Iterator[pl.DataFrame]:
+    """Leave out rows that sent nothing or repeat others: transactions, and sub-samples."""
     parents: dict[str, tuple[str, int, int]] = {}
+    repeating: dict[str, bool] = {}
+    over_http = False
     for rows in batches:
-        if "responsemessage" in rows.columns:
-            message = rows["responsemessage"].fill_null("")
-            rows = rows.filter(~message.str.contains(_TRANSACTION))
+        saved, rows = rows.columns, with_absent(rows, _KINDS)
+        cause = "the row adds up many requests; record without mode=Statistical"
+        reject(source, rows, rows["samplecount"] > 1, cause)
+        summed = rows["responsemessage"].str.extract(rf"{_TRANSACTION}\D*(\d{{1,9}})").cast(int)
+        # A request that found no server has sent nothing either, but it has a URL, or has failed.
+        local = rows["url"].is_null() if "url" in saved else rows["success"] == "true"
+        local &= (rows["sentbytes"] == 0) & (rows["latency"] == 0) & summed.is_null()
+        local = local.fill_null(False) | rows["label"].eq_missing("Debug Sampler")
+        over_http = over_http or not local.all()  # or else scripts make all the requests
+        if over_http and local.any():
+            warnings.add(_UNSENT)
+        rows = rows.with_columns(summed=summed, unsent=local & over_http)
+        if summed.count():
+            rows = _without_transactions(source, rows, repeating)
+        rows = rows.filter(~pl.col("unsent")).select(saved)
         if {"label", "threadname"} <= set(rows.columns):
             numbered = rows["label"].str.contains(r"-\d+$").any()
             kept = _not_sub_samples(rows if numbered else rows.tail(1), parents)
             rows = rows.filter(kept) if numbered else rows
         if rows.height:
             yield rows
+
+
+def _without_transactions(
+    source: Source, rows: pl.DataFrame, repeating: dict[str, bool]
+) -> pl.DataFrame:
+    """A transaction that overlaps its neighbour in the thread repeats it. Others are kept."""
+    start, label, summed = pl.col("timestamp"), pl.col("label").fill_null(""), pl.col("summed")
+    end = start + pl.max_horizontal(pl.col("elapsed") + pl.col("idletime").fill_null(0), 1)
+    overlaps = ((end.shift() > start) | (start.shift(-1) < end)).fill_null(False).over("threadname")
+    shares = (
+        rows.with_columns(overlaps=overlaps)
+        .filter(summed > 0)
+        .group_by(label)
+        .agg(pl.mean("overlaps"))
+    )
+    for name, share in shares.iter_rows():
+        repeating.setdefault(name, share >= 0.5)
+    alone = label.is_in([name for name, repeats in repeating.items() if not repeats])
+    rows = rows.filter(summed.is_null() | (alone & (summed > 0)))
+    cause = "the transaction's requests were not saved; turn off 'Generate parent sample'"
+    reject(source, rows, rows["summed"] > 1, cause)
+    return rows
 
 
 def _not_sub_samples(rows: pl.DataFrame, parents: dict[str, tuple[str, int, int]]) -> list[bool]:

@@ -11,16 +11,19 @@ from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, outcome, reduce, reject, since_first
 from analysis.readers.requests.cells import epoch_us, typed
 from analysis.readers.requests.records import batched, member, objects, starts_with_object
-from analysis.readers.requests.rows import WITHOUT_HANDSHAKE, has_error, require
+from analysis.readers.requests.rows import WITHOUT_HANDSHAKE, has_error, require, with_absent
 from analysis.readers.requests.table import headings
 from analysis.readers.source import Source
+from analysis.readers.tools.k6_summary import DROPPED
 
 SHORTEST_RUN_S = 5  # that stamps in whole seconds can time
 
 _REQUIRED = {"metric_name": str, "timestamp": str, "metric_value": float}
 _TAGS = {"status": int, "expected_response": str, "error": str, "proto": str}
+_TAGS |= {"group": str, "scenario": str}
 _KINDS = _REQUIRED | _TAGS
-_METRICS = ["http_req_duration", "data_received"]
+_METRICS = ["http_req_duration", "data_received", "dropped_iterations"]
+_HEADERS = "k6's bytes include headers and TLS, so its goodput is above the body's"
 
 
 def recognise(source: Source) -> bool:
@@ -32,9 +35,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
     values, warnings = dict(reading.values), []
     values["bytes"] = values["bytes"] or None
     values["bytes_ok"] = None if values["requests_failed"] else values["bytes"]
-    if values["bytes_ok"]:
-        warnings.append("k6's bytes include headers and TLS, so its goodput is above the body's")
-    elif values["bytes"]:
+    if values["bytes"] and not values["bytes_ok"]:
         warnings.append("k6 does not tie bytes to requests and some failed: goodput is unknown")
     if not duration_s and _in_whole_seconds(source):
         too_short = (values["duration_s"] or 0) < SHORTEST_RUN_S
@@ -49,11 +50,22 @@ def read(source: Source, duration_s: float | None) -> Reading:
 
 
 def log(source: Source) -> Log:
-    def batches() -> Iterator[pl.DataFrame]:
-        timed = (rows.with_columns(_stamp_us(source, rows)) for rows in _points(source))
-        return (_requests(source, rows) for rows in since_first(timed, "timestamp"))
+    warnings: set[str] = set()
 
-    return Log(source, "k6", batches, (WITHOUT_HANDSHAKE.format(tool="k6"),))
+    def load() -> Iterator[pl.DataFrame]:
+        for rows in _points(source):
+            if (dropped := rows["metric_name"] == "dropped_iterations").any():
+                warnings.add(DROPPED)
+            # A group of the user's may have the same name, but it runs in a scenario.
+            staged = pl.col("group").str.contains("^::(?:setup|teardown)(?:::|$)").fill_null(False)
+            rows = rows.filter(~dropped, ~(staged & pl.col("scenario").is_null()))
+            if rows.height:
+                yield rows.with_columns(_stamp_us(source, rows))
+
+    def batches() -> Iterator[pl.DataFrame]:
+        return (_requests(source, rows) for rows in since_first(load(), "timestamp"))
+
+    return Log(source, "k6", batches, (WITHOUT_HANDSHAKE.format(tool="k6"), _HEADERS), warnings)
 
 
 def _is_json(source: Source) -> bool:
@@ -73,7 +85,7 @@ def _points(source: Source) -> Iterator[pl.DataFrame]:
         rows = rows.filter(rows["metric_name"].is_in(_METRICS))
         require(source, rows, *_REQUIRED)
         if rows.height:
-            yield rows
+            yield with_absent(rows, _TAGS)
 
 
 def _json_rows(source: Source, names: list[str]) -> Iterator[tuple[Any, ...]]:
@@ -99,10 +111,6 @@ def _stamp_us(source: Source, rows: pl.DataFrame) -> pl.Series:
 
 def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
     """Rows of `data_received` stay in as traffic that belongs to no request."""
-    absent = (
-        pl.lit(None, pl.Int64 if name == "status" else pl.String).alias(name) for name in _TAGS
-    )
-    rows = rows.with_columns(tag for tag in absent if tag.meta.output_name() not in rows.columns)
     is_request, value = rows["metric_name"] == "http_req_duration", rows["metric_value"]
     said = rows["expected_response"].str.strip_chars().str.to_lowercase()
     expected = said.replace_strict({"true": True, "false": False}, default=None)

@@ -1,16 +1,19 @@
 """Locust's `_stats.csv` and `_stats_history.csv`."""
 
 import csv
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from analysis.errors import Caveat
 from analysis.readers.delimited import find_layout, parse_number
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
-from analysis.readers.summaries import client_reading
+from analysis.readers.summaries import NUMBER, client_reading
 
 _TOTALS = ("request_count", "failure_count", "average_response_time", "average_content_size")
-_OTHERS = ("name", "timestamp", "requests/s", "median_response_time", "99%")
+_OTHERS = ("name", "timestamp", "requests/s", "median_response_time", "99%", "user_count")
+_ROUNDED = Caveat("Locust rounds its percentiles to whole milliseconds and two digits", "tool")
 
 
 class _Aggregate(NamedTuple):
@@ -27,10 +30,17 @@ def recognise(source: Source) -> bool:
 def read(source: Source, duration_s: float | None) -> Reading:
     """The last `Aggregated` row, which repeats the endpoints' rows and includes the failures."""
     first = last = None
+    warnings: list[str] = [_ROUNDED]
+    stopped, before = False, 0.0
     for row in _aggregates(source):
-        if last is None or _need(source, row, "request_count") < _need(source, last, _TOTALS[0]):
-            first = row  # of the history, or since --reset-stats
-        last = row
+        count, idle = _need(source, row, "request_count"), row.numbers.get("user_count") == 0
+        if last is None or count < before or (stopped and not count):
+            first = row  # of the history, since --reset-stats, or since Start in the web interface
+            if stopped and before:
+                warnings[1:] = ["the history holds several runs, and only the last was read"]
+        if first is row or count > before or not idle:
+            last = row
+        stopped, before = idle, count
     if first is None or last is None:
         raise source.error("cut short: there is no Aggregated row")
     count, failed, mean_ms, mean_bytes = (_need(source, last, name) for name in _TOTALS)
@@ -41,8 +51,10 @@ def read(source: Source, duration_s: float | None) -> Reading:
         window_s = _need(source, last, "timestamp") - _need(source, first, "timestamp")
     else:
         window_s = count / per_s if (per_s := _need(source, last, "requests/s")) else 0
-    p50_ms = last.numbers.get("median_response_time") or 0
-    p99_ms = 0 if history else last.numbers.get("99%") or 0
+    ranks = {
+        name[:-1]: ms for name, ms in last.numbers.items() if re.fullmatch(rf"{NUMBER}%", name)
+    }
+    ranks = ({} if history else ranks) | {"50": last.numbers.get("median_response_time")}
     coarse = "the history is in whole seconds and may miss the run's end; prefer _stats.csv"
     return client_reading(
         "Locust",
@@ -50,10 +62,11 @@ def read(source: Source, duration_s: float | None) -> Reading:
         failed=int(failed),
         mixed_in=int(failed),
         duration_s=max(window_s, 0),
-        latencies_s=(mean_ms / 1000, p50_ms / 1000, p99_ms / 1000),
+        mean_s=mean_ms / 1000,
+        percentiles_s={rank: (ms or 0) / 1000 for rank, ms in ranks.items()},
         received=round(count * mean_bytes),
         payload=round(count * mean_bytes),
-        warnings=[coarse] if history else [],
+        warnings=warnings + [coarse] * history,
     )
 
 

@@ -19,14 +19,15 @@ def read(source: Source, duration_s: float | None) -> Reading:
     errors = report.counts("errorDistribution")
     total = report.number("summary", "totalData")
     received = None if total is None else int(total)
-    p50, p99 = (report.number("latencyPercentiles", key) for key in ("p50", "p99"))
     return client_reading(
         "oha",
         ok=ok,
         failed=bad + sum(count for error, count in errors.items() if error != DEADLINE),
         mixed_in=bad,
         duration_s=report.need("summary", "total"),
-        latencies_s=(report.number("summary", "average"), p50, p99),
+        mean_s=report.number("summary", "average"),
+        percentiles_s=report.percentiles("latencyPercentilesSuccessful")
+        or report.percentiles("latencyPercentiles"),
         received=received,
         payload=received,
     )

@@ -23,7 +23,10 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    return reduce(log(source), duration_s)
+    reading = reduce(log(source), duration_s)
+    if reading.values["requests_ok"] and not reading.values["bytes"]:  # -max-body=0 counts nothing
+        reading.values.update(bytes=None, bytes_ok=None)
+    return reading
 
 
 def log(source: Source) -> Log:

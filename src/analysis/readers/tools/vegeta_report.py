@@ -43,7 +43,8 @@ def _read_text(source: Source) -> Reading:
     return _reading(
         {code: int(count) for code, count in re.findall(rf" (\d+):({COUNT})", codes[1])},
         duration_s,
-        (times.get("mean"), times.get("50"), times.get("99")),
+        times.get("mean"),
+        {rank: time for rank, time in times.items() if re.fullmatch(NUMBER, rank)},
         int(received[1]),
     )
 
@@ -60,11 +61,11 @@ def _duration_s(summary: Summary) -> float | None:
 
 def _read_json(source: Source) -> Reading:
     report = Document(source, source.json())
-    mean, p50, p99 = (report.need("latencies", key) / 1e9 for key in ("mean", "50th", "99th"))
     return _reading(
         report.counts("status_codes"),
         (report.need("duration") + report.need("wait")) / 1e9,
-        (mean, p50, p99),
+        report.need("latencies", "mean") / 1e9,
+        report.percentiles("latencies", unit_s=1e-9),
         int(report.need("bytes_in", "total")),
     )
 
@@ -72,7 +73,8 @@ def _read_json(source: Source) -> Reading:
 def _reading(
     statuses: dict[str, int],
     duration_s: float | None,
-    latencies_s: tuple[float | None, float | None, float | None],
+    mean_s: float | None,
+    percentiles_s: dict[str, float | None],
     received: int,
 ) -> Reading:
     ok, failed = by_outcome(statuses)
@@ -82,7 +84,8 @@ def _reading(
         failed=failed,
         mixed_in=failed,
         duration_s=duration_s,
-        latencies_s=latencies_s,
-        received=received,
-        payload=received,
+        mean_s=mean_s,
+        percentiles_s=percentiles_s,
+        received=received or None,  # -max-body=0 counts nothing
+        payload=received or None,
     )

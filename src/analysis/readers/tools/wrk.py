@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from analysis.errors import Caveat
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import (
@@ -17,6 +18,7 @@ from analysis.readers.summaries import (
 )
 
 _RUNNING = r"Running \S{1,20} test @ "
+_LONGEST_RUN_S = 1e7  # a negative time wraps round to far more
 _NO_CONNECTION = r"unable to (?:connect to|resolve) \S+:\w+ .*"
 
 
@@ -37,7 +39,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
     totals = summary.need(rf"({COUNT}) requests in ({TIME}), ({SIZE}) read", "count of requests")
     per_s = float(summary.need(rf"Requests/sec: ({NUMBER})$", "'Requests/sec' line")[1])
     summary.need(rf"Transfer/sec: {SIZE}$", "'Transfer/sec' line")
-    mean = summary.need(r"Latency (\S+) \S+ \S+ \S+%$", "'Latency' row")[1]
+    times = summary.need(r"Latency (\S+) \S+ (\S+) \S+%$", "'Latency' row")
     bad = summary.find(rf"Non-2xx or 3xx responses: ({COUNT})")
     sockets = summary.find(
         rf"Socket errors: connect ({COUNT}), read ({COUNT}), write ({COUNT}), timeout ({COUNT})"
@@ -48,29 +50,32 @@ def read(source: Source, duration_s: float | None) -> Reading:
         raise summary.error("there are more error responses than requests", bad)
     coarse = totals[2].endswith(("m", "h")) and per_s >= 10
     tool = "wrk2" if summary.all("Thread calibration:|.*HdrHistogram") else "wrk"
+    taken_s = responses / per_s if coarse else seconds(totals[2]) or 0
+    warnings = list(_doubts(tool, sum(broken), timeouts))
+    if impossible := not 0.9 * (seconds(times[2]) or 0) <= taken_s < _LONGEST_RUN_S:
+        text = f"{tool}'s run time of {totals[2]} cannot be right, so there are no rates"
+        warnings.append(Caveat(f"{text}; use fewer threads, or give duration_s", "rates"))
     return client_reading(
         tool,
         ok=responses - errors,
         failed=errors + sum(broken),
         mixed_in=errors,
-        duration_s=responses / per_s if coarse else seconds(totals[2]),
-        latencies_s=(seconds(mean), _percentile(summary, 50), _percentile(summary, 99)),
+        duration_s=None if impossible else taken_s,
+        mean_s=seconds(times[1]),
+        percentiles_s=summary.percentiles(rf"({NUMBER})% ({TIME})$"),  # wrk2 -U adds others later
         received=size(totals[3]),
         payload=size(totals[3]),
         protocol="h1.1",
-        warnings=_doubts(tool, sum(broken), timeouts),
+        warnings=warnings,
     )
-
-
-def _percentile(summary: Summary, percent: int) -> float | None:
-    """The first: wrk2 -U prints uncorrected ones after it."""
-    found = summary.all(rf"{percent}(?:\.000)?% ({TIME})$")
-    return seconds(found[0][1]) if found else None
 
 
 def _doubts(tool: str, socket_errors: int, timeouts: int) -> Iterator[str]:
     times = "run from the planned start" if tool == "wrk2" else "are padded to make up for stalls"
-    yield f"{tool}'s response times {times} and its bytes include headers, unlike other tools'"
+    yield Caveat(
+        f"{tool}'s response times {times} and its bytes include headers, unlike other tools'",
+        "tool",
+    )
     if socket_errors:
         yield f"{socket_errors} socket errors count as failures, but are events, not requests"
     if timeouts and tool == "wrk2":

@@ -1,0 +1,129 @@
+"""Files whose plain reading is wrong, and the percentiles and remarks of the tools."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from analysis import DataError, load_runs, summarize
+from analysis.readers import read
+from analysis.vocabulary import METRICS, metric_columns
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+TRAPS = json.loads((SAMPLES / "expected_traps.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_trap_gives_its_values(name):
+    case = TRAPS[name]
+    if "refusal" in case:
+        with pytest.raises(DataError, match=case["refusal"]):
+            summarize(SAMPLES / name)
+        return
+    got = summarize(SAMPLES / name)
+    for key, value in case["values"].items():
+        assert got.get(key) == pytest.approx(value, rel=5e-4), key
+    assert case.get("warning", "") in " ".join(got["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "key", "value"),
+    [
+        ("oha/ten_second_unit.txt", "10 sec", "10 min", "mean_latency_s", 270),
+        ("siege/summary.txt", "0.05 secs", "50.25 ms", "mean_latency_s", 0.05025),
+        ("curl/no_first_byte.txt", "transfer:  0.000000", "transfer:  0.030000", "requests_ok", 2),
+        ("curl/no_first_byte.txt", "curl: (35)", "", "requests_ok", 2),
+        ("har/webpagetest_negative_status.har", "-2", "12029", "requests_failed", 1),
+        ("k6/setup_and_teardown.csv", "HTTP/1.1,,", "HTTP/1.1,default,", "requests_ok", 5),
+        ("vegeta/report.json", '"total":50000', '"total":0', "bytes_ok", None),
+        ("h2load/h2_ok.txt", "0 failed, 0 errored", "1 failed, 1 errored", "bytes_ok", None),
+    ],
+)
+def test_variant_of_a_trap(name, old, new, key, value, summary_of, sample_text):
+    assert old in sample_text(name)
+    assert summary_of(sample_text(name).replace(old, new))[key] == pytest.approx(value)
+
+
+def test_jmeter_transaction_of_several_unsaved_requests_is_refused(summary_of, sample_text):
+    text = sample_text("jmeter/parent_rows_only.jtl").replace("transaction : 1", "transaction : 3")
+    with pytest.raises(DataError, match="Generate parent sample"):
+        summary_of(text)
+
+
+def test_firefox_gives_no_load_times_for_several_pages(summary_of, sample_text):
+    archive = json.loads(sample_text("har/firefox_tls.har"))
+    archive["log"]["pages"] *= 2
+    assert summary_of(json.dumps(archive))["page_load_s"] is None
+
+
+LAYOUTS = {
+    "gatling": "---- Global Information ---\n> request count | {all:,} | {ok:,} | {bad:,}\n"
+    "> mean response time (ms) | 1 | {ms:,} | -\n> mean throughput (rps) | {rate:,} | - | -\n",
+    "fortio": "Ended after {s}s : {all} calls.\nAggregated Function Time : count {all} avg {ms}e-03"
+    " +/- 0\nCode 200 : {ok} (1 %)\nCode  -1 : {bad} (1 %)\nAll done {all} calls x, {rate} qps\n",
+    "k6": "data_received...: 1 kB 1 B/s\nhttp_req_duration...: avg={ms}ms\n"
+    "http_req_failed...: 1.00% {bad} out of {all}\nhttp_reqs...: {all} {rate}/s\n",
+    "siege": "Transactions: {ok} hits\nElapsed time: {s} secs\nData transferred: 1.00 MB\n"
+    "Response time: {ms} ms\nConcurrency: 0.50\nSuccessful transactions: {ok}\n"
+    "Failed transactions: {bad}\nLongest transaction: 1.00 ms\n",
+}
+
+
+@settings(derandomize=True, max_examples=80, deadline=None)
+@given(
+    tool=st.sampled_from(list(LAYOUTS)),
+    ok=st.integers(100, 10**9),
+    bad=st.integers(0, 10**6),
+    s=st.integers(1, 3600),
+    ms=st.integers(1, 60_000),
+)
+def test_printed_figures_come_back(tool, ok, bad, s, ms, summary_of):
+    rate = round((ok + bad) / s, 9)
+    got = summary_of(LAYOUTS[tool].format(ok=ok, bad=bad, all=ok + bad, s=s, ms=ms, rate=rate))
+    assert (got["requests_ok"], got["requests_failed"]) == (ok, bad)
+    assert (got["duration_s"], got["mean_latency_s"]) == pytest.approx((s, ms / 1000))
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "seconds"),
+    [
+        ("wrk/wrk2_latency.txt", "p99_999_latency_s", 0.0091),
+        ("hey/summary.txt", "p10_latency_s", 0.0007),
+        ("oha/summary.json", "p99_9_latency_s", 0.101),
+        ("vegeta/report.txt", "p95_latency_s", 0.003),
+        ("vegeta/report.json", "p90_latency_s", 0.006),
+        ("locust/stats.csv", "p66_latency_s", 0.013),
+        ("h2load/new_output_file.json", "p95_latency_s", 0.006),
+    ],
+)
+def test_every_percentile_is_kept(name, key, seconds):
+    assert summarize(SAMPLES / name)[key] == pytest.approx(seconds)
+
+
+def test_any_percentile_is_a_metric_but_widens_only_its_own_table():
+    assert METRICS["latency_p99_9_s"] == ("99.9th percentile response time", "s", "lower")
+    assert "latency_p95_s" in METRICS and "latency_p950_s" not in METRICS
+    assert metric_columns(["server"]) == list(METRICS)
+    wider = [name for name in metric_columns(["latency_p95_s"]) if name.startswith("latency_p")]
+    assert wider == ["latency_p50_s", "latency_p95_s", "latency_p99_s"]
+
+
+def test_only_a_remark_on_every_file_is_of_kind_tool():
+    warnings = read(SAMPLES / "wrk/socket_errors.txt").warnings
+    assert [getattr(text, "kind", "file") for text in warnings[:2]] == ["tool", "file"]
+
+
+def test_times_that_a_spreadsheet_rounded_give_no_rate(tmp_path):
+    (tmp_path / "run1.csv").write_text("ts,took,code\n" + "1.7E+12,12.5,200\n" * 50)
+    columns = "start_s=ts[ms],latency_s=took[ms],status=code"
+    run = load_runs(tmp_path, "run{repetition}.csv", columns=columns).iloc[0]
+    assert run[["requests_ok", "latency_mean_s"]].tolist() == pytest.approx([50, 0.0125])
+    assert run.isna()["requests_per_s"] and "rounded" in run["warnings"]
+
+
+def test_pidstat_gives_a_run_its_cpu_and_memory(tmp_path, sample_text):
+    (tmp_path / "run1.txt").write_text(sample_text("pidstat/cpu_and_memory.txt"))
+    run = load_runs(tmp_path, "run{repetition}.txt").iloc[0]
+    assert (run["cpu_cores"], run["memory_delta_kib"]) == (1, 1000)
