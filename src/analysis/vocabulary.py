@@ -13,7 +13,7 @@ class Metric(NamedTuple):
     better: Literal["higher", "lower"] | None
 
 
-_PERCENTILE = re.compile(r"latency_p(100|\d\d?(?:_\d{1,6})?)_s")
+_PERCENTILE = re.compile(r"latency_p(\d\d?(?:_\d{1,6})?)_s")
 
 
 class _Metrics(dict[str, Metric]):

@@ -24,14 +24,14 @@ def test_trap_gives_its_values(name):
         return
     got = summarize(SAMPLES / name)
     for key, value in case["values"].items():
-        assert got.get(key) == pytest.approx(value, rel=5e-4), key
+        assert got.get(key) == pytest.approx(value), key
     assert case.get("warning", "") in " ".join(got["warnings"])
 
 
 @pytest.mark.parametrize(
     ("name", "old", "new", "key", "value"),
     [
-        ("oha/ten_second_unit.txt", "10 sec", "10 min", "mean_latency_s", 270),
+        ("oha/ten_second_unit.txt", "0.4500 10 sec", "0.4500 10 min", "mean_latency_s", 270),
         ("siege/summary.txt", "0.05 secs", "50.25 ms", "mean_latency_s", 0.05025),
         ("curl/no_first_byte.txt", "transfer:  0.000000", "transfer:  0.030000", "requests_ok", 2),
         ("curl/no_first_byte.txt", "curl: (35)", "", "requests_ok", 2),
@@ -94,7 +94,7 @@ def test_printed_figures_come_back(tool, ok, bad, s, ms, summary_of):
         ("oha/summary.json", "p99_9_latency_s", 0.101),
         ("vegeta/report.txt", "p95_latency_s", 0.003),
         ("vegeta/report.json", "p90_latency_s", 0.006),
-        ("locust/stats.csv", "p66_latency_s", 0.013),
+        ("locust/stats.csv", "p75_latency_s", 0.013),
         ("h2load/new_output_file.json", "p95_latency_s", 0.006),
     ],
 )
@@ -117,7 +117,7 @@ def test_only_a_remark_on_every_file_is_of_kind_tool():
 
 def test_times_that_a_spreadsheet_rounded_give_no_rate(tmp_path):
     (tmp_path / "run1.csv").write_text("ts,took,code\n" + "1.7E+12,12.5,200\n" * 50)
-    columns = "start_s=ts[ms],latency_s=took[ms],status=code"
+    columns = "start_s=ts:ms,latency_s=took:ms,status=code"
     run = load_runs(tmp_path, "run{repetition}.csv", columns=columns).iloc[0]
     assert run[["requests_ok", "latency_mean_s"]].tolist() == pytest.approx([50, 0.0125])
     assert run.isna()["requests_per_s"] and "rounded" in run["warnings"]

@@ -143,7 +143,7 @@ def client_reading(
     """
     ranked = sorted((float(rank), time) for rank, time in percentiles_s.items() if time and ok)
     percentiles = {
-        f"p{rank:.8g}_latency_s".replace(".", "_"): time for rank, time in ranked if 0 < rank <= 100
+        f"p{rank:.8g}_latency_s".replace(".", "_"): time for rank, time in ranked if 0 < rank < 100
     }
     doubts = list(warnings)
     if not ok:

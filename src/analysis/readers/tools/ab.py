@@ -39,7 +39,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
         mean_s=mean_ms / 1000,
         percentiles_s={
             line[1]: int(line[2]) / 1000
-            for line in summary.all(rf"({COUNT})% ({COUNT})(?: \(longest request\))?$")
+            for line in summary.all(rf"({COUNT})% ({COUNT})$")
             if int(line[2]) >= _FINEST_PERCENTILE_MS
         },
         received=received,

@@ -52,7 +52,9 @@ def read(source: Source, duration_s: float | None) -> Reading:
     else:
         window_s = count / per_s if (per_s := _need(source, last, "requests/s")) else 0
     ranks = {
-        name[:-1]: ms for name, ms in last.numbers.items() if re.fullmatch(rf"{NUMBER}%", name)
+        rank[1]: ms
+        for name, ms in last.numbers.items()
+        if (rank := re.fullmatch(rf"({NUMBER})%", name.replace(",", ".")))
     }
     ranks = ({} if history else ranks) | {"50": last.numbers.get("median_response_time")}
     coarse = "the history is in whole seconds and may miss the run's end; prefer _stats.csv"
