@@ -32,7 +32,7 @@ PER_LOAD = (
 BROWSER_RATES = Caveat(
     "a HAR records a browser loading pages: its times include queueing and its bytes headers, "
     "and its rates are not the server's capacity",
-    "tool.browser",
+    "rates.browser",
 )
 NO_CLOCK = Caveat(
     "curl records no start times, so there are no rates unless duration_s is given", "rates"

@@ -26,9 +26,9 @@ class Reading:
       loads adds `loads_in_run` and its medians of `loads.PER_LOAD`; a summary adds its other
       percentiles, such as `p99_9_latency_s`
 
-    A remark that every file of a tool gets is a Caveat of kind `tool`. Another warning that
-    concerns only rates, goodput or the duration is of kind `rates`. The run table leaves off a
-    narrower kind after a dot.
+    A remark that every file of a tool gets is a Caveat of kind `tool`. A warning that concerns
+    only rates, goodput or the duration is of kind `rates`, or of a narrower kind after a dot,
+    which the run table leaves off.
     """
 
     kind: Kind

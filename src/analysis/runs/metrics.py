@@ -59,7 +59,7 @@ def measure(files: list[File], duration_s: float | None) -> Measured:
             run.metrics |= found[kind].values
     if "server_cpu_s" in run.metrics and not duration_s:  # the testbed's single load has no rates
         run.metrics |= dict.fromkeys(("requests_per_s", "connections_per_s", "goodput_mb_per_s"))
-        run.warnings = [text for text in run.warnings if kind_of(text) != "tool.browser"]
+        run.warnings = [text for text in run.warnings if kind_of(text) != "rates.browser"]
         cpu_s, requests = run.metrics["server_cpu_s"], run.metrics.get("requests_ok")
         run.metrics["cpu_s_per_request"] = _ratio(cpu_s, requests)
     return run

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from analysis.readers.source import Source
 
@@ -20,13 +18,13 @@ _NO_ERROR = ["", "-", "0", "false", "n/a", "na", "none", "null"]
 def reject(
     source: Source,
     rows: pl.DataFrame,
-    faulty: pl.Series | NDArray[np.bool_],
+    faulty: pl.Series,
     cause: str,
     show: str | None = None,
 ) -> None:
     """Raise at the first faulty row, if there is one, quoting its cell in the column `show`."""
     if faulty.any():
-        row = rows.row(pl.Series(faulty).arg_true()[0], named=True)
+        row = rows.row(faulty.arg_true()[0], named=True)
         found = "" if show is None else f", not {str(row[show])[:40]!r}"
         raise source.error(cause + found, row["line"])
 
@@ -48,15 +46,13 @@ def outcome(
     source: Source, rows: pl.DataFrame, status: str = "status", error: str | None = None
 ) -> pl.Series:
     """`ok`: a status of 200 to 399 and no error. Null where a row has neither."""
-    codes = rows[status].to_numpy()  # NaN where there is none
-    odd = (codes < -1) | (codes > 999) | ((codes > 0) & (codes < 100))
+    codes = rows[status]
+    odd = (codes < 100) & (codes != 0) & (codes != -1) | (codes > 999)
     reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
-    ok, unknown = (codes >= 200) & (codes < 400), np.isnan(codes)
+    ok = (codes >= 200) & (codes < 400)
     if error in rows.columns and rows[error].null_count() < rows.height:
-        sound = ~has_error(rows[error]).to_numpy()
-        ok, unknown = ok & sound, unknown & sound
-    found = pl.Series("ok", ok)
-    return found.set(pl.Series(unknown), None) if unknown.any() else found
+        ok &= ~has_error(rows[error])  # null and false is false
+    return ok.alias("ok")
 
 
 def has_error(error: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ from xml.parsers import expat
 
 import polars as pl
 
+from analysis.errors import Caveat
 from analysis.readers.reading import Reading
 from analysis.readers.requests import Log, Table, from_latency, reduce, reject, since_first
 from analysis.readers.requests.cells import epoch_us, typed
@@ -25,7 +26,7 @@ _KINDS |= {"sentbytes": int, "latency": int, "idletime": int, "samplecount": int
 _ATTRIBUTES = ("ts", "t", "s", "by", "lb", "rm", "tn", "sby", "lt", "it", "sc", "url", "rc")
 _XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+){0,2}<testResults")  # no DOCTYPE, so no entities
 _TRANSACTION = "Number of samples in transaction"
-_HEADERS = "JMeter's bytes include headers, so its goodput is above the body's"
+_HEADERS = Caveat("JMeter's bytes include headers, so its goodput is above the body's", "rates")
 _UNSENT = "samples that sent nothing, such as a Debug Sampler's or a script's, are left out"
 
 
@@ -38,7 +39,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
 
 
 def log(source: Source) -> Log:
-    warnings: set[str] = set()
+    warnings: list[str] = [_HEADERS]
 
     def batches() -> Iterator[pl.DataFrame]:
         samples = (rows.with_columns(_stamp_ms(source, rows)) for rows in _samples(source))
@@ -55,7 +56,7 @@ def log(source: Source) -> Log:
             more = {"bytes": "bytes", "status": "responsecode", "name": "label"}
             yield from_latency(source, rows, "timestamp", "elapsed", 1e-3, ok, **more)
 
-    return Log(source, "jmeter", batches, (_HEADERS,), warnings)
+    return Log(source, "jmeter", batches, warnings=warnings)
 
 
 def _samples(source: Source) -> Iterable[pl.DataFrame]:
@@ -120,7 +121,7 @@ def _stamp_ms(source: Source, rows: pl.DataFrame) -> pl.Series:
 
 
 def _requests(
-    source: Source, batches: Iterable[pl.DataFrame], warnings: set[str]
+    source: Source, batches: Iterable[pl.DataFrame], warnings: list[str]
 ) -> Iterator[pl.DataFrame]:
     """Leave out rows that sent nothing or repeat others: transactions, and sub-samples."""
     parents: dict[str, tuple[str, int, int]] = {}
@@ -137,7 +138,7 @@ def _requests(
         local = local.fill_null(False) | rows["label"].eq_missing("Debug Sampler")
         over_http = over_http or not local.all()  # or else scripts make all the requests
         if over_http and local.any():
-            warnings.add(_UNSENT)
+            warnings.append(_UNSENT)
         rows = rows.with_columns(summed=summed, unsent=local & over_http)
         if summed.count():
             rows = _without_transactions(source, rows, repeating)
