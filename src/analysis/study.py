@@ -202,7 +202,9 @@ def open_study(
     skip = as_switch("skip_bad", skip_bad)
     options = {"pattern": pattern, "select": selection, "columns": columns, "skip_bad": skip}
     options["encoding"] = encoding = str(encoding or "") or None
-    runs = load_runs(path, pattern or None, columns=columns or None, skip_bad=skip, encoding=encoding)
+    runs = load_runs(
+        path, pattern or None, columns=columns or None, skip_bad=skip, encoding=encoding
+    )
     if selection:
         kept = "; ".join(f"{k} = {wording.listing(values)}" for k, values in selection.items())
         name += f", cut down to {kept},"
