@@ -116,7 +116,9 @@ def _read(job: Job, entry: Entry) -> list[File]:
         return [_file(entry.name, found[0] if found else source, job)]
     files = [_file(entry.name, part, job) for part in found]
     return [
-        replace(file, state="read" if file.reading else "bad", line=file.line or part.line, part=n)
+        replace(file, state="bad", line=part.line, part=n)
+        if file.state == "unknown"
+        else replace(file, part=n)
         for n, (file, part) in enumerate(zip(files, found, strict=True), 1)
     ]
 
