@@ -17,7 +17,9 @@ SUMMARIES = [
     *("wrk/non_2xx.txt", "wrk/wrk2_latency.txt", "ab/non_2xx.txt", "hey/summary.txt"),
     *("h2load/h2_ok.txt", "h2load/new_layout_h3.txt", "h2load/new_output_file.json"),
     *("oha/summary.txt", "oha/summary.json", "vegeta/report.txt", "vegeta/report.json"),
-    "k6/summary_export.json",
+    *("k6/summary_export.json", "k6/machine_readable.json", "k6/printed_old.txt"),
+    *("k6/printed_new.txt", "siege/summary.txt", "siege/summary.json", "fortio/summary.txt"),
+    *("fortio/quiet_with_errors.txt", "gatling/summary.txt", "gatling/columns.txt"),
 ]
 MARGINS = ["", "2026-01-01T10:00:{:02}.1234567Z ", "[10:00:{:02}] ", "load-1  | ", "job\t{}Z "]
 CHATTER = [
@@ -78,7 +80,8 @@ def test_a_run_that_was_cut_is_a_bad_run_at_its_own_lines(write, name):
     runs = load_runs(path, skip_bad=True)
     assert runs["failure"].notna().tolist() == [False, True, False]
     line = int(runs["failure"][1].split(":")[1])
-    assert whole.count("\n") < line <= (whole + cut).count("\n") + 1
+    lead = 6  # the lines that k6 prints before its first landmark
+    assert whole.count("\n") < line <= (whole + cut).count("\n") + lead
 
 
 def test_runs_without_a_start_or_a_connection_are_not_lost(write):
