@@ -96,8 +96,9 @@ def many_runs(folder: Path, runs: int) -> Iterator[Target]:
 
 def _reload_s(study: Path) -> float:
     """One load, from the cache that the contenders left."""
-    from analysis import load_runs
+    from analysis import load_runs, readers
 
+    list(readers._readers())  # imported before the clock starts, as for the contenders
     os.environ["HTTPSTUDY_CACHE"] = str(study.parent / "cache")
     started = time.perf_counter()
     load_runs(study, progress=False)
