@@ -34,6 +34,8 @@ tools: $(READY)
 
 bench: $(READY)
 	"$(BIN)/python" benchmarks/run.py
+	"$(BIN)/python" benchmarks/tables.py
+	"$(BIN)/python" benchmarks/anova.py
 	"$(BIN)/python" benchmarks/notebooks.py
 	"$(BIN)/python" benchmarks/redraw.py
 

@@ -1,6 +1,7 @@
 """seaborn's grid of panels, set up for a table of runs."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -97,7 +98,9 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
                     look = dict(look, mfc="none", mec=look["color"], err_kws={"linewidth": 0.6})
                 look = look | {"legend": False} if func.__module__.startswith("seaborn") else look
                 labels = ax.get_xlabel(), ax.get_ylabel()
-                func(data=rows.assign(**placed), x=x, y=y, ax=ax, **look | given)
+                with warnings.catch_warnings():  # pandas 2 says this of a lone error bar
+                    warnings.filterwarnings("ignore", "Calling float on a single element")
+                    func(data=rows.assign(**placed), x=x, y=y, ax=ax, **look | given)
                 ax.set(xlabel=labels[0], ylabel=labels[1])
         return self
 
