@@ -16,6 +16,7 @@ from analysis.excerpt import RawFile, find_raw_file
 from analysis.files import replacing
 from analysis.groups import ANSWER
 from analysis.parameters import as_path, as_selection, as_switch, selected
+from analysis.readers.columns import Columns
 from analysis.runs import RawRuns, load_runs
 from analysis.runs.export import write_table
 from analysis.stats.factors import GROUP, levels, mark_loaded, varying_factors
@@ -55,6 +56,7 @@ class Study:
     def raw(self) -> RawRuns | None:
         """The runs' raw files, if the study was opened from disk."""
         pattern, columns = (self.options.get(name) or None for name in ("pattern", "columns"))
+        columns = Columns.parse(columns, self.options.get("encoding"))
         return RawRuns(self.path, pattern, columns) if self.path else None
 
     def raw_file(self, kind: str, among: pd.DataFrame | None = None) -> RawFile:

@@ -3,8 +3,10 @@
 import pytest
 
 from analysis import load_runs, read_samples
+from analysis.readers.source import Source
 from analysis.runs import RawRuns
 from analysis.runs.export import write_table
+from page_files import har_of_loads
 
 
 def test_a_row_in_any_form_and_place_finds_its_files(study):
@@ -24,6 +26,14 @@ def test_a_pattern_with_someone_elses_logs(write):
     pattern, columns = "{protocol}.csv", "latency_s=took:ms"
     row = load_runs(folder, pattern, columns=columns).iloc[1]
     assert RawRuns(folder, pattern, columns).file(row, "requests") == folder / "h3.csv"
+
+
+def test_loads_are_not_parsed_again(write, monkeypatch):
+    folder = write({"h2.har": har_of_loads([1, 2])})
+    row = load_runs(folder, "{protocol}.har").iloc[0]
+    monkeypatch.delattr(Source, "json")
+    loads = RawRuns(folder, "{protocol}.har").loads(row)
+    assert [load["page_load_s"] for load in loads] == [2, 3]
 
 
 def test_tables_have_no_raw_files(study):

@@ -7,10 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from analysis import DataError, load_runs, summarize
-from analysis.readers.source import Source
-from analysis.readers.split import only_run
 from analysis.runs import RawRuns
 from analysis.runs.survey import survey
+from analysis.stats.factors import varying_factors
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SUMMARIES = [
@@ -108,6 +107,7 @@ def test_sweep_with_warm_ups(write):
     assert runs["connections"].tolist() == [8, 16, 16, 16, 32, 32] * 2
     assert runs["pipeline"].fillna(0).tolist() == [0, 0, 1, 8, 8, 0] * 2
     assert runs["url"].tolist() == (["/plain"] * 5 + ["/json"]) * 2
+    assert {"run_in_file", "warm_up"}.isdisjoint(varying_factors(runs))
     assert RawRuns(folder, "{server}.txt").file(runs.iloc[7], "client") == folder / "b.txt"
     assert "b.txt#2" in "".join(survey(folder, "{server}.txt", None, lambda runs: {}))
 
@@ -135,7 +135,7 @@ def test_a_run_in_a_probes_file_is_spoken_of(write, raw):
     assert "summary in the same file was not read" in runs["warnings"][0]
 
 
-def test_only_run_refuses_two_tools(write):
+def test_summarize_refuses_two_tools(write):
     path = write({"log.txt": wrk() + sample("h2load/h2_ok.txt")}) / "log.txt"
     with pytest.raises(DataError, match=r"log\.txt:9: a second run starts here"):
-        only_run(Source(path))
+        summarize(path)

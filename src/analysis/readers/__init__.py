@@ -24,7 +24,9 @@ __all__ = ["ForeignFile", "Reading", "read", "read_samples", "summarize"]
 
 def read(path: str | PathLike[str], *, duration_s: float | None = None) -> Reading:
     """Reduce one raw file. Requests of a log that end after `duration_s` do not count."""
-    source = Source(path)
+    from analysis.readers.split import only_run  # not above, since it imports this module
+
+    source = only_run(Source(path))
     reading: Reading = reader_of(source).read(source, duration_s)
     return reading
 
@@ -32,7 +34,8 @@ def read(path: str | PathLike[str], *, duration_s: float | None = None) -> Readi
 def summarize(path: str | PathLike[str]) -> dict[str, Any]:
     """One raw file's headline values as plain numbers and lists, with `tool` and `warnings`."""
     reading = read(path)
-    return {**reading.values, "tool": reading.tool, "warnings": list(map(str, reading.warnings))}
+    values = {name: value for name, value in reading.values.items() if name != "loads"}
+    return {**values, "tool": reading.tool, "warnings": list(map(str, reading.warnings))}
 
 
 def read_samples(path: str | PathLike[str]) -> "pd.DataFrame":

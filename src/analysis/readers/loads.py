@@ -66,10 +66,10 @@ def phases(
     return {name: end - start for name, (start, end) in zip(PHASES, reached, strict=True)}
 
 
-def medians(loads: Sequence[Load]) -> dict[str, float]:
+def medians(loads: Sequence[Load]) -> dict[str, Any]:
     """A file's values, from its loads. `page_load_s` is left to the reader, which lists it."""
     known = {
         name: [load[name] for load in loads if load.get(name) is not None] for name in PER_LOAD[1:]
     }
     found = {name: statistics.median(values) for name, values in known.items() if values}
-    return {**found, "loads_in_run": len(loads)} if loads else {}
+    return {**found, "loads_in_run": len(loads), "loads": list(loads)} if loads else {}
