@@ -111,7 +111,7 @@ class Controls:
             where = wording.condition({factor: run[factor] for factor in (view.by, view.x)})
             value = f"{wording.number(run[view.y])} {wording.unit(view.y)}"
             names[f"{run['run']}: {run['Group']}, {where}; {value}"] = run["run"]
-        self.run.options = names
+        self.run.options = list(names.items())
         self.run.index, self.run.layout.display = 0, None if len(runs) else "none"
         self._drill_down()
 

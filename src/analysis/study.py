@@ -1,6 +1,7 @@
 """A study as a notebook holds it: the chosen runs, where they came from, where output goes."""
 
 import json
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -127,7 +128,7 @@ class Study:
         """Where the file `name` is to be written, if anywhere."""
         if self.out is None:
             return None
-        if self.path and (self.out / name).resolve() == self.path.resolve():
+        if self.path and os.path.realpath(self.out / name) == os.path.realpath(self.path):
             raise DataError("this output would replace the input; choose another out", self.path)
         return self.out / name
 

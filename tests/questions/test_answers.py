@@ -91,7 +91,18 @@ def test_sides_that_were_measured_with_different_tools_get_a_warning(tmp_path):
         shutil.copy(
             min(NOTEBOOKS.parent.glob(f"tests/samples/{sample}")), tmp_path / f"{server}.txt"
         )
-    assert "confounded" in kinds(ask("versus", tmp_path, pattern="{server}.txt", by="server"))
+    assert "mixed machines or versions" in kinds(
+        ask("versus", tmp_path, pattern="{server}.txt", by="server")
+    )
+
+
+def test_what_a_tool_always_does_is_no_warning_but_stays_in_the_table():
+    notebook = ask(
+        "anova",
+        NOTEBOOKS.parent / "docs/wrk",
+        pattern="{server}_c{connections}_run{repetition}.txt",
+    )
+    assert not kinds(notebook) and "wrk" in notebook.terms["result"][0].warnings[0]
 
 
 def test_many_groups_give_few_sentences_and_each_reason_once(rng):

@@ -69,7 +69,7 @@ def test_memory_per_connection_is_recovered_both_ways(notebook):
         slopes = found(notebook, metric).set_index("client")["estimate"] / times
         assert slopes.to_dict() == pytest.approx({"h1.0": 378, "HTTP/1.1 pipelined": 81}, rel=0.05)
     published = notebook.paper.set_index("published")["estimate"]
-    assert list(published[[378, 81]]) == pytest.approx([378, 81], rel=0.05)
+    assert list(published.loc[[378, 81]]) == pytest.approx([378, 81], rel=0.05)
 
 
 def test_a_ratio_is_the_paired_t_interval_and_keeps_timeouts_and_limits_apart(runs, notebook):

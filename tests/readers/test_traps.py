@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from analysis import DataError, load_runs, summarize
 from analysis.readers import read
+from analysis.runs.export import write_table
+from analysis.stats.factors import varying_factors
 from analysis.vocabulary import METRICS, metric_columns
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -127,3 +129,14 @@ def test_pidstat_gives_a_run_its_cpu_and_memory(tmp_path, sample_text):
     (tmp_path / "run1.txt").write_text(sample_text("pidstat/cpu_and_memory.txt"))
     run = load_runs(tmp_path, "run{repetition}.txt").iloc[0]
     assert (run["cpu_cores"], run["memory_delta_kib"]) == (1, 1000)
+
+
+def test_a_run_table_keeps_percentiles_as_metrics(tmp_path, sample_text):
+    text = sample_text("k6/printed_new.txt")
+    (tmp_path / "run1.txt").write_text(text)
+    (tmp_path / "run2.txt").write_text(text.replace("75ms", "76ms"))
+    runs = load_runs(tmp_path, "run{repetition}.txt")
+    write_table(runs, tmp_path / "table.csv")
+    for table in (runs, load_runs(tmp_path / "table.csv")):
+        assert table["latency_p99_9_s"].tolist() == pytest.approx([0.075, 0.076])
+        assert varying_factors(table) == []

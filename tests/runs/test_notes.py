@@ -29,11 +29,11 @@ def test_each_warning_has_a_kind_which_an_export_keeps(write, raw):
     log = (SAMPLES / "jmeter/transaction_rows.jtl").read_text()
     folder = write({"runs.csv": "run,warnings\na,noisy\n", "a/r.jtl": log, "a/m": raw.pmap(5)})
     runs = load_runs(folder)
-    assert runs["warning_kinds"][0] == "file\nrates\nfile"
+    assert runs["warning_kinds"][0] == "file\ntool\nfile"
     assert "JMeter's bytes" in runs["warnings"][0].split("\n")[1]
     write_table(runs, folder / "new.csv")
     write_table(runs.drop(columns="warning_kinds"), folder / "old.csv")
-    assert load_runs(folder / "new.csv")["warning_kinds"][0] == "file\nrates\nfile"
+    assert load_runs(folder / "new.csv")["warning_kinds"][0] == "file\ntool\nfile"
     assert load_runs(folder / "old.csv")["warning_kinds"][0] == "file\nfile\nfile"
 
 

@@ -16,7 +16,7 @@ from analysis.runs.files import File
 from analysis.runs.layouts import Study
 from analysis.runs.metrics import Measured, kind_of
 from analysis.runs.propose import propose_melt
-from analysis.vocabulary import METRICS, PROTOCOLS
+from analysis.vocabulary import PROTOCOLS, metric_columns
 from analysis.wording import listing
 
 BUSY = 0.9
@@ -33,13 +33,14 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     nothing = pd.Series(math.nan, table.index)
     no_text = text_column(Column(pa.repeat("", len(table)))).set_axis(table.index)
     texts = {name: table.get(name, no_text) for name in _LAST if name != "client_limited"}
-    metrics = {name: table[name].astype("float64") for name in METRICS if name in table}
+    known = metric_columns({*table, *(name for run in measured for name in run.metrics)})
+    metrics = {name: table[name].astype("float64") for name in known if name in table}
     if not any(study.files):
         measured = []
     good = [Measured() if run.bad else run for run in measured]
     if measured:
-        read = pd.DataFrame([run.metrics for run in good], columns=list(METRICS), dtype="float64")
-        metrics = {name: metrics.get(name, nothing).fillna(read[name]) for name in METRICS}
+        read = pd.DataFrame([run.metrics for run in good], columns=known, dtype="float64")
+        metrics = {name: metrics.get(name, nothing).fillna(read[name]) for name in known}
         found: dict[str, list[str | None]] = {
             "tool": [run.tool for run in good],
             "protocol_seen": [run.protocol for run in good],
@@ -50,7 +51,7 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
         if "protocol" not in table and all(run.protocol or run.bad for run in measured):
             table["protocol"] = text_column(found["protocol_seen"])
     if measured or texts["warnings"].notna().any():
-        asked = [*(name for name in METRICS if good and name in table), *_DOUBTED]
+        asked = [*(name for name in known if good and name in table), *_DOUBTED]
         rows = table.reindex(columns=asked).to_dict("records")
         doubts = list(map(_doubts, rows, good or repeat(Measured())))
         texts["warnings"] = text_column(list(map("\n".join, doubts)))
@@ -58,17 +59,18 @@ def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
     if (failed := texts["failure"].notna()).any():
         metrics = {name: values.mask(failed) for name, values in metrics.items()}
     has_metric = any(values.notna().any() for values in metrics.values())
-    metrics = dict.fromkeys(METRICS, nothing) | metrics  # pandas 3 keeps one copy of `nothing`
+    metrics = dict.fromkeys(known, nothing) | metrics  # pandas 3 keeps one copy of `nothing`
     _derive(metrics, table.get("duration_s", nothing))
     if study.lines and "run" not in table:
         table["table_line"] = np.fromiter(study.lines, "int64", len(table))
     limited = _client_limited(table, metrics)
     health = texts | {"client_limited": table.get("client_limited", limited).fillna(limited)}
-    columns = {name: table[name] for name in table if name not in {*METRICS, *_LAST, "reduced_by"}}
+    columns = {name: table[name] for name in table if name not in {*known, *_LAST, "reduced_by"}}
     columns |= metrics | {name: health[name] for name in _LAST} | dict(table.filter(["reduced_by"]))
     notes = (*study.notes, *_notes(study, texts["tool"], has_metric or failed.any()))
     runs = pd.concat(columns, axis=1)
-    runs.attrs["notes"] = notes
+    clocks = {text for run in good for text in run.warnings if kind_of(text) == "rates.clock"}
+    runs.attrs["notes"] = (*notes, *sorted(clocks))
     return runs
 
 

@@ -252,7 +252,7 @@ class Cells:
             return text_column(column.map(str.lower))
         samples = column.samples
         fault = next((text for text in samples if number(entry, text, self.decimal) is None), None)
-        numeric = (name in NUMERIC and name != "repetition") or entry.scale != 1
+        numeric = (name in NUMERIC and name != "repetition") or name in METRICS or entry.scale != 1
         if fault is not None and numeric:
             hint = "; write MB/s or Mbit/s" * fault.lower().endswith(("b/s", "bps"))
             raise self.error(f"{name} must be a number, not {fault[:60]!r}{hint}", samples[fault])

@@ -98,7 +98,7 @@ def _add_load(table: pd.DataFrame, printed: pd.DataFrame, stated: pd.Series) -> 
 def _add_repetitions(table: pd.DataFrame, files: list[list[File]], warm: pd.Series) -> list[Caveat]:
     """Warm-ups come last, so that the runs which are left without them still pair up."""
     tools = [next((f.reading.tool for f in run if f.load and f.reading), None) for run in files]
-    factors = [name for name in table if name not in (*FACTS, *METRICS, PLACE, WARM_UP)]
+    factors = [n for n in table if n not in METRICS and n not in (*FACTS, PLACE, WARM_UP)]
     cells = table[factors].assign(tool=pd.Series(tools).ffill().bfill())
     cells = cells.loc[warm.sort_values(kind="stable").index]
     number = cells.groupby(list(cells), dropna=False).cumcount().sort_index() + 1

@@ -106,7 +106,7 @@ def _account(runs: pd.DataFrame, files: dict[str, str], bad: list[list[File]]) -
     yield from _section(
         "Factors", [_levels(runs[name]) for name in runs.filter([*factors, "repetition"])]
     )
-    counts = good[list(METRICS)].count()
+    counts = good[[name for name in good if name in METRICS]].count()
     metrics = [
         f"{name}: {count:,} of {len(good):,} runs" for name, count in counts.items() if count
     ]

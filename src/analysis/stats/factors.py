@@ -22,7 +22,7 @@ def mark_loaded(runs: pd.DataFrame) -> None:
 def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str]:
     """The factors that take more than one value, the project's own first."""
     known = [name for name in FACTORS if name in runs]
-    others = [name for name in runs if name not in (*FACTORS, *FACTS, *METRICS, GROUP)]
+    others = [n for n in runs if n not in METRICS and n not in (*FACTORS, *FACTS, GROUP)]
     found = [
         name
         for name in known + others

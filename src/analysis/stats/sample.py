@@ -96,16 +96,12 @@ def take_sample(
         raise DataError(" ".join([f"no run has usable values of {needed}.", *warnings]))
     origin = origin_of(rows)
     warnings += _check_factors(rows, cell, y)
-    if "tool" in rows and rows["tool"].nunique() > 1:
-        tools = wording.listing(sorted(rows["tool"].dropna().unique()))
-        text = f"These runs come from {tools}, which time requests and count bytes differently."
-        warnings.append(Caveat(text, "confounded"))
     for check in checks_for(rows, cell, y):
         if check.verdict == "warning":  # comparing within repetitions allows for a moody machine
             blocked = check.name in ("drift", "dependence") and in_blocks(rows, cell)
-            warnings.append(
-                Caveat(check.warning, "blocked" if blocked else check.name, check.flagged)
-            )
+            remark = check.name == "raw files" and not check.flagged
+            kind = "blocked" if blocked else "tools" if remark else check.name
+            warnings.append(Caveat(check.warning, kind, check.flagged))
     return Sample(rows, origin, warnings)
 
 

@@ -61,7 +61,7 @@ def select(claim: Claim, runs: pd.DataFrame) -> tuple[list[Group], str, list[str
 
 def _groups(runs: pd.DataFrame, cell: list[str], y: str) -> list[Group]:
     """Dividing is slow on a wide table, so it is done on the columns that can matter."""
-    settable = [name for name in runs if name not in (*FACTS, *METRICS)]
+    settable = [name for name in runs if name not in FACTS and name not in METRICS]
     kept = {*cell, y, "repetition", *(name for name in settable if len(runs[name].unique()) > 1)}
     found = divide(runs.loc[:, runs.columns.isin(kept)], y, cell, SIDE) if len(runs) else ()
     return [(levels, runs.loc[rows.index]) for levels, rows in found]

@@ -69,7 +69,9 @@ def compare_sides(
     if runs.empty:
         return fit_each(runs, GROUP, compare)
     parts = (runs[runs[SIDE] == side].drop(columns=SIDE) for side in ("baseline", "candidate"))
-    old, new = (part.loc[:, part.count().gt(0) | part.columns.isin(METRICS)] for part in parts)
+    old, new = (
+        part.loc[:, part.count().gt(0) | [name in METRICS for name in part]] for part in parts
+    )
     y, share = y or shared_metric(old, new), as_number("tolerance", tolerance, least=0, below=1)
 
     def without(dropped: Sequence[Any]) -> Comparison:

@@ -1,6 +1,7 @@
 """Running a notebook through papermill, with the parameters that were typed for it."""
 
 import logging
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -58,6 +59,9 @@ def _like(default: str, text: str) -> Any:
 def execute(notebook: Notebook, folder: Path, parameters: Mapping[str, Any]) -> NotebookNode:
     """Run one notebook, leaving its executed copy, tables and figures in `folder`."""
     logging.getLogger("papermill").setLevel(logging.ERROR)  # the page names an unknown parameter
+    os.environ.setdefault(
+        "PYDEVD_DISABLE_FILE_VALIDATION", "1"
+    )  # or an old kernel's debugger talks
     source = nbformat.read(notebook.path, as_version=4)
     source.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     if cell := parameters_cell(source.cells):

@@ -26,7 +26,7 @@ _KINDS |= {"sentbytes": int, "latency": int, "idletime": int, "samplecount": int
 _ATTRIBUTES = ("ts", "t", "s", "by", "lb", "rm", "tn", "sby", "lt", "it", "sc", "url", "rc")
 _XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+){0,2}<testResults")  # no DOCTYPE, so no entities
 _TRANSACTION = "Number of samples in transaction"
-_HEADERS = Caveat("JMeter's bytes include headers, so its goodput is above the body's", "rates")
+_HEADERS = Caveat("JMeter's bytes include headers, so its goodput is above the body's", "tool")
 _UNSENT = "samples that sent nothing, such as a Debug Sampler's or a script's, are left out"
 
 

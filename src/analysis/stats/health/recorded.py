@@ -159,8 +159,9 @@ def file_doubts(runs: pd.DataFrame, rates: bool = True, most: int = 5) -> Check:
     """What the readers doubted, each doubt once however many runs share it."""
     doubted = runs[flags.has_text(runs, "warnings")].reindex(columns=["warnings", "warning_kinds"])
     lines, kinds = (doubted[name].astype(str).str.split("\n").explode() for name in doubted)
-    if not rates and len(kinds) == len(lines):
-        lines = lines[(kinds != "rates").to_numpy()]
+    kinds = kinds.to_numpy() if len(kinds) == len(lines) else np.full(len(lines), "file")
+    kept = (kinds != "rates") | rates
+    lines, faults = lines[kept], lines[kept & (kinds != "tool")]  # a tool's habit is no fault
     if lines.empty:
         return Check("raw files", "passed", "No reader had a doubt.")
     shared = lines.value_counts(sort=False).sort_values(ascending=False, kind="stable")
@@ -170,5 +171,5 @@ def file_doubts(runs: pd.DataFrame, rates: bool = True, most: int = 5) -> Check:
     ]
     if len(shared) > most:
         doubts.append(f"There are {len(shared) - most:,} more.")
-    step, flagged = "See the runs' warnings column.", tuple(lines.index.unique())
+    step, flagged = "See the runs' warnings column.", tuple(faults.index.unique())
     return Check("raw files", "warning", " ".join(doubts), step, flagged)
