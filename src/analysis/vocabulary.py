@@ -130,7 +130,6 @@ FACTS = (
     "run",
     "table_line",  # the row's line in a text table that has no `run`
     "run_in_file",  # from 1, in a study whose files hold several runs
-    "warm_up",  # "yes" where the script's lines before such a run call it so
     "repetition",
     "origin",  # "measured" where absent, or "published"
     "source",  # where a published number is printed

@@ -39,7 +39,7 @@ def contenders(
         return runs[:0], "protocol", ["requests_per_s"]
     runs = runs.dropna(subset=metrics[:1])
     varied = design_factors(runs, metrics[0])
-    own = [f for f in varied if f not in FACTORS and not numbers(runs, f).count()]
+    own = [f for f in varied if f not in (*FACTORS, "warm_up") and not numbers(runs, f).count()]
     own.sort(key=lambda factor: runs[factor].nunique())
     rivals = [f for f in (*_RIVALS, "setup", "protocol", *own) if f in varied]
     by = by or next(iter(rivals), "")
