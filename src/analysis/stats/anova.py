@@ -98,7 +98,8 @@ class Anova(Result):
         names |= {n: f"the interaction of {names[n]}" for n, t in self.terms.items() if t[1:]}
         real = (self._cautious_p() < ALPHA) | (verdicts == "see interaction")
         first, block = self.factors[0], None if _BLOCK in self.factors else _BLOCK
-        found = [n for n in shares[real].sort_values(ascending=False).index if n != block]
+        largest = shares[real].round(12).sort_values(ascending=False, kind="stable")
+        found = [n for n in largest.index if n != block]
         parts = [
             f"{names[n]} ({_share(shares[n])}{' of the variance' * (n == found[0])})" for n in found
         ]
@@ -217,7 +218,7 @@ def _design(sample: Sample, factors: Sequence[str]) -> Design:
     if blocks == 1:
         return plain
     if blocks <= min(plain.residual_df, MAX_CELLS):
-        blocked = Design(rows, [*terms, (_BLOCK,)])
+        blocked = Design(rows, terms, _BLOCK)
         if plain.residual_df - blocked.residual_df == blocks - 1:
             return blocked
     sample.warn(
