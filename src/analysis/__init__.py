@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from analysis.stats.anova import anova as anova
     from analysis.stats.compare import compare as compare
     from analysis.stats.crossover import find_crossover as find_crossover
+    from analysis.stats.difference import difference as difference
     from analysis.stats.interval import t_interval as t_interval
     from analysis.stats.marks import plot_runs as plot_runs
     from analysis.stats.means import cell_means as cell_means
@@ -38,6 +39,7 @@ _HOMES = {
     "cell_means": "stats.means",
     "choose_metric": "groups",
     "compare": "stats.compare",
+    "difference": "stats.difference",
     "find_crossover": "stats.crossover",
     "fit_each": "groups",
     "fit_saturation": "stats.saturation",
