@@ -7,7 +7,8 @@ from analysis.errors import DataError
 PREFIX = "bundled:"
 
 _PACKAGE = Path(__file__).resolve().parent
-# A wheel carries the notebooks and each study's reduced table. A checkout has the raw files.
+# A wheel carries the notebooks and each study's reduced table, and in `whole` the raw files of a
+# small one. A checkout has all raw files.
 ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
 NOTEBOOKS = ROOT / "notebooks"
 
@@ -23,7 +24,8 @@ def study(name: str) -> Path:
     """The folder of a bundled study."""
     if name not in studies():
         raise DataError(f"no bundled study is called {name!r}; there are {', '.join(studies())}")
-    return ROOT / "data" / name
+    whole = ROOT / "whole" / name
+    return whole if whole.is_dir() else ROOT / "data" / name
 
 
 def locate(place: str) -> Path:

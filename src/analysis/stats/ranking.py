@@ -1,4 +1,4 @@
-"""Medians with intervals, and which places in their order are really distinct."""
+"""Medians with intervals, and which places in an order of medians or means are really distinct."""
 
 import itertools
 import math
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from analysis.stats.interval import ALPHA, Interval
 from analysis.stats.ratios import adjusted
+from analysis.stats.shared_variance import moderated
 
 LEAST_FOR_INTERVAL = 6  # even the whole range of five values holds the median only 94% of times
 
@@ -63,3 +64,34 @@ def rank(samples: Mapping[str, ArrayLike], lower_is_better: bool = True) -> Rank
     places["best"] = [1 + int((shown["behind"] == name).sum()) for name in places.index]
     places["worst"] = [len(places) - int((shown["ahead"] == name).sum()) for name in places.index]
     return Ranking(places, pairs, least_p * len(pairs) < ALPHA)
+
+
+def mean_places(values: pd.DataFrame, paired: bool) -> pd.DataFrame:
+    """The `best` and `worst` place that each column may have, where a higher mean is ahead.
+
+    Two are distinct if a t test says so, after Holm. The variances are shared as far as they
+    look alike, since three runs each could otherwise part no two of many.
+    """
+    n, means, k = values.count().to_numpy(), values.mean().to_numpy(), values.shape[1]
+    a, b = np.triu_indices(k, 1)
+    if paired and n.min() == len(values) > 1:
+        gaps = values.to_numpy()[:, a] - values.to_numpy()[:, b]
+        variance, df = _shared(gaps.var(axis=0, ddof=1) / n[a], n[a] - 1.0)
+        df = np.minimum(df, (k - 1) * (n[a] - 1))  # the pairs share their runs
+    else:
+        own, dfs = _shared(values.var().to_numpy(), n - 1.0)
+        own = np.where(n > 1, np.maximum(own, 1e-24) / n, np.nan)
+        variance, parts = own[a] + own[b], own**2 / dfs
+        df = variance**2 / (parts[a] + parts[b])
+    t = (means[a] - means[b]) / np.sqrt(np.maximum(variance, 1e-24))
+    shown = adjusted(pd.Series(2 * scipy.stats.t.sf(np.abs(t), df)), "holm").to_numpy() < ALPHA
+    ahead, behind = (
+        np.bincount(np.where(t > 0, *two)[shown], minlength=k) for two in ((a, b), (b, a))
+    )
+    return pd.DataFrame({"best": 1 + behind, "worst": k - ahead}, index=values.columns)
+
+
+def _shared(variance: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """No variance is lowered, or a noisy contender would pass for a distinct one."""
+    shared, df = moderated(variance, df)
+    return np.fmax(shared, variance), df

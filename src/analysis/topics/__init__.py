@@ -10,6 +10,8 @@ from analysis.topics.costs import against_budget, cost_runs, model_errors, predi
 from analysis.topics.costs import read_traffic
 from analysis.topics.explore import view_of
 from analysis.topics.health import check_runs, flagged_runs, retest_answers, run_deviations
+from analysis.topics.latency import latency_estimates, latency_limits, logged_runs, request_logs
+from analysis.topics.leaderboard import leaderboard, many_contenders, over_tests
 from analysis.topics.loads import page_loads, rank_loads, two_protocols, winner_map, with_contenders
 from analysis.topics.loss import address_change, loss_parts, network_ratios, overtaking, push_effect
 from analysis.topics.planning import plan_crossover, plan_repetitions, plan_slope, repeated_runs
