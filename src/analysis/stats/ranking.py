@@ -81,8 +81,7 @@ def mean_places(values: pd.DataFrame, paired: bool) -> pd.DataFrame:
     else:
         own, dfs = _shared(values.var().to_numpy(), n - 1.0)
         own = np.where(n > 1, np.maximum(own, 1e-24) / n, np.nan)
-        variance, parts = own[a] + own[b], own**2 / dfs
-        df = variance**2 / (parts[a] + parts[b])
+        variance, df = own[a] + own[b], np.minimum(dfs[a], dfs[b])  # they do not add up, if shared
     t = (means[a] - means[b]) / np.sqrt(np.maximum(variance, 1e-24))
     shown = adjusted(pd.Series(2 * scipy.stats.t.sf(np.abs(t), df)), "holm").to_numpy() < ALPHA
     ahead, behind = (

@@ -92,7 +92,7 @@ def _doubt(sample: Sample, requests: pd.Series, percentile: float) -> None:
         sample.warn("few requests", f"{text} percentile takes to be steady; run for longer.")
     # Little's law. A log alone cannot tell a closed loop from an even rate.
     waiting = numbers(runs, "requests_per_s") * numbers(runs, "latency_mean_s")
-    busy = (waiting / numbers(runs, "connections")).median() > _BUSY
+    busy = (waiting > _BUSY * numbers(runs, "connections")).mean() > 0.5
     paced = has(runs, "new_connections_per_s") or runs["tool"].isin(["vegeta", "har"]).all()
     if busy or not paced:
         sample.warn(
