@@ -1,6 +1,7 @@
 """A study as a notebook holds it: the chosen runs, where they came from, where output goes."""
 
 import json
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from analysis.excerpt import RawFile, find_raw_file
 from analysis.files import replacing
 from analysis.groups import ANSWER
 from analysis.parameters import as_path, as_selection, as_switch, selected
+from analysis.readers.columns import Columns
 from analysis.runs import RawRuns, load_runs
 from analysis.runs.export import write_table
 from analysis.stats.factors import GROUP, levels, mark_loaded, varying_factors
@@ -55,6 +57,7 @@ class Study:
     def raw(self) -> RawRuns | None:
         """The runs' raw files, if the study was opened from disk."""
         pattern, columns = (self.options.get(name) or None for name in ("pattern", "columns"))
+        columns = Columns.parse(columns, self.options.get("encoding"))
         return RawRuns(self.path, pattern, columns) if self.path else None
 
     def raw_file(self, kind: str, among: pd.DataFrame | None = None) -> RawFile:
@@ -125,7 +128,7 @@ class Study:
         """Where the file `name` is to be written, if anywhere."""
         if self.out is None:
             return None
-        if self.path and (self.out / name).resolve() == self.path.resolve():
+        if self.path and os.path.realpath(self.out / name) == os.path.realpath(self.path):
             raise DataError("this output would replace the input; choose another out", self.path)
         return self.out / name
 
@@ -202,7 +205,9 @@ def open_study(
     skip = as_switch("skip_bad", skip_bad)
     options = {"pattern": pattern, "select": selection, "columns": columns, "skip_bad": skip}
     options["encoding"] = encoding = str(encoding or "") or None
-    runs = load_runs(path, pattern or None, columns=columns or None, skip_bad=skip, encoding=encoding)
+    runs = load_runs(
+        path, pattern or None, columns=columns or None, skip_bad=skip, encoding=encoding
+    )
     if selection:
         kept = "; ".join(f"{k} = {wording.listing(values)}" for k, values in selection.items())
         name += f", cut down to {kept},"
