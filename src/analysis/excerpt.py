@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from analysis.display import Code
-from analysis.readers.source import Source
+from analysis.readers.columns import Columns
+from analysis.readers.source import MIB, Source
 from analysis.runs import RawRuns
 
 _RUNS_TRIED, _LINES, _LETTERS = 20, 5, 160
+_MOST_BYTES = 32 * MIB  # a cell reads its example whole
 _NAMES = {"requests": "per-request log"}
 _ALSO = {"pmap": ("total",), "perf": ("task-clock", "elapsed")}  # the lines that the readers go by
 
@@ -23,6 +25,7 @@ class RawFile:
     kind: str
     path: Path | None = None
     run: pd.Series | None = None
+    columns: Columns = field(default_factory=Columns)  # the study's, which the readers go by
 
     def __bool__(self) -> bool:
         return self.path is not None
@@ -33,8 +36,9 @@ class RawFile:
     def __repr__(self) -> str:
         if self.path is None or self.run is None:
             name = _NAMES.get(self.kind, f"{self.kind} file")
-            return f"These runs come with no {name}, so the notebook starts from their table."
-        lines = (line.rstrip() for _, line in Source(self.path).lines())
+            return f"These runs have no {name} to show, so the notebook starts from their table."
+        source = Source(self.path, encoding=self.columns.encoding)
+        lines = (line.rstrip() for _, line in source.lines())
         head = list(itertools.islice(filter(None, lines), _LINES))
         marks = _ALSO.get(self.kind, ())
         later: Iterable[str] = (n for n in lines if any(m in n for m in marks)) if marks else ()
@@ -51,6 +55,6 @@ def find_raw_file(raw: RawRuns | None, kind: str, runs: pd.DataFrame) -> RawFile
     """The file of the first run that has one and did not fail."""
     usable = runs[runs["failure"].isna()] if "failure" in runs else runs
     for _, run in usable[:_RUNS_TRIED].iterrows():
-        if raw and (path := raw.file(run, kind)):
-            return RawFile(kind, path, run)
+        if raw and (path := raw.file(run, kind)) and path.stat().st_size <= _MOST_BYTES:
+            return RawFile(kind, path, run, raw.columns)
     return RawFile(kind)

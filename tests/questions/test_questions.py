@@ -130,3 +130,15 @@ def test_the_raw_files_give_the_number_in_the_run_table(capsys):
         run(name, until="runs")
         from_file, in_table = re.findall(r"(?:is|has) ([\d,]+\.?\d+)", capsys.readouterr().out)
         assert from_file == in_table
+
+
+@pytest.mark.parametrize("name", ["crossover", "versus", "health", "latency", "ranking"])
+def test_a_notebook_reads_its_raw_file_with_the_studys_columns_and_encoding(name, rng, tmp_path):
+    for run_ in simulated.sweep(rng, 2, file_size_kb=[16, 2048]).itertuples():
+        log = pd.DataFrame({"began": range(40), "took": 1e3 * run_.latency_mean_s, "who": "Юг"})
+        file = f"{run_.protocol}_{run_.file_size_kb}_{run_.repetition}.csv"
+        log.to_csv(tmp_path / file, index=False, encoding="cp1251")
+    given = {"columns": "start_s=began:s, latency_s=took:ms", "encoding": "cp1251"}
+    pattern = "{protocol}_{file_size_kb}_{repetition}.csv"
+    notebook = ask(name, tmp_path, edit={"runs": ""}, pattern=pattern, **given)
+    assert not notebook.stopped and "Юг" in notebook.said

@@ -107,7 +107,7 @@ def test_sweep_with_warm_ups(write):
     assert runs["connections"].tolist() == [8, 16, 16, 16, 32, 32] * 2
     assert runs["pipeline"].fillna(0).tolist() == [0, 0, 1, 8, 8, 0] * 2
     assert runs["url"].tolist() == (["/plain"] * 5 + ["/json"]) * 2
-    assert {"run_in_file", "warm_up"}.isdisjoint(varying_factors(runs))
+    assert {"run_in_file", "warm_up"} & set(varying_factors(runs)) == {"warm_up"}
     assert RawRuns(folder, "{server}.txt").file(runs.iloc[7], "client") == folder / "b.txt"
     assert "b.txt#2" in "".join(survey(folder, "{server}.txt", None, lambda runs: {}))
 

@@ -12,8 +12,8 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, BinaryIO, NamedTuple
 
-from analysis import readers
 from analysis.errors import DataError
+from analysis.readers.registry import reader_of
 from analysis.readers.source import HEAD_BYTES, MIB, ForeignFile, Source
 
 MAX_LENGTH = 32 * MIB
@@ -183,7 +183,7 @@ def only_run(source: Source) -> Source:
 
 def _reader(source: Source) -> ModuleType | None:
     try:
-        return readers.reader_of(source)
+        return reader_of(source)
     except ForeignFile:
         return None
 

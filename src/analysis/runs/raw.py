@@ -38,11 +38,11 @@ class RawRuns:
         pattern: str | None = None,
         columns: Columns | Mapping[str, str] | str | None = None,
     ) -> None:
-        self._columns = Columns.parse(columns)
+        self.columns = Columns.parse(columns)
         self._path = unpacked_until_exit(Path(path).expanduser(), pattern)
-        study = find_runs(self._path, pattern, self._columns)
+        study = find_runs(self._path, pattern, self.columns)
         self._folder = study.folder
-        runs = zip(study.table.get("run", ()), jobs_of(study, self._columns), strict=False)
+        runs = zip(study.table.get("run", ()), jobs_of(study, self.columns), strict=False)
         self._jobs = dict(reversed(list(runs)))  # of a run listed twice, the first counts
 
     def file(self, row: Row, kind: str) -> Path | None:
@@ -65,7 +65,7 @@ class RawRuns:
 
     @cached_property
     def _readings(self) -> Readings:
-        return Readings(self._path, self._columns, self._folder)
+        return Readings(self._path, self.columns, self._folder)
 
     def _loads_by_file(self, row: Row, hosts: Collection[str]) -> Iterator[list[Load]]:
         """As loading the study found them, unless other hosts are to count."""
@@ -82,17 +82,17 @@ class RawRuns:
     def _job(self, row: Row) -> Job:
         run = getattr(row, "run", None) if isinstance(row, tuple) else row.get("run")
         job = self._jobs.get(run) or self._jobs.get(re.sub(r"#\d+$", "", str(run)))
-        return job or Job("", [], None, self._columns)
+        return job or Job("", [], None, self.columns)
 
     def _sources(self, row: Row) -> Iterator[Source]:
         entries = self._job(row).entries
         for entry in entries:
             if not (entry.refusal or (len(entries) > 1 and is_beside_the_point(entry.name))):
-                yield Source(self._folder.real / entry.name, encoding=self._columns.encoding)
+                yield Source(self._folder.real / entry.name, encoding=self.columns.encoding)
 
     def _is(self, source: Source, kind: str) -> bool:
         with suppress(DataError):
-            if kind in ("requests", "client") and request_log(source, self._columns):
+            if kind in ("requests", "client") and request_log(source, self.columns):
                 return True
         with suppress(DataError):
             if parts(source):

@@ -39,7 +39,7 @@ def a_row_each(study: Study, files: list[list[File]]) -> tuple[Study, list[list[
         table[WARM_UP] = text_column(["yes" if is_one else "no" for is_one in warm])
         text = (
             f"The lines before {count(int(warm.sum()), 'run')} speak of a warm-up. "
-            f"Such runs count like any other, unless select has {WARM_UP}=no."
+            f"They get answers of their own, unless select has {WARM_UP}=no."
         )
         notes.append(Caveat(text, "warm-up"))
     notes += _add_repetitions(table, files, warm)

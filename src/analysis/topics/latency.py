@@ -42,7 +42,7 @@ def request_logs(study: Study, runs: pd.DataFrame) -> Iterator[tuple[Any, pd.Dat
     """Each run's label with its requests, less the cool-down. A row stands for `requests`."""
     for label, run in runs[~failed(runs)].iterrows():
         if study.raw and (path := study.raw.file(run, "requests")):
-            log = read_requests(path, study.options.get("columns") or None)
+            log = read_requests(path, study.raw.columns)
             late = log["end_s"] > (run.get("duration_s") or np.nan) + 1e-6
             log["requests"] = log.get("requests", 1)
             yield label, log[~late & (log["requests"] > 0)]
@@ -66,9 +66,8 @@ def latency_estimates(
         found = Interval.of(*bounds.clip(0, 100 if unit == "%" else None))
         rows.append({"quantity": name, **found._asdict(), "unit": unit, "n_runs": len(values)})
     *times, within = (f"{Interval.of(*list(row.values())[1:4]):{row['unit']}}" for row in rows)
-    text = f"The {tail} response time is {times[0]}" + f", and the median {times[-1]}" * (
-        tail != "p50"
-    )
+    median = f", and the median {times[-1]}" * (tail != "p50")
+    text = f"The {tail} response time is {times[0]}{median}"
     text = text if each[tail].count() else "No request succeeded"
     if (missed := each["requests"] @ (1 - each["within_target"] / 100)) == 0:
         within = f"All {each['requests'].sum():,.0f} requests"

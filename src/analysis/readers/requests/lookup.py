@@ -18,15 +18,19 @@ _COLUMNS = ("start_s", "end_s", "latency_s", "ok", "status", "bytes", "name", "r
 
 
 def read_requests(
-    path: str | PathLike[str], columns: Mapping[str, str] | str | None = None
+    path: str | PathLike[str],
+    columns: Columns | Mapping[str, str] | str | None = None,
+    *,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """A per-request log or a HAR, one row per request. What the file does not tell is NaN.
 
     The columns are `start_s`, `end_s`, `latency_s`, `ok`, `status`, `bytes`, and `name` where the
     file has a URL or label. A row of an interval log stands for `requests` requests, with their
-    `bytes` added up. The warm-up and idle connections are left out. `columns` is as in `load_runs`.
+    `bytes` added up. The warm-up and idle connections are left out. The options are `load_runs`'s.
     """
-    log = request_log(Source(path, in_full=True), Columns.parse(columns))
+    mapping = Columns.parse(columns or getattr(path, "columns", None), encoding)  # of `raw_file`
+    log = request_log(Source(path, in_full=True, encoding=mapping.encoding), mapping)
     batches = [_uniform(rows, log.from_zero) for rows in log]
     if not batches:
         raise log.source.error(log.if_empty)
