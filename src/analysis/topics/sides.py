@@ -70,7 +70,7 @@ def compare_sides(
         return fit_each(runs, GROUP, compare)
     parts = (runs[runs[SIDE] == side].drop(columns=SIDE) for side in ("baseline", "candidate"))
     old, new = (
-        part.loc[:, part.count().gt(0) | [name in METRICS for name in part]] for part in parts
+        part[[name for name in part if name in METRICS or part[name].count()]] for part in parts
     )
     y, share = y or shared_metric(old, new), as_number("tolerance", tolerance, least=0, below=1)
 
