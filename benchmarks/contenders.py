@@ -16,8 +16,9 @@ Job = Callable[[], tuple[float, ...]]
 
 def httpstudy(path: str) -> Job:
     from analysis import readers
+    from analysis.readers import registry
 
-    list(readers._readers())  # each is imported on first use
+    list(registry._readers())  # each is imported on first use
 
     def job() -> tuple[float, ...]:
         values = readers.summarize(path)
@@ -74,9 +75,10 @@ def duckdb(path: str) -> Job:
 
 
 def load_runs(path: str) -> Job:
-    from analysis import load_runs, readers
+    from analysis import load_runs
+    from analysis.readers import registry
 
-    list(readers._readers())  # each is imported on first use
+    list(registry._readers())  # each is imported on first use
     return lambda: (len(load_runs(path, cache=False, progress=False)),)
 
 

@@ -75,8 +75,12 @@ def large_logs(folder: Path, rows: int, peers: list[str]) -> Iterator[Target]:
     for label, name, others in cases:
         log = write_log(folder / name, rows, own_connections=True)
         print(f"{rows:,} requests, each on its own connection, {label}")
-        ours = measure(["httpstudy", *others], log)["httpstudy"]
+        results = measure(["httpstudy", *others], log, 3 if others else 1)
+        ours = results["httpstudy"]
         log.unlink()
+        if others:
+            ratio = ours.wall_s / results["polars"].wall_s
+            yield Target(f"time / streaming polars at {rows:,}", ratio, 1.25)
         yield Target(f"peak MiB at {rows:,} requests, {label}", ours.peak_mib, 600)
 
 
@@ -96,9 +100,10 @@ def many_runs(folder: Path, runs: int) -> Iterator[Target]:
 
 def _reload_s(study: Path) -> float:
     """One load, from the cache that the contenders left."""
-    from analysis import load_runs, readers
+    from analysis import load_runs
+    from analysis.readers import registry
 
-    list(readers._readers())  # imported before the clock starts, as for the contenders
+    list(registry._readers())  # imported before the clock starts, as for the contenders
     os.environ["HTTPSTUDY_CACHE"] = str(study.parent / "cache")
     started = time.perf_counter()
     load_runs(study, progress=False)

@@ -55,6 +55,12 @@ def test_the_average_over_conditions_takes_one_value_from_each_repetition(rng):
     assert list(overall.loc["requests_per_s", ["low", "high"]]) == pytest.approx(bounds)
 
 
+def test_a_server_that_meets_no_other_is_not_the_reference(rng):
+    runs = simulated.loaded(rng, server=["a", "b", "c"], connections=[1, 8, 64])
+    notebook = ask("versus", runs.query("(server == 'a') == (connections == 1)"))
+    assert set(notebook.table["against"]) == set(notebook.overall["against"]) == {"b"}
+
+
 def test_noise_names_no_winner(rng):
     runs = simulated.loaded(rng, server=list("abcde"), connections=[1, 8])
     assert "not shown to differ" in ask("versus", runs).answer.findings["overall (measured)"]

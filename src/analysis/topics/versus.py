@@ -47,10 +47,13 @@ def contenders(
 
 
 def reference_of(runs: pd.DataFrame, by: str, reference: Any = "") -> Any:
-    """The one that is named, or one called old, baseline or the like, or else the first."""
+    """The one that is named, or one called old, baseline or the like, or else the most compared."""
     if reference != "":
         return level_in(runs, by, reference)
-    return min(levels(runs[by]), key=lambda level: str(level).lower() not in _USUAL, default=None)
+    cells = runs.drop_duplicates([GROUP, by])
+    met = cells.loc[cells.duplicated(GROUP, keep=False), by].value_counts()
+    compared = sorted(levels(runs[by]), key=lambda level: -met.get(level, 0))
+    return min(compared, key=lambda level: str(level).lower() not in _USUAL, default=None)
 
 
 def against_reference(
@@ -142,6 +145,7 @@ def _words(runs: pd.DataFrame, table: pd.DataFrame, by: str) -> str:
 
 def over_conditions(runs: pd.DataFrame, found: pd.DataFrame, by: str) -> pd.DataFrame:
     """The comparison on each repetition's mean over the groups, with a `sentence`."""
+    runs = runs[runs[by].isin([*found.get(by, ()), *found.get("against", ())])]
     runs = runs[runs.groupby(GROUP, observed=True)[by].transform("nunique") == runs[by].nunique()]
     if min(groups := found[GROUP].nunique(), runs[GROUP].nunique()) < 2:
         return pd.DataFrame()
