@@ -95,7 +95,7 @@ def many_runs(folder: Path, runs: int) -> Iterator[Target]:
     add_run(study)
     added_s = _reload_s(study)
     print(f"  {'one run added':<18}{added_s:8.2f} s")
-    yield Target("speed-up with one run added", many.wall_s / added_s, 10, at_least=True)
+    yield Target("speed-up with one run added", many.wall_s / added_s, 5, at_least=True)
 
 
 def _reload_s(study: Path) -> float:

@@ -86,6 +86,10 @@ class Source:
         """The text as a stream of UTF-8, decompressed. Bytes that do not decode are refused."""
         return io.BufferedReader(_Recoded(self.open_bytes(), self))
 
+    def check(self, data: bytes) -> None:
+        """Refuse stored bytes that do not decode."""
+        _Recoded(io.BytesIO(data), self).read()
+
     def open_bytes(self) -> BinaryIO:
         """The content as a binary stream, decompressed."""
         if not self.gzipped:

@@ -25,6 +25,7 @@ class Block(NamedTuple):
     data: bytes
     first_line: int
     lines: int
+    quoted: bool
 
 
 def count(data: bytes, mark: str) -> int:
@@ -47,9 +48,9 @@ def count_marks(data: bytes, separator: str) -> tuple[int, int]:
 
 
 def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
-    """What follows the first `skip_lines` lines, cut only between rows."""
+    """What follows the first `skip_lines` lines, cut between rows. The parser checks its UTF-8."""
     line, rest, old_mac = 1, b"", None
-    with source.open() as stream:
+    with source.open_bytes() if source.codec == "utf-8" else source.open() as stream:
         while True:
             size = FIRST_BYTES if old_mac is None else BLOCK_BYTES
             fresh = _read_lines(stream, size)
@@ -61,14 +62,15 @@ def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
                 data = data.replace(b"\r", b"\n")
             while line <= skip_lines:
                 line, data = line + 1, data.partition(b"\n")[2]
-            end = len(data) if ended else _last_row_end(data)
+            quoted = b'"' in data
+            end = len(data) if ended else _last_row_end(data, quoted)
             if len(data) > MAX_LINE_LENGTH and (not end or b"\n" not in data[:MAX_LINE_LENGTH]):
                 cause = f"line is over the limit of {MAX_LINE_LENGTH // MIB} MiB"
-                raise source.error(cause + " (or a quote is never closed)" * (b'"' in data), line)
+                raise source.error(cause + " (or a quote is never closed)" * quoted, line)
             data, rest = data[:end], data[end:]
             if data:
                 lines = count(data, "\n") + (not data.endswith(b"\n"))
-                yield Block(data, line, lines)
+                yield Block(data, line, lines, quoted)
                 line += lines
             if ended:
                 return
@@ -85,10 +87,10 @@ def _read_lines(stream: BinaryIO, size: int) -> bytes:
     return stream.read(size)
 
 
-def _last_row_end(data: bytes) -> int:
+def _last_row_end(data: bytes, quoted: bool) -> int:
     """The offset after the last line end that is outside quotes, or 0."""
     end = data.rfind(b"\n") + 1
-    quotes = data.count(b'"', 0, end) if b'"' in data else 0
+    quotes = data.count(b'"', 0, end) if quoted else 0
     while quotes % 2:
         start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
         quotes -= data.count(b'"', start, end)

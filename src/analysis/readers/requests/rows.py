@@ -1,6 +1,7 @@
 """Steps that the tools' modules share in giving their rows the common shape."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -47,9 +48,12 @@ def outcome(
 ) -> pl.Series:
     """`ok`: a status of 200 to 399 and no error. Null where a row has neither."""
     codes = rows[status]
-    odd = (codes < 100) & (codes != 0) & (codes != -1) | (codes > 999)
-    reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
-    ok = (codes >= 200) & (codes < 400)
+    least: Any = codes.min() or 0
+    most: Any = codes.max() or 0
+    if least < 100 or most > 999:
+        odd = (codes < 100) & (codes != 0) & (codes != -1) | (codes > 999)
+        reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
+    ok = codes < 400 if least >= 200 else (codes >= 200) & (codes < 400)
     if error in rows.columns and rows[error].null_count() < rows.height:
         ok &= ~has_error(rows[error])  # null and false is false
     return ok.alias("ok")
@@ -58,7 +62,7 @@ def outcome(
 def has_error(error: pl.Series) -> pl.Series:
     """Whether each cell holds more than a way of writing that nothing went wrong."""
     written = error.is_not_null()
-    spellings = error.filter(written).unique().to_list()
+    spellings = error.drop_nulls().unique().to_list()
     harmless = [text for text in spellings if text.strip().lower() in _NO_ERROR]
     return written & ~error.is_in(harmless) if harmless else written
 

@@ -181,8 +181,9 @@ class Table:
 
     def _rows(self, block: Block) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, with the line on which it starts."""
+        self.source.check(block.data)  # polars has refused what does not decode
         # The mark after the last line stays a row of its own unless a quote is left open.
-        text = io.StringIO(block.data.decode(errors="replace") + "\n.", newline="")
+        text = io.StringIO(block.data.decode() + "\n.", newline="")
         reader = _csv_reader(text, self.layout.separator)
         line, cells = block.first_line, next(reader)
         after = block.first_line + reader.line_num
@@ -208,7 +209,7 @@ class Table:
 
 def _outside_quotes(block: Block, separator: str) -> bytes:
     """The block less its quoted text; nothing if a quote is open, padded or spans lines."""
-    if b'"' not in block.data:
+    if not block.quoted:
         return block.data
     codes = np.frombuffer(block.data, np.uint8)
     inside = np.logical_xor.accumulate(codes == ord('"'))
