@@ -12,6 +12,7 @@ from httpstudy.testbed.servers.base import (
     find_program,
     output_of,
 )
+from httpstudy.testbed.servers.versions import too_old
 
 # The process pool is that of Barford and Crovella's table 10.
 _APACHE_CONF = """\
@@ -80,7 +81,7 @@ class Apache(Server):
     def obstacle(self, protocol: str) -> str | None:
         if not protocol.startswith("h1"):
             return "Apache with prefork speaks only HTTP/1.0 and HTTP/1.1"
-        return super().obstacle(protocol)
+        return super().obstacle(protocol) or too_old(self, "2.4.36", "TLS 1.3")
 
     def _modules(self) -> Path:
         """Where Debian keeps them, seen from the program."""

@@ -4,7 +4,7 @@ import json
 import os
 
 from httpstudy.testbed.certificates import HOST
-from httpstudy.testbed.conditions import Condition
+from httpstudy.testbed.conditions import Condition, RunFailed
 from httpstudy.testbed.servers.base import (
     Launch,
     Server,
@@ -12,6 +12,7 @@ from httpstudy.testbed.servers.base import (
     keep_alive,
     output_of,
 )
+from httpstudy.testbed.servers.versions import older, too_old
 
 
 class Caddy(Server):
@@ -20,6 +21,8 @@ class Caddy(Server):
     times_out = True
 
     def launch(self, condition: Condition, site: Site) -> Launch:
+        if condition.factors.get("gso") == "on" and (why := too_old(self, "2.7.6", "gso setting")):
+            raise RunFailed(why)
         server = {
             "listen": [f"{site.host}:{site.port}"],
             "protocols": ["h1", "h2", "h3"],
@@ -31,13 +34,14 @@ class Caddy(Server):
         }
         if not condition.tls:
             del server["tls_connection_policies"]
-            server["protocols"] = ["h1"]
-        tls = {
+            server["protocols"] = ["h1", "h2", "h2c"] if condition.protocol == "h2" else ["h1"]
+        tls: dict[str, object] = {
             "certificates": {"load_files": [{"certificate": "cert.pem", "key": "key.pem"}]},
             "session_tickets": {"disabled": True},
             "disable_ocsp_stapling": True,
-            "disable_storage_clean": True,
         }
+        if not older(self, "2.9"):
+            tls["disable_storage_clean"] = True
         config = {
             "admin": {"disabled": True, "config": {"persist": False}},
             "logging": {"logs": {"default": {"level": "WARN"}}},
@@ -56,3 +60,6 @@ class Caddy(Server):
 
     def version(self) -> str:
         return output_of(self.program, "version").partition(" ")[0].removeprefix("v")
+
+    def obstacle(self, protocol: str) -> str | None:
+        return super().obstacle(protocol) or too_old(self, "2.6", "choice of protocols")

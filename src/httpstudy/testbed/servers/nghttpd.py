@@ -13,7 +13,8 @@ class Nghttpd(Server):
         if condition.website and condition.factors.get("push") == "on":
             page, *others = condition.website.urls([""] * condition.website.hosts)
             argv.append(f"--push={page}={','.join(others)}")
-        return Launch([*argv, str(site.port), "key.pem", "cert.pem"])
+        tls = ["key.pem", "cert.pem"] if condition.tls else ["--no-tls"]
+        return Launch([*argv, str(site.port), *tls])
 
     def version(self) -> str:
         return output_of(self.program, "--version").rpartition("/")[2]

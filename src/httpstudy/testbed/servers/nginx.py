@@ -12,6 +12,7 @@ from httpstudy.testbed.servers.base import (
     keep_alive,
     output_of,
 )
+from httpstudy.testbed.servers.versions import older, too_old
 
 _NGINX_CONF = """\
 daemon off;
@@ -27,7 +28,6 @@ http {{
     uwsgi_temp_path temp;
     scgi_temp_path temp;
     keepalive_requests 1000000000;
-    keepalive_time 24h;
     keepalive_timeout {keep_alive};
     client_header_timeout 1h;
     ssl_protocols TLSv1.3;
@@ -37,10 +37,11 @@ http {{
     server {{
         root www;
         listen {address} backlog=4096;
-        {protocols}
+        {settings}
     }}
 }}
 """
+_MODULES = {"h2": {"HTTP/2": "http_v2"}, "h3": {"HTTP/3": "http_v3"}}
 
 
 class Nginx(Server):
@@ -54,18 +55,20 @@ class Nginx(Server):
         processes = "master_process off;" if site.cores == 1 else f"worker_processes {site.cores};"
         if os.geteuid() == 0:
             processes += " user root root;"  # or the workers could not read the scratch folder
-        build = output_of(self.program, "-V")
-        protocols = ["http2 on;"] if "http_v3" in build else []
-        if "http_v3" in build:
+        settings = self._lifetimes(condition)
+        if condition.tls and self._has("http_v3"):
             buffer_kib = int(condition.factors.get("udp_buffer_kib", DEFAULT_UDP_BUFFER_KIB))
-            protocols.append(f"listen {address} quic reuseport rcvbuf={buffer_kib * 1024 // 2};")
-            protocols.append(f"quic_gso {condition.factors.get('gso', 'off')};")
+            settings.append(f"listen {address} quic reuseport rcvbuf={buffer_kib * 1024 // 2};")
+            settings.append(f"quic_gso {condition.factors.get('gso', 'off')};")
             if condition.link:  # the default of 64 KiB would allow no more than that per round trip
-                protocols.append("http3_stream_buffer_size 4m;")
-        elif condition.tls:
-            address += " http2"  # the spelling that versions before 1.25 need
+                settings.append("http3_stream_buffer_size 4m;")
+        if self._has("http_v2"):
+            if not older(self, "1.25.1"):
+                settings.append("http2 on;")
+            elif condition.tls or condition.protocol == "h2":  # without TLS, this shuts out HTTP/1
+                address += " http2"
         if condition.website:
-            protocols.append(f"types {{ {MEDIA_TYPES} }}")
+            settings.append(f"types {{ {MEDIA_TYPES} }}")
         # The table is allocated before the baseline. An h3 connection takes up to 7 entries.
         slots = max(16384, 8 * condition.connections)
         conf = _NGINX_CONF.format(
@@ -73,16 +76,32 @@ class Nginx(Server):
             slots=slots,
             keep_alive=keep_alive(condition),
             address=address + " ssl" * condition.tls,
-            protocols="\n        ".join(protocols),
+            settings="\n        ".join(settings),
         )
-        argv = [self.program, "-p", f"{site.folder}/", "-c", "nginx.conf", "-e", "stderr"]
+        argv = [self.program, "-p", f"{site.folder}/", "-c", "nginx.conf"]
+        if not older(self, "1.19.5"):
+            argv += ["-e", "stderr"]
         return Launch(argv, files={"nginx.conf": conf})
 
     def version(self) -> str:
         return output_of(self.program, "-v").rpartition("/")[2]
 
     def obstacle(self, protocol: str) -> str | None:
-        missing = super().obstacle(protocol)
-        if not missing and protocol == "h3" and "http_v3" not in output_of(self.program, "-V"):
-            return "the nginx on PATH was built without HTTP/3"
-        return missing
+        if why := super().obstacle(protocol) or too_old(self, "1.13", "TLS 1.3"):
+            return why
+        for name, module in {"TLS": "http_ssl", **_MODULES.get(protocol, {})}.items():
+            if not self._has(module):
+                return f"the nginx on PATH was built without {name}"
+        return None
+
+    def _has(self, module: str) -> bool:
+        return module in output_of(self.program, "-V")
+
+    def _lifetimes(self, condition: Condition) -> list[str]:
+        """What else keeps nginx from closing a connection in the middle of a run."""
+        if not older(self, "1.19.10"):
+            return ["keepalive_time 24h;"]
+        if older(self, "1.19.7") and self._has("http_v2"):  # HTTP/2 had limits of its own
+            idle = f"http2_idle_timeout {keep_alive(condition)};"
+            return ["http2_max_requests 1000000000;", "http2_recv_timeout 1h;", idle]
+        return []
