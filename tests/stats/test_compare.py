@@ -85,12 +85,9 @@ def test_unmatched_cells_are_named_and_own_factors_matched(rng):
     old, new = (study(rng, noise=0.01).rename(columns={"file_size_kb": "depth"}) for _ in range(2))
     new["protocol"] = new["protocol"].replace("h2", "HTTP/2")
     found = compare(old.assign(server="a"), new.query("depth < 10").assign(server="b"), Y)
-    assert (found.verdict, len(found.table), found.changed) == (
-        "no regression",
-        18,
-        "server a to b",
-    )
-    assert "HTTP/2, depth 10; HTTP/3, depth 10" in found.warnings[0]
+    assert (found.verdict, found.changed) == ("inconclusive", "server a to b")
+    lacking = found.table.query("verdict != 'no regression'")
+    assert lacking[["protocol", "depth"]].to_numpy().tolist() == [["h2", 10], ["h3", 10]]
 
 
 def test_a_cell_that_broke_never_passes(rng):
@@ -99,9 +96,8 @@ def test_a_cell_that_broke_never_passes(rng):
     crashed = study(rng, noise=0.01)
     crashed.loc[crashed["file_size_kb"] == 1, [Y, "failure"]] = np.nan, "the server exited"
     found = compare(old, crashed, Y)
-    assert found.verdict == "inconclusive"
+    assert found.verdict == "regression"
     assert "failed runs" in kinds(found)
-    assert any("cannot pass" in text for text in found.warnings)
 
 
 def test_one_run_per_cell_is_inconclusive(rng):
@@ -153,7 +149,7 @@ def test_the_commands_formats_and_refusals(rng, tmp_path, capsys):
         40,
     )
     main(["compare", old, new, "--format", "markdown"])
-    assert "| &lt;b&gt;\\|\\*x\\* | HTTP/3 | 1 |" in capsys.readouterr().out
+    assert "| setup &lt;b&gt;\\|\\*x\\*, HTTP/3, 1 kB |" in capsys.readouterr().out
     for wrong in (
         [old, new, "--metric", "speed"],
         [old, new + "x"],

@@ -2,266 +2,223 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from analysis import wording
 from analysis.errors import Caveat, DataError
-from analysis.stats import matching
+from analysis.stats import failures, matching
+from analysis.stats.cells import Cell, Mean
+from analysis.stats.comparison import COLUMNS, Comparison
 from analysis.stats.direction import Direction, better_direction
-from analysis.stats.flags import failed
-from analysis.stats.interval import ALPHA
-from analysis.stats.marks import HIGHLIGHT, INK, looks
+from analysis.stats.flags import failed, name_runs, numbers
+from analysis.stats.losses import INCONCLUSIVE, PASSED, REGRESSION, Row, Rule, judge_metric
 from analysis.stats.matching import Key
-from analysis.stats.planning import MOST_REPETITIONS, repetitions_to_settle
-from analysis.stats.ratios import LogRatio, log_ratio
-from analysis.stats.result import Result
-from analysis.stats.sample import Sample, require_columns, take_sample
-from analysis.stats.shared_variance import independent_df, moderated
+from analysis.stats.planning import repetitions_to_settle
+from analysis.stats.sample import origin_of, require_columns
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-Verdict = Literal["regression", "no regression", "inconclusive"]
-Pairs = Mapping[Key, tuple[pd.DataFrame, pd.DataFrame]]
-_MOST_DRAWN = 60
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Comparison(Result):
-    """A candidate against its baseline.
-
-    `table` has a row per matched cell: its `factors`, both geometric means, the candidate's
-    `ratio` to the baseline, bounds that hold for all cells together, and a verdict. `repetitions`
-    is how many in all would probably settle an inconclusive verdict, where that can be said.
-    """
-
-    y: str
-    verdict: Verdict
-    better: Direction
-    tolerance: float
-    repetitions: int | None
-    changed: str
-    factors: tuple[str, ...]
-    table: pd.DataFrame
-    pairs: Pairs
-
-    @property
-    def sentence(self) -> str:
-        metric, limit = wording.name(self.y), f"{100 * self.tolerance:g}%"
-        cells, counts = wording.count(len(self.table), "cell"), self.table["verdict"].value_counts()
-        headline = {
-            "regression": f"Regression: the {metric} is worse by more than {limit} in "
-            f"{counts.get('regression', 0):,} of {cells}.",
-            "no regression": f"No regression: over {cells}, any loss in {metric} is within "
-            f"{limit}.",
-            "inconclusive": f"Inconclusive: over {cells}, a loss of more than {limit} in {metric} "
-            "is neither shown nor ruled out.",
-        }[self.verdict]
-        change = f", from {self.changed}." if self.changed else "."
-        parts = [headline.removesuffix(".") + change, self._worst()]
-        if self.verdict == "inconclusive" and counts.get("inconclusive", 0):
-            parts.append(
-                f"About {self.repetitions:,} repetitions in all would settle it."
-                if self.repetitions
-                else f"Not even {MOST_REPETITIONS:,} repetitions are likely to settle it, as the "
-                "loss is too near the tolerance for this noise."
-            )
-        return " ".join(parts)
-
-    def _worst(self) -> str:
-        table = self.table
-        if self.verdict == "regression":
-            table = table[table["verdict"] == "regression"]
-        at = table["ratio"].idxmin() if self.better == "higher" else table["ratio"].idxmax()
-        row = table.loc[at]
-        ratio = f"{wording.interval(row['ratio'], row['low'], row['high'])} times the baseline"
-        if not self.factors:
-            return f"The candidate has {ratio}."
-        return f"The worst, {matching.named([list(self.pairs)[at]], self.factors)}, has {ratio}."
-
-    def to_rows(self) -> list[dict[str, Any]]:
-        table = self.table.assign(y=self.y, overall=self.verdict, warnings="\n".join(self.warnings))
-        table.insert(len(self.factors), "estimate", table.pop("ratio"))
-        return list(table.to_dict("records"))
-
-    def _draw(self, ax: "Axes", **look: Any) -> None:
-        """The worst cells, each with its interval and the candidate's single runs."""
-        worst = self.table["ratio"].sort_values(ascending=self.better == "higher").index
-        table, keys = self.table.loc[sorted(worst[:_MOST_DRAWN])], list(self.pairs)
-        protocols = looks(list(table["protocol"].dropna().unique()) if "protocol" in table else [])
-        for at, (row, cell) in enumerate(table.iterrows()):
-            mark = protocols.get(cell.get("protocol"), look)
-            color, (old, new) = mark["color"], (r[self.y] for r in self.pairs[keys[row]])
-            if (old > 0).any():
-                runs = new[new > 0] / scipy.stats.gmean(old[old > 0])
-                ax.plot(runs, [at] * len(runs), "|", color=color, label="single run", gid="key")
-            ax.hlines(at, cell["low"], cell["high"], color=color, linewidth=1.2)
-            if 0 < cell["ratio"] < np.inf:
-                fill = color if cell["verdict"] == "regression" else "white"
-                ax.plot(cell["ratio"], at, mark["marker"], color=color, mfc=fill)
-            else:
-                ax.text(1, at, f" ratio {cell['ratio']:g}, off the scale", va="center", size=7)
-        limit = 1 + self.tolerance * (-1 if self.better == "higher" else 1)
-        ax.axvline(1, color=INK, linewidth=0.7, linestyle="--")
-        ax.set_xscale("log")
-        ends = min(ax.get_xlim()[0], limit / 1.05), max(ax.get_xlim()[1], limit * 1.05)
-        loss = f"loss over {100 * self.tolerance:g}%"
-        ax.axvspan(limit, ends[self.better == "lower"], color=HIGHLIGHT, zorder=0, label=loss)
-        names = [matching.named([keys[row]], self.factors)[:70] for row in table.index]
-        ax.set_yticks(range(len(table)), map(wording.as_text, names), size=7)
-        ax.set(xlim=ends, ylim=(len(table) - 0.4, -0.6))
-        ax.set_xlabel(wording.as_text(f"{wording.name(self.y)}, candidate ÷ baseline"))
+_SIGN = {"lower": 1, "higher": -1}
+_SIDES = "baseline", "candidate"
 
 
 def compare(
     baseline: pd.DataFrame,
     candidate: pd.DataFrame,
-    y: str,
+    y: str | Sequence[str],
     tolerance: float = 0.05,
     *,
     better: Direction | None = None,
+    sequential: bool = False,
 ) -> Comparison:
-    """Match the cells of two run tables, and judge the candidate's loss in `y` in each.
+    """Match the cells of two run tables, and judge in each the loss in `y`, and any failures.
 
-    `tolerance` is the loss that does not matter, as a share. `better` (`"higher"` or `"lower"`)
-    is needed only for a metric of your own.
+    `y` is one metric or several. `tolerance` is the loss that does not matter, as a share. `better`
+    (`"higher"` or `"lower"`) is needed only for a metric of your own. With `sequential`, the runs
+    are paired by `repetition`, and the verdict may be looked at after every pair.
     """
-    for runs in (baseline, candidate):
-        require_columns(runs, [y])
-    better = better_direction(y, better)
-    if better is None:
-        raise DataError(f"say whether higher or lower is better for {y}, with the option better")
-    if not 0 <= tolerance < 1:
-        raise DataError(f"tolerance is a share from 0 to below 1, as 0.05 for 5%, not {tolerance}")
-    cell = matching.matching_factors(baseline, candidate, y)
-    before, after = _sample("baseline", baseline, y, cell), _sample("candidate", candidate, y, cell)
-    if before.origin != after.origin:
-        raise DataError(f"the baseline is {before.origin} and the candidate {after.origin}")
-    pairs, doubts = _match(before, after, cell)
-    table, repetitions = _judge(pairs, cell, y, better, tolerance)
-    verdict: Verdict = "no regression"
-    if (table["verdict"] == "regression").any():
-        verdict = "regression"
-    elif (table["verdict"] == "inconclusive").any():
-        verdict = "inconclusive"
-    if broken := _broken(before, candidate, cell, y):
-        verdict = "regression" if verdict == "regression" else "inconclusive"
-        doubts.append(
-            f"The candidate has failed or empty runs where the baseline has none "
-            f"({matching.named(broken, cell)}), so it cannot pass; measure those again."
-        )
-    if table["low"].hasnans:
-        doubts.append("A cell with no repeated values above 0 has no interval; repeat the runs.")
-    doubts += matching.fairness_warnings(baseline, candidate)
-    warnings = [Caveat(text, "design") for text in doubts] + [
-        Caveat(f"{side}: {text}", text.kind, text.runs)
-        for side, sample in (("Baseline", before), ("Candidate", after))
-        for text in sample.warnings
+    ys = list(dict.fromkeys([y] if isinstance(y, str) else y))
+    sides = [
+        _checked(name, runs, ys, sequential)
+        for name, runs in zip(_SIDES, (baseline, candidate), strict=True)
+    ]
+    metrics = directions(ys, tolerance, better)
+    origins = [origin_of(runs) for runs in sides]
+    if origins[0] != origins[1]:
+        raise DataError(f"the baseline is {origins[0]} and the candidate {origins[1]}")
+    factors = matching.matching_factors(sides[0], sides[1], ys)
+    both = pd.concat(sides)
+    cells = _cells(both, len(baseline), factors, ys, sequential)
+    judged = {key: _judged(cell, ys) for key, cell in cells.items()}
+    rows, settling = _judge(cells, judged, metrics, tolerance, sequential)
+    table = _table(rows, factors)
+    verdict = next(v for v in (REGRESSION, INCONCLUSIVE, PASSED) if v in set(table["verdict"]))
+    used = np.zeros(len(both), bool)
+    for key, cell in cells.items():
+        for part in map(cell.used, judged[key]):
+            used[part.old] = used[part.new] = True
+    notes = [
+        Caveat(f"{name.title()}: {note}", Caveat.of(note).kind, Caveat.of(note).runs)
+        for name, runs in zip(_SIDES, (baseline, candidate), strict=True)
+        for note in runs.attrs.get("notes", ())
     ]
     return Comparison(
-        y=y, verdict=verdict, better=better, tolerance=tolerance, table=table, pairs=pairs,
-        repetitions=repetitions if verdict == "inconclusive" else None, factors=tuple(cell),
-        changed=matching.changed_factors(before.rows, after.rows, cell), origin=before.origin,
-        n_runs=sum(len(old) + len(new) for old, new in pairs.values()), warnings=tuple(warnings),
-        runs=pd.concat([before.rows, after.rows]),
+        y=ys[0], better=metrics[ys[0]], metrics=metrics, tolerance=tolerance, verdict=verdict,
+        sequential=sequential, table=table, factors=tuple(table)[: len(factors)],
+        repetitions=_repetitions(table, settling) if verdict == INCONCLUSIVE else None,
+        changed=matching.changed_factors(sides[0], sides[1], factors, ys),
+        origin=origins[0], n_runs=int(used.sum()), runs=both[used], given=both,
+        cells=[cells[row["key"]] for row in rows], cell_factors=tuple(factors),
+        notes=(*_left_out(both, len(baseline), cells, judged), *notes),
     )  # fmt: skip
 
 
-def _sample(side: str, runs: pd.DataFrame, y: str, cell: Sequence[str]) -> Sample:
+def directions(
+    names: Sequence[str], tolerance: float, better: Direction | None
+) -> dict[str, Direction]:
+    """Which way each metric is better. Among several, `better` is for those of unknown way."""
+    if not names:
+        raise DataError("name a metric to compare")
+    if not 0 <= tolerance < math.inf:
+        raise DataError(f"tolerance is a share from 0, as 0.05 for 5%, not {tolerance}")
+    found = {}
+    for name in names:
+        given = better_direction(name, better)
+        way = (better_direction(name) if len(names) > 1 else None) or given
+        if way is None:
+            raise DataError(
+                f"say whether higher or lower is better for {name}, with the option better"
+            )
+        if way == "higher" and tolerance >= 1:
+            raise DataError(
+                f"a tolerance of {100 * tolerance:g}% would pass any loss in {name}, which cannot "
+                "fall by more than 100%; 5% is 0.05"
+            )
+        found[name] = way
+    return found
+
+
+def _checked(side: str, runs: pd.DataFrame, ys: Sequence[str], sequential: bool) -> pd.DataFrame:
+    """A copy with the metrics as numbers. A side needs values, or failures that explain it."""
+    runs = matching.plain_copy(runs)
+    broken = failed(runs)
+    excused = broken.any() or (numbers(runs, failures.COUNT) > 0).any()
     try:
-        return take_sample(runs, y, cell, unset_is_level=True)
+        if runs.empty:
+            raise DataError("there are no runs")
+        require_columns(runs, [*([] if broken.all() else ys), *["repetition"] * sequential])
+        if sequential and runs["repetition"].hasnans:
+            raise DataError(f"no repetition is given ({name_runs(runs[runs.repetition.isna()])})")
+        for y in [*ys, *[failures.COUNT] * (failures.COUNT in runs)]:
+            values = numbers(runs, y)
+            if y in runs and (wrong := values.isna() & runs[y].notna()).any():
+                place = name_runs(runs[wrong][:1])
+                raise DataError(f"{y} must hold numbers, not {runs[y][wrong].iloc[0]!r} ({place})")
+            runs[y] = values.where(np.isfinite(values))
+            if y in ys and not (excused or runs[y].count()):
+                raise DataError(f"no run has usable values of {y}")
     except DataError as error:
         raise DataError(f"in the {side}, {error}") from None
+    return runs
 
 
-def _match(before: Sample, after: Sample, cell: Sequence[str]) -> tuple[Pairs, list[str]]:
-    old, new = matching.cells(before.rows, cell), matching.cells(after.rows, cell)
-    pairs = {key: (rows, new[key]) for key, rows in old.items() if key in new}
-    if not pairs:
+def _cells(
+    both: pd.DataFrame, n_old: int, factors: Sequence[str], ys: Sequence[str], sequential: bool
+) -> dict[Key, Cell]:
+    blocks = pd.factorize(both["repetition"])[0] if "repetition" in both else -np.ones(len(both))
+    columns = {f"y:{y}": both[y].to_numpy(float) for y in ys} | failures.request_columns(both)
+    columns["failed"] = failed(both).to_numpy()
+    columns["block"] = np.where(blocks < 0, -1 - np.arange(len(both)), blocks)
+    cells = {
+        key: Cell(columns, at[at < n_old], at[at >= n_old], sequential)
+        for key, at in matching.places(both, factors).items()
+    }
+    if not any(len(cell.old) and len(cell.new) for cell in cells.values()):
+        old, new = ([key for key, cell in cells.items() if len(cell[side])] for side in (1, 2))
         raise DataError(
-            f"the two have no cell in common: the baseline has {matching.named(list(old), cell, 3)}"
-            f", and the candidate {matching.named(list(new), cell, 3)}"
+            f"the two have no cell in common: the baseline has {matching.named(old, factors, 3)}"
+            f", and the candidate {matching.named(new, factors, 3)}"
         )
-    warnings = [
-        f"Not compared, as only the {side} has them: {matching.named(alone, cell)}."
-        for side, found in (("baseline", old), ("candidate", new))
-        if (alone := [key for key in found if key not in pairs])
-    ]
-    return pairs, warnings
+    return cells
 
 
-def _broken(before: Sample, candidate: pd.DataFrame, cell: Sequence[str], y: str) -> list[Key]:
-    """The cells in which only the candidate has runs with no value. Those may be its worst."""
-    lost = failed(candidate) | candidate[y].isna()
-    healthy = matching.cells(before.rows, cell)
-    found = matching.cells(candidate[lost], cell) if lost.any() else {}
-    return [key for key in found if key in healthy]
+def _judged(cell: Cell, ys: Sequence[str]) -> list[str]:
+    """The metrics that either side records. If failures hid them all, all are owed."""
+    names = [f"y:{y}" for y in ys]
+    recorded = [name for name in names if len(cell.having(name).both(name))]
+    return recorded or (names if (cell.both("failed") | (cell.both("lost") > 0)).all() else [])
 
 
 def _judge(
-    pairs: Pairs, cell: Sequence[str], y: str, better: Direction, tolerance: float
-) -> tuple[pd.DataFrame, int | None]:
-    """The table of cells, and the repetitions that would settle them."""
-    logs = pd.DataFrame([_log_ratio(old, new, y) for old, new in pairs.values()])
-    variance, df = moderated(logs["variance"].to_numpy(), logs["df"].to_numpy(float))
-    df = np.minimum(df, np.maximum(_paired_df(pairs, y), logs["df"]))
-    with np.errstate(invalid="ignore"):
-        margin = scipy.stats.t.isf(ALPHA / 2 / len(logs), df) * np.sqrt(variance / logs["n"])
-    sign, limit = (
-        (-1, -math.log1p(-tolerance)) if better == "higher" else (1, math.log1p(tolerance))
-    )
-    loss = sign * logs["mean"]
-    worse = (loss - margin > limit) | (np.isposinf(loss) & (logs["n"] > 1))
-    within = (loss + margin <= limit) | np.isneginf(loss)
-    table = pd.DataFrame(list(pairs), columns=list(cell), index=logs.index).assign(
-        baseline=[_typical(old[y]) for old, _ in pairs.values()],
-        candidate=[_typical(new[y]) for _, new in pairs.values()],
-        ratio=np.exp(logs["mean"]),
-        low=np.exp(logs["mean"] - margin),
-        high=np.exp(logs["mean"] + margin),
-        verdict=np.select([worse, within], ["regression", "no regression"], "inconclusive"),
-        n_baseline=[len(old) for old, _ in pairs.values()],
-        n_candidate=[len(new) for _, new in pairs.values()],
-    )
-    if worse.any() or within.all():
-        return table, None
-    if margin.hasnans:
-        return table, max(3, math.ceil(logs["n"].min()) + 1)
-    arrays = loss.to_numpy(), variance, logs["n"].to_numpy(float), np.asarray(df)
-    return table, repetitions_to_settle(*arrays, limit)
+    cells: Mapping[Key, Cell],
+    judged: Mapping[Key, Sequence[str]],
+    metrics: Mapping[str, Direction],
+    tolerance: float,
+    sequential: bool,
+) -> tuple[list[Row], list[tuple[Mean, Rule]]]:
+    """The rows of all cells, and the log ratios among them that a fixed design can plan from."""
+    rows: dict[Key, list[Row]] = {key: [] for key in cells}
+    tests, ratios = sum(map(len, judged.values())), []
+    for y, way in metrics.items():
+        keys = [key for key in cells if f"y:{y}" in judged[key]]
+        rule = Rule(_SIGN[way], tolerance, tests, sequential)
+        found = judge_metric([cells[key] for key in keys], f"y:{y}", rule)
+        for key, (row, ratio) in zip(keys, found, strict=True):
+            rows[key].append(row | {"metric": y})
+            ratios += [(ratio, rule)] if ratio and ratio.df and not sequential else []
+    # Failures have an error rate of their own, so that their absence costs the metrics nothing.
+    # Each of the two can err towards a regression in 2.5% of comparisons at most.
+    rule = Rule(1, tolerance, 2 * len(cells), sequential)
+    for key, cell in cells.items():
+        extra = failures.failed_requests(cell, rule), failures.failed_runs(cell, judged[key], rule)
+        rows[key] += [row for row in extra if row and row["metric"] not in metrics]
+    if not any(rows.values()):
+        raise DataError(f"no run has usable values of {wording.listing(metrics)}")
+    return [row | {"key": key} for key, found in rows.items() for row in found], ratios
 
 
-def _typical(values: pd.Series) -> float:
-    return float(scipy.stats.gmean(values) if values.min() > 0 else values.mean())
+def _table(rows: Sequence[Row], factors: Sequence[str]) -> pd.DataFrame:
+    names = [f"{name}_" if name in COLUMNS else name for name in factors]
+    differences = any("difference" in row for row in rows)
+    kept = [name for name in COLUMNS if differences or not name.startswith("difference")]
+    table = pd.DataFrame([{"note": ""} | row for row in rows], columns=kept)
+    keys = pd.DataFrame([row["key"] for row in rows], columns=names, index=table.index)
+    return pd.concat([keys, table.astype({"more": float})], axis=1)
 
 
-def _log_ratio(old: pd.DataFrame, new: pd.DataFrame, y: str) -> LogRatio:
-    """As `log_ratio`, but a 0 is kept: a rate of 0 is the worst regression, not a missing value."""
-    if min(old[y].min(), new[y].min()) > 0:
-        return log_ratio(new, old, y)
-    before, after = old[y].clip(lower=0), new[y].clip(lower=0)
-    n = min(len(old), len(new))
-    if not (before.any() or after.any()):
-        return LogRatio(0.0, 0.0, n, n - 1, 0)
-    with np.errstate(divide="ignore"):
-        mean = float(np.log(after.mean()) - np.log(before.mean()))
-    if math.isinf(mean):  # certain only if no run of the other side is 0 as well
-        return LogRatio(mean, math.nan, n if before.all() or after.all() else 1, 0, 0)
-    # The delta method: a mean's relative error is the error of its log.
-    error = sum((side.sem() / side.mean()) ** 2 for side in (before, after))
-    return LogRatio(mean, error * n, n, n - 1, 0)
+def _repetitions(table: pd.DataFrame, ratios: Sequence[tuple[Mean, Rule]]) -> int | None:
+    """The repetitions in all that would probably settle the verdict."""
+    undecided = table[table["verdict"] == INCONCLUSIVE]
+    if undecided["more"].hasnans:
+        return None
+    if len(ratios) < len(table):
+        taken = undecided[["n_baseline", "n_candidate"]].min(axis=1)
+        return int((taken + undecided["more"]).max())
+    mean, variance, n, df = np.array([ratio for ratio, _ in ratios]).T
+    signs, tolerance = np.array([rule.sign for _, rule in ratios]), ratios[0][1].tolerance
+    return repetitions_to_settle(signs * mean, variance, n, df, signs * np.log1p(signs * tolerance))
 
 
-def _paired_df(pairs: Pairs, y: str) -> float:
-    def logs(rows: pd.DataFrame) -> pd.Series:
-        return np.log(rows[y].where(rows[y] > 0)).groupby(rows["repetition"]).mean()
-
-    if not all("repetition" in rows for rows in next(iter(pairs.values()))):
-        return math.inf
-    differences = pd.concat([logs(new) - logs(old) for old, new in pairs.values()], axis=1)
-    return independent_df(differences[differences.notna().mean(axis=1) > 0.5])
+def _left_out(
+    both: pd.DataFrame, n_old: int, cells: Mapping[Key, Cell], judged: Mapping[Key, Sequence[str]]
+) -> list[Caveat]:
+    """Every run that a metric does without, by the reason."""
+    broken, reasons = failed(both).to_numpy(), np.full(len(both), "", object)
+    for key, cell in cells.items():
+        everyone = np.append(cell.old, cell.new)
+        if not judged[key]:
+            reasons[everyone] = "in cells that record no compared metric"
+        for name in judged[key]:
+            used = cell.used(name)
+            lone = np.setdiff1d(everyone, np.append(used.old, used.new))
+            empty = np.isnan(cell.columns[name][lone])
+            reasons[lone] = np.where(empty, f"with no {name[2:]}", "whose pair has no other side")
+    reasons[broken] = "that failed or could not be read"
+    said = []
+    for side, own in zip(_SIDES, np.split(np.arange(len(both)), [n_old]), strict=True):
+        for reason in filter(None, dict.fromkeys(reasons[own])):
+            at = own[reasons[own] == reason]
+            runs = f"{wording.count(len(at), 'run')} {reason} ({name_runs(both.iloc[at])})"
+            kind = "failed runs" if broken[at[0]] else "left out"
+            said.append(Caveat(f"{side.title()}: Left out: {runs}.", kind))
+    return said

@@ -1,71 +1,166 @@
 """Matching the cells of two run tables, and what makes their comparison unfair."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from analysis import wording
-from analysis.stats.factors import design_factors, split
-from analysis.stats.flags import failed, start_times
-from analysis.vocabulary import FACTORS, protocol_name
+from analysis.errors import Caveat, DataError
+from analysis.stats.cells import Cell
+from analysis.stats.factors import (
+    GROUP,
+    LOADED,
+    cell_numbers,
+    design_factors,
+    differs_within,
+    pooled_factors,
+)
+from analysis.stats.flags import failed, numbers, start_times
+from analysis.stats.sample import take_sample
+from analysis.vocabulary import FACTORS, FACTS, METRICS, protocol_name
 
 Key = tuple[Any, ...]
 
 # A different load is another cell. Any other factor that has one value on each side, such as the
 # server, is the change under test.
 _LOAD = ("scenario", "network", "connections", "file_size_kb")
+_SETTINGS = (
+    "server_version", "server_cores", "client_cores", "duration_s", "link_rtt_ms",
+    "link_down_mbit_per_s", "link_loss_percent", "site_kind",
+)  # fmt: skip
 
 
-def matching_factors(baseline: pd.DataFrame, candidate: pd.DataFrame, y: str) -> list[str]:
+def plain_copy(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs with one spelling of each protocol, and without the notes that pandas would copy."""
+    copy = runs.set_axis(runs.index.to_flat_index().rename(None))
+    copy.attrs = {LOADED: runs.attrs[LOADED]} if LOADED in runs.attrs else {}
+    if "protocol" in copy:
+        names = {p: protocol_name(str(p)) for p in copy["protocol"].dropna().unique()}
+        copy["protocol"] = copy["protocol"].astype(object).map(names)
+    return copy
+
+
+def _own(runs: pd.DataFrame, ys: Collection[str]) -> list[str]:
+    """The columns that the project does not know."""
+    return [n for n in runs if n not in METRICS and n not in (*FACTORS, *FACTS, GROUP, *ys)]
+
+
+def _levels(column: pd.Series) -> set[Any]:
+    return set(column.dropna().unique())
+
+
+def matching_factors(
+    baseline: pd.DataFrame, candidate: pd.DataFrame, ys: Sequence[str]
+) -> list[str]:
     """The factors whose values name a cell in both tables."""
-    sides = [runs[runs[y].notna() | failed(runs)] for runs in (baseline, candidate)]
-    varying = [factor for runs in sides for factor in design_factors(runs, y)]
-    shared = [f for f in dict.fromkeys([*FACTORS, *varying]) if all(f in runs for runs in sides)]
-    return [
+    sides = []
+    for runs in (baseline, candidate):
+        kept = [n for n in (*FACTORS, *_own(runs, ys), "repetition") if n in runs and n not in ys]
+        recorded = runs[list(ys)].notna().any(axis=1) | failed(runs)
+        sides.append(runs.loc[recorded | (not recorded.any()), kept])
+    old, new = sides
+    varying = [factor for runs in sides for factor in design_factors(runs, "")]
+    cell = [
         factor
-        for factor in shared
-        if factor in varying or (factor in _LOAD and _differ(*(runs[factor] for runs in sides)))
+        for factor in dict.fromkeys([*FACTORS, *varying])
+        if factor in old
+        and factor in new
+        and (factor in varying or (factor in _LOAD and _differ(old[factor], new[factor])))
     ]
+    # With one run to a cell, or far more in some cells than in others, a user's factor does not
+    # look like one. It still tells a repetition's runs apart, by values that both sides have.
+    for name in sorted(_own(old, [*ys, *cell]), key=lambda name: is_numeric_dtype(old[name])):
+        if name in new and "repetition" in old and "repetition" in new:
+            fewer, others = sorted((_levels(old[name]), _levels(new[name])), key=len)
+            block = [*cell, "repetition"]
+            if fewer and fewer <= others and any(differs_within(r, name, block) for r in sides):
+                cell.append(name)
+    for side, runs in zip(("baseline", "candidate"), sides, strict=True):
+        if set(varying) - set(cell) and (pooled := pooled_factors(runs, cell, "")):
+            raise DataError(
+                f"in the {side}, runs differ in {wording.listing(pooled)}, which the other side "
+                "lacks, and would be pooled; select one value at a time, or drop the column if it "
+                "is not a factor"
+            )
+    return cell
 
 
 def _differ(before: pd.Series, after: pd.Series) -> bool:
-    return bool(before.count() and after.count()) and set(before.dropna()) != set(after.dropna())
+    old, new = _levels(before), _levels(after)
+    return bool(old and new) and old != new
 
 
-def changed_factors(baseline: pd.DataFrame, candidate: pd.DataFrame, cell: Sequence[str]) -> str:
-    """`server nginx to caddy`: the other factors in which the two sides differ."""
-    return wording.listing(
-        f"{factor} {wording.level(baseline[factor].iloc[0])} to "
-        f"{wording.level(candidate[factor].iloc[0])}"
-        for factor in (*FACTORS, "server_version")
-        if factor not in cell
-        and all(factor in runs and runs[factor].nunique() == 1 for runs in (baseline, candidate))
-        and _differ(baseline[factor], candidate[factor])
-    )
+def changed_factors(
+    baseline: pd.DataFrame, candidate: pd.DataFrame, cell: Sequence[str], ys: Sequence[str]
+) -> str:
+    """`server nginx to caddy`: all else that is set, and in which the two sides differ."""
+    changes = []
+    for name in (*FACTORS, *_own(baseline, ys), *_SETTINGS):
+        if name in (*cell, *ys) or name not in baseline or name not in candidate:
+            continue
+        sides = [baseline, candidate]
+        if name == "duration_s":  # a tool reports what the run took, to the hundredth
+            sides = [r.assign(duration_s=numbers(r, name).round()) for r in sides]
+        if _differ(sides[0][name], sides[1][name]) and not any(
+            differs_within(runs[runs[name].notna()], name, cell) for runs in sides
+        ):
+            old, new = (
+                wording.listing(map(wording.level, runs[name].dropna().unique()), 3, plain=True)
+                for runs in sides
+            )
+            changes.append(f"{name} {old} to {new}")
+    return wording.listing(changes, most=50)
 
 
-def cells(runs: pd.DataFrame, cell: Sequence[str]) -> dict[Key, pd.DataFrame]:
-    """Each cell's runs, by its factors' values. A factor that is not set has the value None."""
-    if "protocol" in cell:
-        runs = runs.assign(protocol=runs["protocol"].map(lambda p: protocol_name(str(p)), "ignore"))
-    return {
-        tuple(None if pd.isna(value) else value for value in levels.values()): rows
-        for levels, rows in split(runs, cell)
-    }
+def places(runs: pd.DataFrame, cell: Sequence[str]) -> dict[Key, np.ndarray]:
+    """Where each cell's runs are, by its factors' values. One that is not set is None."""
+    cells, values = cell_numbers(runs, cell), runs[list(cell)].to_numpy(object)
+    found = (np.flatnonzero(cells == number) for number in np.unique(cells))
+    return {tuple(None if pd.isna(v) else v for v in values[at[0]]): at for at in found}
 
 
 def named(keys: Sequence[Key], cell: Sequence[str], most: int = 10) -> str:
     """Cells in words."""
     names = [
-        wording.condition({f: v for f, v in zip(cell, key, strict=True) if v is not None})
+        wording.condition({f: v for f, v in zip(cell, key, strict=True) if not pd.isna(v)})
         for key in keys[:most]
     ]
     more = [f"{len(keys) - most:,} more"] if len(keys) > most else []
     return "; ".join(names + more) or "all runs"
 
 
-def fairness_warnings(baseline: pd.DataFrame, candidate: pd.DataFrame) -> list[str]:
+def doubts(
+    runs: pd.DataFrame,
+    factors: Sequence[str],
+    ys: Collection[str],
+    rows: Sequence[tuple[str, Cell]],
+) -> list[Caveat]:
+    """What makes the comparison unfair, and the health of each side in each metric."""
+    old, new = (np.unique(np.concatenate([cell[side] for _, cell in rows])) for side in (1, 2))
+    found = [Caveat(text, "design") for text in _unfair(runs.iloc[old], runs.iloc[new])]
+    for y in ys:
+        used = [cell.used(f"y:{y}") for metric, cell in rows if metric == y]
+        for side, places in (
+            ("Baseline", [c.old for c in used]),
+            ("Candidate", [c.new for c in used]),
+        ):
+            if not sum(map(len, places)):
+                continue
+            part = runs.iloc[np.sort(np.concatenate(places))].drop(
+                columns=list({*ys} - {y, *METRICS})
+            )
+            try:
+                said = take_sample(part, y, factors, unset_is_level=True).warnings
+            except DataError as error:
+                said = [Caveat(f"{error}.", "design")]
+            found += [Caveat(f"{side}: {text}", text.kind, text.runs) for text in said]
+    return found
+
+
+def _unfair(baseline: pd.DataFrame, candidate: pd.DataFrame) -> list[str]:
     """Whether something other than the change could have made the difference."""
     warnings = []
     for column, things in (("machine", "machines"), ("tool", "load generators")):

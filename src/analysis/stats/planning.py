@@ -82,7 +82,7 @@ def repetitions_to_detect(noise: Noise, change: float) -> int | None:
 
 
 def repetitions_to_settle(
-    loss: np.ndarray, variance: np.ndarray, n: np.ndarray, df: np.ndarray, limit: float
+    loss: np.ndarray, variance: np.ndarray, n: np.ndarray, df: np.ndarray, limit: np.ndarray
 ) -> int | None:
     """Repetitions at which a comparison of these cells would reach a verdict."""
     rng = np.random.default_rng(0)

@@ -81,10 +81,16 @@ def ratio_of(top: pd.DataFrame, bottom: pd.DataFrame, y: str) -> Interval:
 
 
 def fieller(
-    a: float, b: float, var_a: float, var_b: float, df: float, covariance: float = 0
+    a: float,
+    b: float,
+    var_a: float,
+    var_b: float,
+    df: float,
+    covariance: float = 0,
+    t: float | None = None,
 ) -> tuple[float, float] | None:
-    """Fieller's bounds for `a / b`. There are none if `b` may be zero."""
-    t2 = float(scipy.stats.t.isf(ALPHA / 2, df)) ** 2
+    """Fieller's bounds for `a / b`. There are none if `b` may be zero. `t` replaces Student's."""
+    t2 = float(scipy.stats.t.isf(ALPHA / 2, df) if t is None else t) ** 2
     square, half_linear = b * b - t2 * var_b, a * b - t2 * covariance
     if not square > 0:
         return None

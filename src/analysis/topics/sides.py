@@ -8,11 +8,13 @@ from typing import Any
 import pandas as pd
 
 from analysis import bundled
+from analysis.errors import DataError
 from analysis.groups import choose_metric, fit_each
-from analysis.parameters import as_number, as_selection, selected
-from analysis.stats.compare import Comparison, compare
+from analysis.parameters import as_list, as_number, as_selection, selected
+from analysis.stats.compare import compare
+from analysis.stats.comparison import Comparison
 from analysis.stats.factors import GROUP, mark_loaded
-from analysis.stats.flags import numbers
+from analysis.stats.flags import failed, numbers
 from analysis.study import Study, open_study
 from analysis.vocabulary import METRICS
 
@@ -56,14 +58,25 @@ def both_sides(study: Study, baseline: Any = "", candidate: Any = "") -> pd.Data
 
 def shared_metric(baseline: pd.DataFrame, candidate: pd.DataFrame) -> str:
     """The request rate, or else the first metric that both have."""
-    both = [m for m in ("site_kind", *METRICS) if m in candidate and candidate[m].count()]
+    other = baseline if failed(candidate).all() else candidate
+    both = [m for m in ("site_kind", *METRICS) if m in other and other[m].count()]
     usual = choose_metric(baseline.filter(both))
     cpu = "cpu_s_per_request" in both and numbers(baseline, "cpu_s_per_request").count()
     return "cpu_s_per_request" if cpu and usual == "memory_delta_kib" else usual
 
 
+def as_tolerance(value: Any) -> float:
+    """A share from `0.05` or `5%`. From 100% on it needs its sign, since `5` may mean either."""
+    share = as_number("tolerance", value, least=0)
+    if share >= 1 and "%" not in str(value):
+        raise DataError(
+            f"tolerance is a share, as 0.05, not {value}; write {share:g}% or {100 * share:g}%"
+        )
+    return share
+
+
 def compare_sides(
-    runs: pd.DataFrame, y: str = "", tolerance: Any = 0.05, better: Any = ""
+    runs: pd.DataFrame, y: Any = "", tolerance: Any = 0.05, better: Any = ""
 ) -> pd.DataFrame:
     """The rows of `compare` for a table of both sides, with a notebook's parameters."""
     if runs.empty:
@@ -72,7 +85,8 @@ def compare_sides(
     old, new = (
         part[[name for name in part if name in METRICS or part[name].count()]] for part in parts
     )
-    y, share = y or shared_metric(old, new), as_number("tolerance", tolerance, least=0, below=1)
+    y = y if isinstance(y, str) and y in runs else as_list(y) or shared_metric(old, new)
+    share = as_tolerance(tolerance)
 
     def without(dropped: Sequence[Any]) -> Comparison:
         before, after = (side.drop(index=list(dropped), errors="ignore") for side in (old, new))
