@@ -14,6 +14,8 @@ from analysis.vocabulary import PROTOCOLS
 _SLOW_START = math.log(4 / 3)  # the first quarter of a run against the rest
 _UNLIKELY = 0.005
 _LATE_GROWTH, _LATE_KIB = 0.1, 256
+_BUSY_CORES = 0.25
+_LEAST_SENT = 0.98
 _AMPLE_BUFFER_KIB = 4096  # what the testbed sets unless its plan asks for less
 
 
@@ -78,6 +80,16 @@ def still_growing(runs: pd.DataFrame) -> pd.Series:
     return (share > _LATE_GROWTH) & ~(share * numbers(runs, "memory_delta_kib") < _LATE_KIB)
 
 
+def crowded(runs: pd.DataFrame) -> pd.Series:
+    """The runs during which the rest of the machine took over a quarter of a core."""
+    return numbers(runs, "other_cpu_cores") > _BUSY_CORES
+
+
+def fell_short(runs: pd.DataFrame) -> pd.Series:
+    """The runs at a fixed rate that left over 2% of their load unsent."""
+    return numbers(runs, "sent_share") < _LEAST_SENT
+
+
 def above_zero(runs: pd.DataFrame, column: str) -> pd.Series:
     """The runs that count a fault in `column`, unless they were set up to show just that."""
     raised = numbers(runs, column) > 0
@@ -97,6 +109,7 @@ def flags(runs: pd.DataFrame) -> pd.DataFrame:
             "client was the limit": above_zero(runs, "client_limited"),
             "datagrams dropped": above_zero(runs, "udp_drops"),
             "requests failed": above_zero(runs, "requests_failed"),
+            "load fell short": fell_short(runs),
             "fell back": fell_back(runs),
             "link off target": has_text(runs, "link_fault"),
         }

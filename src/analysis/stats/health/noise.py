@@ -11,6 +11,7 @@ from analysis import wording
 from analysis.stats.factors import cell_numbers
 from analysis.stats.flags import browsed, listed_by_condition, name_runs, start_times
 from analysis.stats.health.check import Check
+from analysis.stats.health.sharing import sharing_checks
 
 # Each test's share of false alarms, and the size below which a finding is not worth a warning.
 _UNLIKELY = {"outlying runs": 0.02, "drift": 0.01, "dependence": 0.01}
@@ -92,6 +93,11 @@ def _standardised(values: np.ndarray, cells: np.ndarray, kept: np.ndarray) -> np
 
 
 def noise_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]:
+    """What disturbed `y`, as the runs record it and as their spread shows it."""
+    return _spread_checks(runs, cell, y) + sharing_checks(runs, cell, y)
+
+
+def _spread_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]:
     """The three checks, each on what the one before has left."""
     table = deviations(runs, cell, y)
     kept = table[~table["outlying"]]
@@ -102,7 +108,7 @@ def noise_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Check]
     outliers = _outlier_check(runs, table, metric)
     if (users := browsed(runs)).any():
         if not users.all():
-            return [outliers, *noise_checks(runs[~users], cell, y)[1:]]
+            return [outliers, *_spread_checks(runs[~users], cell, y)[1:]]
         why = "Each repetition has its own site and users, so they differ by design."
         return [outliers, *(Check(name, "not checked", why) for name in ("drift", "dependence"))]
     order = (kept["order"] - kept.groupby("cell")["order"].transform("mean")).to_numpy()

@@ -54,6 +54,17 @@ def client_limit(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     return _per_run("client as the limit", runs, column, _above_zero(column), observed, step)
 
 
+def shortfall(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
+    """Whether each open loop sent the load that was planned."""
+
+    def observed(rows: pd.DataFrame) -> str:
+        least = wording.number(100 * numbers(rows, "sent_share").min())
+        return f"The load fell short in {where(rows, runs, cell)}: as little as {least}% was sent."
+
+    step = "Those runs did not test the planned rate: lower it, or allow more connections."
+    return _per_run("load fell short", runs, "sent_share", flags.fell_short, observed, step)
+
+
 def drops(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     """Whether a UDP buffer overflowed."""
 
