@@ -67,7 +67,7 @@ def test_nothing_is_said_of_following_a_steady_neighbour(rng):
 )
 def test_an_answer_warns_of_a_fault_only_where_it_matters(rng, check, column, fine, bad):
     runs = one_size(rng)
-    assert row(runs, check)["verdict"] == "not checked"
+    assert check not in set(check_runs(runs)["check"])
     runs[column] = fine
     assert row(runs, check)["verdict"] == "passed"
     runs.loc[3, column] = bad

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from analysis.stats.factors import has
 from analysis.stats.health import design, recorded
 from analysis.stats.health.check import Check
 from analysis.stats.health.noise import noise_checks
@@ -18,7 +19,7 @@ _OF_A_LOAD = ("load_s", "byte_s", "paint_s", "change_s", "85_s", "index_s")  # t
 def _any_metric(runs: pd.DataFrame, cell: Sequence[str], rates: bool = True) -> list[Check]:
     return [
         recorded.failed_requests(runs, cell),
-        recorded.shortfall(runs, cell),
+        *([recorded.shortfall(runs, cell)] if has(runs, "sent_share") else []),
         recorded.fallback(runs, cell),
         recorded.drops(runs, cell),
         recorded.link(runs, cell),

@@ -24,7 +24,7 @@ def sharing_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Chec
     """Memory and descriptors are a process's own. CPU per request is spared the other build."""
     if y in _UNSHARED:
         return []
-    checks = [_busy_machine(runs, cell, y)]
+    checks = [_busy_machine(runs, cell, y)] if numbers(runs, _OTHERS).count() else []
     if y != "cpu_s_per_request" and "pairing" in runs:
         rows = runs[runs["pairing"].isin(["together"])]
         if len(rows):
@@ -39,8 +39,6 @@ def sharing_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Chec
 
 def _busy_machine(runs: pd.DataFrame, cell: Sequence[str], y: str) -> Check:
     name, others = "busy machine", numbers(runs, _OTHERS)
-    if not others.count():
-        return Check(name, "not checked", f"No run records {_OTHERS}.")
     took = f"The rest of the machine took up to {others.max():.2f} cores"
     rows = runs[crowded(runs)]
     if rows.empty:
