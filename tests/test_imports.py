@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[1]
 BASE = {"bundled", "errors", "files", "markup", "traffic", "vocabulary", "wording"}
 # What the lower parts may import besides themselves. The package's `__init__` is in none of these.
 LOWER = {
-    **dict.fromkeys([*BASE, "readers", "testbed"], BASE),
-    "runs": BASE | {"readers"},
+    **dict.fromkeys([*BASE, "readers"], BASE),
+    **dict.fromkeys(["runs", "testbed"], BASE | {"readers"}),
     "stats": BASE - {"bundled", "files"} | {"axes"},
 }
 

@@ -120,6 +120,7 @@ FACTORS = (
     "users",
     "connections",
     "file_size_kb",
+    "fixed_rate_per_s",
     "new_connections_per_s",
     "requests_per_connection",
     "sizes_kb",
@@ -140,6 +141,8 @@ FACTS = (
     "server_version",
     "server_cores",
     "client_cores",
+    "other_cpu_cores",  # what the rest of the machine took meanwhile
+    "sent_share",  # of an open loop's planned load
     "link_rtt_ms",  # these three are what the run's `network` was set to
     "link_down_mbit_per_s",
     "link_loss_percent",  # towards the client

@@ -27,15 +27,15 @@ def _testbed_extra():
 def need():
     def need(*names):
         from httpstudy.testbed.links import wire
-        from httpstudy.testbed.loads import LOADS
+        from httpstudy.testbed.modes import MODES
         from httpstudy.testbed.servers import BUILT_IN
 
         for name in names:
             if name in BUILT_IN:
                 protocol = {"nghttpd": "h2", "apache": "h1.1"}.get(name, "h3")
                 _need(not BUILT_IN[name].obstacle(protocol), name)
-            elif name in LOADS:
-                _need(not LOADS[name].obstacle(), name)
+            elif name in MODES:
+                _need(not MODES[name].obstacle(None), name)
             else:
                 _need(not wire.obstacle() if name == "links" else shutil.which(name), name)
 

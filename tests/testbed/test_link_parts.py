@@ -155,11 +155,11 @@ def test_one_stall_does_not_change_a_measured_rate():
 
 def test_one_request_over_another_protocol_fails_the_load(load, tmp_path):
     from httpstudy.testbed.conditions import RunFailed
-    from httpstudy.testbed.loads import LOADS
+    from httpstudy.testbed.loads.browser import Browser
     from httpstudy.testbed.sites import Website
 
     condition = replace(load(PLAN).conditions[0], website=Website.listed({"a.js": 500}))
-    browser = LOADS["browser"](condition, ["https://10.77.1.1:1"], tmp_path)
+    browser = Browser(condition, ["https://10.77.1.1:1"], tmp_path)
     page, script = (page_files.entry(url, 0, 1, protocol="h3") for url in browser.urls)
     browser.check_har(page_files.har([page, script]))
     with pytest.raises(RunFailed, match=r"a\.js did not load"):

@@ -3,6 +3,7 @@
 Each line is a word and then a line of /proc: `server` and `client` for /proc/PID/stat, `snmp`
 for the UDP counters of a private network, `socket` for the server's lines of /proc/net/udp.
 Format 2 adds `wire` for each end's line of /proc/net/dev, and `cpu_ns` for the server's CPU clock.
+Format 3 has `cpu_ns` without `wire`, and no `server` where its process is unknown.
 """
 
 import math
@@ -56,7 +57,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     title = _TITLE.match(source.head)
-    if not title or title[1] not in ("1", "2"):
+    if not title or title[1] not in ("1", "2", "3"):
         raise source.error("written by a later release; upgrade httpstudy", 1)
     first, last = _ends(source)
     elapsed_ticks = (last.time_s - first.time_s) * int(title[2])
@@ -66,7 +67,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
     all_drops = _rise(first.all_drops, last.all_drops)
     server_drops = _rise(first.server_drops, last.server_drops)
     warnings: tuple[str, ...] = ()
-    if server is None:
+    if server is None and "server" in first.ticks:
         warnings = ("a server process left during the run, so /proc does not give its CPU time",)
     values = {
         "cpu_cores": None if server is None else server / elapsed_ticks,
@@ -76,6 +77,9 @@ def read(source: Source, duration_s: float | None) -> Reading:
     }
     if title[1] == "2":
         values |= _over_link(source, first, last)
+    if (cpu_ns := _rise(first.cpu_ns, last.cpu_ns)) is not None:
+        values["cpu_cores"] = cpu_ns / 1e9 / (last.time_s - first.time_s)
+        values["server_cpu_s"] = cpu_ns / 1e9
     return Reading("proc", "proc", values, warnings)
 
 
@@ -87,17 +91,13 @@ def _over_link(source: Source, first: _Snapshot, last: _Snapshot) -> dict[str, f
         [after - before for before, after in zip(first.wire[end], last.wire[end], strict=True)]
         for end in ("server", "client")
     )
-    values: dict[str, float | None] = {
+    return {
         "wire_down_bytes": down_bytes - _ETHERNET_BYTES * down,
         "wire_up_bytes": up_bytes - _ETHERNET_BYTES * up,
         "wire_down_packets": down,
         "wire_up_packets": up,
         "wire_lost_packets": max(sent_down + sent_up - down - up, 0),
     }
-    if (cpu_ns := _rise(first.cpu_ns, last.cpu_ns)) is not None:
-        cores = cpu_ns / 1e9 / (last.time_s - first.time_s)
-        values |= {"server_cpu_s": cpu_ns / 1e9, "cpu_cores": cores}
-    return values
 
 
 def _ends(source: Source) -> tuple[_Snapshot, _Snapshot]:

@@ -16,7 +16,7 @@ class Reading:
     - pmap: `rss_kib`, `size_kib`, each with one entry per sample
     - lsof: `lines`, `fds`, `tcp`, `udp`, each with one entry per sample
     - pidstat: `rss_kib`, `size_kib`, `cpu_cores`, each with one entry per sample
-    - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`; over a link, `server_cpu_s` and `wire_*`
+    - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`, `server_cpu_s`; over a link, `wire_*`
     - screen: the keys of `loads.VISUAL`
     - watch: the metrics of a run under users, by their names in the run table
     - client, for every load generator: `requests_ok`, `requests_failed`, `duration_s`,

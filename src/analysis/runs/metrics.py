@@ -12,6 +12,7 @@ from analysis.runs.files import File
 from analysis.vocabulary import protocol_name
 
 _PERCENTILE = re.compile(r"(p[\d_]+)_latency_s")
+_LOADERS = ("curl", "har")  # whose single load over a link has no rates
 _SAME_AS_READ = {
     "requests_ok": "requests_ok",
     "requests_failed": "requests_failed",
@@ -57,11 +58,16 @@ def measure(files: list[File], duration_s: float | None) -> Measured:
     for kind in ("screen", "watch"):
         if kind in found:
             run.metrics |= found[kind].values
-    if "server_cpu_s" in run.metrics and not duration_s:  # the testbed's single load has no rates
-        run.metrics |= dict.fromkeys(("requests_per_s", "connections_per_s", "goodput_mb_per_s"))
-        run.warnings = [text for text in run.warnings if kind_of(text) != "rates.browser"]
+    if "server_cpu_s" in run.metrics and not duration_s:  # /proc was read around the whole client
         cpu_s, requests = run.metrics["server_cpu_s"], run.metrics.get("requests_ok")
         run.metrics["cpu_s_per_request"] = _ratio(cpu_s, requests)
+        if "wire_down_bytes" in run.metrics and (requests is None or run.tool in _LOADERS):
+            run.metrics |= dict.fromkeys(
+                ("requests_per_s", "connections_per_s", "goodput_mb_per_s")
+            )
+            run.warnings = [text for text in run.warnings if kind_of(text) != "rates.browser"]
+        elif run.window_s:
+            run.metrics["cpu_cores"] = _ratio(cpu_s, run.window_s)
     return run
 
 

@@ -1,6 +1,7 @@
 """Which columns of a table are factors, and which of them an estimate would pool over."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,13 @@ def varying_factors(runs: pd.DataFrame, besides: Sequence[str] = ()) -> list[str
     """The factors that take more than one value, the project's own first."""
     known = [name for name in FACTORS if name in runs]
     others = [n for n in runs if n not in METRICS and n not in (*FACTORS, *FACTS, GROUP)]
+    # The testbed writes a plan's factors first. A gate repeats some levels far more than others.
+    planned = {"other_cpu_cores", "repetition"} <= set(runs)
+    certain = {*FACTORS, *(takewhile(lambda name: name != "repetition", runs) if planned else ())}
     found = [
         name
         for name in known + others
-        if runs[name].nunique(dropna=False) > 1 and (name in FACTORS or _looks_set(runs[name]))
+        if runs[name].nunique(dropna=False) > 1 and (name in certain or _looks_set(runs[name]))
     ]
     # A column that was added since loading is scratch, unless nothing else tells two runs apart.
     loaded = runs.attrs[LOADED].split("\0") if LOADED in runs.attrs else found

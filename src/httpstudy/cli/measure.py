@@ -2,10 +2,12 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from analysis import bundled
 from analysis.errors import DataError
@@ -13,9 +15,9 @@ from analysis.errors import DataError
 if TYPE_CHECKING:
     from httpstudy.testbed.doctor import Finding
     from httpstudy.testbed.machine import Machine
+    from httpstudy.testbed.measurement import Sitting
     from httpstudy.testbed.plan import Plan
     from httpstudy.testbed.schedule import Slot
-    from httpstudy.testbed.store import Store
 
 _PLAN_HELP = "a TOML file, a shipped plan such as quick or thesis, or the plan of bundled:NAME"
 
@@ -42,7 +44,8 @@ def _require_testbed() -> None:
         )
 
 
-def _plan(name: str) -> "Plan":
+def plan_named(name: str) -> "Plan":
+    _require_testbed()
     from httpstudy.testbed.plan import load_plan
 
     of_study = name.startswith(bundled.PREFIX)
@@ -68,34 +71,59 @@ def _worded(finding: "Finding") -> str:
 
 def _doctor(args: Namespace) -> int:
     _require_testbed()
-    _, findings = _examine(_plan(args.plan) if args.plan else None)
+    _, findings = _examine(plan_named(args.plan) if args.plan else None)
     print("\n".join(map(_worded, findings)))
     return int(any(finding.blocks for finding in findings))
 
 
-def _measure(args: Namespace) -> int:
-    _require_testbed()
-    from httpstudy.testbed.measurement import remaining
-    from httpstudy.testbed.schedule import schedule
-    from httpstudy.testbed.store import Store, sole_writer
-
-    plan = _plan(args.plan)
-    if not args.out and not args.dry_run:
-        raise DataError("name the study's folder with --out, or use --dry-run")
+def ready_machine(plan: "Plan", insist: bool = True) -> "Machine":
+    """Say what the plan lacks here, and with `insist` refuse to go on without it."""
     machine, findings = _examine(plan)
     for finding in findings:
         if finding.remedy:
             print(_worded(finding), file=sys.stderr)
+    if insist and any(finding.blocks for finding in findings):
+        raise DataError("nothing was measured, for lack of the above")
+    return machine
+
+
+@contextmanager
+def sitting_in(
+    folder: Path, plan: "Plan", machine: "Machine", gate: dict[str, Any] | None = None
+) -> "Iterator[Sitting]":
+    from httpstudy.testbed.measurement import Sitting
+    from httpstudy.testbed.store import Store, sole_writer
+
+    with sole_writer(folder):
+        store = Store(folder, plan, gate)
+        try:
+            yield Sitting(store, machine)
+        except KeyboardInterrupt:
+            print(f"{len(store.rows)} runs are stored; the same command resumes", file=sys.stderr)
+            raise
+
+
+def _measure(args: Namespace) -> int:
+    plan = plan_named(args.plan)
+    from httpstudy.testbed.measurement import remaining
+    from httpstudy.testbed.schedule import schedule
+    from httpstudy.testbed.store import Store
+
+    if not args.out and not args.dry_run:
+        raise DataError("name the study's folder with --out, or use --dry-run")
+    machine = ready_machine(plan, insist=not args.dry_run)
     if args.dry_run:
         store = Store(args.out, plan) if args.out else None
-        _show_total(remaining(store, args.retry_failed) if store else schedule(plan, 0))
+        _show_total(plan, remaining(store, args.retry_failed) if store else schedule(plan, 0))
         return 0
-    if any(finding.blocks for finding in findings):
-        raise DataError("nothing was measured, for lack of the above")
-    with sole_writer(args.out):
-        store = Store(args.out, plan)
+    with sitting_in(args.out, plan, machine) as sitting:
+        store = sitting.store
         if slots := remaining(store, args.retry_failed):
-            _take(store, slots, machine)
+            _take(sitting, slots)
+        if any(condition.search for condition in plan.conditions):
+            from httpstudy.search import search
+
+            print("\n".join(search(sitting, partial(print, file=sys.stderr))))
     failed = sum(bool(row["failure"]) for row in store.rows.values())
     print(f"{args.out}: {len(store.rows)} runs, {failed} failed")
     if failed:
@@ -103,42 +131,49 @@ def _measure(args: Namespace) -> int:
     return int(failed > 0)
 
 
-def _show_total(slots: "list[Slot]") -> None:
+def _show_total(plan: "Plan", slots: "list[Slot]") -> None:
     from tqdm import tqdm
-
-    from httpstudy.testbed.schedule import expected_s
 
     times: dict[str, list[float]] = {}
     for slot in slots:
-        times.setdefault(slot.condition.scenario, []).append(expected_s(slot.condition))
+        times.setdefault(slot.condition.scenario, []).append(slot.expected_s)
+    for each in plan.conditions:
+        if search := each.search:
+            runs = search.most_runs // (2 if search.between else 1)
+            most = times.setdefault(f"{each.scenario}, at most", [])
+            most += [each.generator.expected_s(each)] * runs
     lines = [*sorted(times.items()), ("total", [s for each in times.values() for s in each])]
     width = max(len(name) for name, _ in lines)
-    for name, each in lines:
-        print(f"{name:{width}} {len(each):6} runs {tqdm.format_interval(sum(each)):>9}")
+    for name, seconds in lines:
+        print(f"{name:{width}} {len(seconds):6} runs {tqdm.format_interval(sum(seconds)):>9}")
 
 
-def _take(store: "Store", slots: "list[Slot]", machine: "Machine") -> None:
+def _take(sitting: "Sitting", slots: "list[Slot]") -> None:
     from tqdm import tqdm
 
-    from httpstudy.testbed.measurement import measure
-    from httpstudy.testbed.schedule import expected_s
+    from httpstudy.testbed.schedule import schedule
 
     tqdm.monitor_interval = 0  # no thread, since every run forks
+    whole = schedule(sitting.store.plan, sitting.store.seed)
+    done, total_s = len(whole) - len(slots), sum(slot.expected_s for slot in whole)
     # The bar counts expected seconds, so that the time left allows for runs of unequal length.
     bar = tqdm(
-        desc=f"0/{len(slots)} runs",
-        total=sum(expected_s(slot.condition) for slot in slots) + 1e-6,
+        desc=f"{done}/{len(whole)} runs",
+        initial=max(total_s - sum(slot.expected_s for slot in slots), 0),
+        total=total_s + 1e-6,
         bar_format="{desc} |{bar}| {elapsed}, {remaining} left",
         smoothing=0,
         mininterval=0.1 if sys.stderr.isatty() else 30,
     )
-    try:
-        with bar:
-            for done, (slot, failure) in enumerate(measure(store, slots, machine), start=1):
-                if failure:
-                    bar.write(f"{slot.run} failed ({slot.condition}): {failure}", sys.stderr)
-                bar.set_description_str(f"{done}/{len(slots)} runs", refresh=False)
-                bar.update(expected_s(slot.condition))
-    except KeyboardInterrupt:
-        print(f"{len(store.rows)} runs are stored; the same command resumes", file=sys.stderr)
-        raise
+    shown = set()  # the logs of one kind of failure are shown once
+    with bar:
+        for number, slot in enumerate(slots, start=done + 1):
+            (row,) = sitting.take(slot)
+            if failure := row["failure"]:
+                said = (
+                    failure if (str(slot.condition), failure) in shown else sitting.complaint(row)
+                )
+                shown.add((str(slot.condition), failure))
+                bar.write(f"{slot.run} failed ({slot.condition}): {said}", sys.stderr)
+            bar.set_description_str(f"{number}/{len(whole)} runs", refresh=False)
+            bar.update(slot.expected_s)

@@ -2,9 +2,12 @@
 
 import datetime
 import ipaddress
+import ssl
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
+import certifi
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
@@ -15,6 +18,11 @@ HOST = "127.0.0.1"
 class Certificate(NamedTuple):
     pem: bytes
     key_pem: bytes
+
+
+def system_trust() -> Path:
+    """The authorities of this machine, or else Mozilla's."""
+    return Path(ssl.get_default_verify_paths().cafile or certifi.where())
 
 
 @cache

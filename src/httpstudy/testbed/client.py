@@ -1,11 +1,12 @@
 """Real HTTP/1.1, HTTP/2 and HTTP/3 transfers through libcurl, many at a time in one process."""
 
 import math
+import os
 import re
 import select
 import socket
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -14,6 +15,7 @@ import pycurl
 
 from httpstudy.testbed.client_log import Reply
 from httpstudy.testbed.conditions import RunFailed
+from httpstudy.testbed.request import Request
 
 CIPHER = "TLS_AES_128_GCM_SHA256"
 KEY_SHARE = "X25519"
@@ -22,6 +24,7 @@ UDP_BUFFER_BYTES = 4 * 1024 * 1024
 _VERSIONS = {
     "h1.1": pycurl.CURL_HTTP_VERSION_1_1,
     "h2": pycurl.CURL_HTTP_VERSION_2TLS,
+    "h2c": pycurl.CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE,
     "h3": pycurl.CURL_HTTP_VERSION_3ONLY,
 }
 PROTOCOL_OF = {
@@ -39,30 +42,45 @@ Transfer = Any  # a pycurl.Curl
 
 @dataclass(frozen=True)
 class Target:
-    """The one file that a run asks for, and what a right reply looks like."""
+    """The one thing that a run asks for, and what a right reply looks like."""
 
     url: str
-    certificate: Path
+    certificate: Path | None  # what to trust; None for anything
     protocol: str
-    file_bytes: int
+    file_bytes: int | None  # None for a service, whose reply may have any length
     timeout_s: float
+    request: Request = field(default_factory=lambda: Request(expect_status=(200,)))
+    pinned: bool = True  # to one kind of TLS, which someone else's server may not offer
 
     def transfer(self) -> Transfer:
-        transfer = pycurl.Curl()
-        options = {
+        """libcurl follows no redirect unless it is told to."""
+        transfer, request = pycurl.Curl(), self.request
+        clear_h2 = self.protocol == "h2" and self.url.startswith("http:")
+        options: dict[int, object] = {
             pycurl.URL: self.url,
+            pycurl.PATH_AS_IS: 1,
             pycurl.PROXY: "",  # whatever the environment says
-            pycurl.HTTP_VERSION: _VERSIONS[self.protocol],
-            pycurl.CAINFO: str(self.certificate),
-            pycurl.SSLVERSION: pycurl.SSLVERSION_TLSv1_3,
-            pycurl.TLS13_CIPHERS: CIPHER,
-            pycurl.SSL_EC_CURVES: KEY_SHARE,
+            pycurl.HTTP_VERSION: _VERSIONS["h2c" if clear_h2 else self.protocol],
+            pycurl.HTTPHEADER: [*map(os.fsencode, request.header_lines), b"Expect:"],
             pycurl.SSL_SESSIONID_CACHE: 0,
             pycurl.TIMEOUT_MS: math.ceil(self.timeout_s * 1000),
             pycurl.NOSIGNAL: 1,
             pycurl.BUFFERSIZE: 256 * 1024,
             pycurl.WRITEFUNCTION: len,  # the cheapest way to discard a body
         }
+        if self.certificate:
+            options[pycurl.CAINFO] = str(self.certificate)
+        else:
+            options |= {pycurl.SSL_VERIFYPEER: 0, pycurl.SSL_VERIFYHOST: 0}
+        if self.pinned:
+            options[pycurl.SSLVERSION] = pycurl.SSLVERSION_TLSv1_3
+            options |= {pycurl.TLS13_CIPHERS: CIPHER, pycurl.SSL_EC_CURVES: KEY_SHARE}
+        if request.body is not None:
+            options[pycurl.POSTFIELDS] = request.body
+        if request.method != "GET" or request.body is not None:
+            options[pycurl.CUSTOMREQUEST] = request.method
+        if request.method == "HEAD":
+            options[pycurl.NOBODY] = 1
         for option, value in options.items():
             transfer.setopt(option, value)
         transfer.unsetopt(pycurl.CAPATH)  # with one, libcurl reloads its trust for each connection
@@ -79,11 +97,13 @@ class Target:
 
     def judged(self, status: int, size: int, protocol: str, error: str = "") -> Reply:
         if not error:
-            if protocol != self.protocol:
+            # A simple service may answer HTTP/1.1 as 1.0. That is logged, and `health` flags it.
+            simple = self.file_bytes is None and (self.protocol, protocol) == ("h1.1", "h1.0")
+            if protocol != self.protocol and not simple:
                 error = f"fallback to {protocol}"
-            elif status != 200:
+            elif not self.request.expects(status):
                 error = f"status {status}"
-            elif size != self.file_bytes:
+            elif self.file_bytes not in (None, size):
                 error = "wrong length"
         return status, size, protocol, error
 
@@ -100,8 +120,8 @@ def _widen_receive_buffer(descriptor: int, purpose: int) -> int:
     return 0
 
 
-def negotiated(target: Target) -> dict[str, str]:
-    """Fetch the file once, and say what the handshake really agreed on."""
+def negotiated(target: Target, strict: bool = False) -> dict[str, str]:
+    """Ask once, and say what the handshake agreed on. If `strict`, the reply must be right."""
     said: list[bytes] = []
     transfer = target.transfer()
     transfer.setopt(pycurl.VERBOSE, 1)
@@ -112,7 +132,9 @@ def negotiated(target: Target) -> dict[str, str]:
     try:
         transfer.perform()
     except pycurl.error as error:
-        raise RunFailed(f"the server did not answer after the run: {error.args[1]}") from None
+        raise RunFailed(f"the server did not answer: {error.args[1]}") from None
+    if strict and (fault := target.check(transfer, "")[3]):
+        raise RunFailed(f"the server answered wrongly: {fault}")
     text = b"".join(said).decode(errors="replace")
     agreed = re.search(r"SSL connection using (.+)", text)
     key = re.search(r"Public key type (\S+ \(\d+)", text)
@@ -144,8 +166,11 @@ class Pump:
 
     def finished(self, until: float = math.inf) -> Iterator[tuple[Transfer, str]]:
         """Wait once for the network, and yield each transfer as it ends, with its error or ''."""
-        wait = min(self._due, until) - monotonic()
-        for descriptor, events in self._epoll.poll(min(max(wait, 0), 1)):
+        wait = min(max(min(self._due, until) - monotonic(), 0), 1)
+        if wait and until < self._due:  # epoll counts whole milliseconds, which would send late
+            select.select([self._epoll], [], [], wait)
+            wait = 0
+        for descriptor, events in self._epoll.poll(wait):
             if descriptor == self.stop_descriptor:
                 self.stopped = True
                 return

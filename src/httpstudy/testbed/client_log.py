@@ -26,6 +26,7 @@ class ClientLog:
 
     def __init__(self, most_rows: int) -> None:
         self.most_rows = most_rows
+        self.sent = 0  # by an open loop, within the window
         self.rows: list[Row] = []
         self.cells: dict[_Cell, list[float]] = {}  # requests, connections, bytes, summed latency
 
@@ -70,6 +71,11 @@ def as_csv(logs: Sequence[ClientLog], duration_s: float) -> str:
         lines = [REQUEST_HEADER, *_request_lines(logs)]
     else:
         lines = [INTERVAL_HEADER, *_interval_lines(logs, duration_s)]
+    # Readers take a status from 400 on for a failure, unless they are told that it was wanted.
+    if any(status >= 400 and not error for log in logs for _, status, _, error, _ in log.cells):
+        at = lines[0].split(",").index("status")
+        wanted = (line.split(",")[at] if line.endswith(",") else "" for line in lines[1:])
+        lines = list(map("{},{}".format, lines, ["expected_status", *wanted]))
     return "\n".join(lines) + "\n"
 
 

@@ -1,11 +1,18 @@
 """What one run is asked to do."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from analysis.traffic import parse_sizes
+from httpstudy.testbed.certificates import HOST
+from httpstudy.testbed.generator import Generator
 from httpstudy.testbed.links.link import Link
+from httpstudy.testbed.request import Request
 from httpstudy.testbed.sites import Website
+
+if TYPE_CHECKING:
+    from httpstudy.testbed.plan_search import Search
 
 Level = str | int | float
 
@@ -20,6 +27,7 @@ TCP_FACTORS = (
     "pacing",
 )
 USERS = "users"  # the mode
+FIXED_RATE = "fixed_rate_per_s"
 LIMITS = ("memory_limit_mib", "disk_reads_per_s")
 # How users may treat their connections under each protocol. The first is the default.
 POLICIES = {
@@ -36,6 +44,7 @@ class Condition:
 
     scenario: str
     mode: str
+    generator: Generator
     factors: dict[str, Level]  # only those that the plan sets; they become columns of runs.csv
     duration_s: float
     warmup_s: float
@@ -45,7 +54,14 @@ class Condition:
     probes: tuple[str, ...]
     link: Link | None = None  # None for the loopback
     website: Website | None = None
+    request: Request | None = None  # None for the testbed's file
+    host: str = HOST  # where a server listens, unless there is a link
+    rate_is_ours: bool = True  # False where a server's command has a factor of that name
+    search: "Search | None" = None  # which chooses one factor's levels
     seed: int = 0  # of the users' workload
+
+    def at(self, **levels: Level) -> "Condition":
+        return replace(self, factors=self.factors | levels)
 
     @property
     def server(self) -> str:
@@ -77,7 +93,20 @@ class Condition:
 
     @property
     def tls(self) -> bool:
-        return self.factors.get("certificate") != "none"
+        return self.factors.get("certificate") != "none" and self.factors.get("scheme") != "http"
+
+    @property
+    def pace_per_s(self) -> float | None:
+        """How many requests, or visits of a mix, an open loop begins each second."""
+        if self.mode == "mix":
+            return float(self.factors["new_connections_per_s"])
+        paced = self.rate_is_ours and FIXED_RATE in self.factors
+        return float(self.factors[FIXED_RATE]) if paced else None
+
+    @property
+    def variables(self) -> frozenset[str]:
+        """Those of the environment that the client is given."""
+        return self.generator.variables | (self.request or Request()).variables
 
     @property
     def file_bytes(self) -> int:

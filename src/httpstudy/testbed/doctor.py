@@ -3,23 +3,28 @@
 import os
 import resource
 import shutil
-from collections.abc import Iterator
+import socket
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import pycurl
 
-from httpstudy.testbed import confinement
-from httpstudy.testbed.conditions import USERS
+from httpstudy.testbed import confinement, plan_services
+from httpstudy.testbed.conditions import Condition
+from httpstudy.testbed.generator import Generator
 from httpstudy.testbed.links import wire
-from httpstudy.testbed.loads import LOADS
 from httpstudy.testbed.machine import Machine
+from httpstudy.testbed.modes import MODES
 from httpstudy.testbed.plan import Plan
 from httpstudy.testbed.servers import BUILT_IN
 from httpstudy.testbed.servers.base import (
     DEFAULT_UDP_BUFFER_KIB,
-    find_program,
+    Server,
     largest_udp_buffer_kib,
 )
+from httpstudy.testbed.servers.command import Running
+from httpstudy.testbed.templates import hide
 
 _INSTALL = {
     "caddy": "conda install -c conda-forge caddy, or `make tools` in a checkout",
@@ -42,20 +47,50 @@ class Finding(NamedTuple):
 
 def examine(machine: Machine, plan: Plan | None = None) -> list[Finding]:
     """Without a plan, everything that the shipped plans need; only the thesis's needs block."""
-    basics = [*_servers(plan), _client(plan), *_probes(machine, plan), *_kernel(machine, plan)]
-    return [*basics, *_links(machine, plan), *_loads(plan), *_users(plan)]
+    basics = [*_surroundings(plan), *_servers(plan), _client(plan), *_probes(machine, plan)]
+    basics += _kernel(machine, plan)
+    return [*basics, *_links(machine, plan), *_generators(plan), *_limits(plan)]
 
 
 def _servers(plan: Plan | None) -> Iterator[Finding]:
     for name, server in (plan.servers if plan else BUILT_IN).items():
-        wanted = {each.protocol for each in plan.conditions if each.server == name} if plan else ()
-        essential = bool(plan) or name not in _EXTRA_SERVERS
-        usual = [_EXTRA_SERVERS.get(name, "h3")]
-        obstacles = [server.obstacle(protocol) for protocol in sorted(wanted or usual)]
-        if obstacle := next(filter(None, obstacles), None):
-            yield Finding(name, obstacle, _INSTALL.get(name, "correct its command"), essential)
+        uses = [(server, _EXTRA_SERVERS.get(name, "h3"))]
+        if plan:
+            own = (each for each in plan.conditions if each.server == name)
+            uses = [
+                (plan.server_of(each), each.protocol) for each in _distinct(own, server.controls)
+            ]
+        if obstacle := next(filter(None, (bound.obstacle(spoken) for bound, spoken in uses)), None):
+            remedy = _INSTALL.get(name, f"correct [servers.{name}]")
+            essential = bool(plan) or name not in _EXTRA_SERVERS
+            yield Finding(name, hide(obstacle, server.variables), remedy, essential)
         else:
-            yield Finding(name, server.version() or "found")
+            yield Finding(name, uses[0][0].version() or "found")
+
+
+def _distinct(conditions: Iterable[Condition], controls: Iterable[str]) -> Iterable[Condition]:
+    names = ["protocol", *controls]
+    return {tuple(map(each.factors.get, names)): each for each in conditions}.values()
+
+
+def _surroundings(plan: Plan | None) -> Iterator[Finding]:
+    if not plan:
+        return
+    owners: list[Server | Condition] = [*plan.servers.values(), *plan.conditions]
+    for name in sorted({name for owner in owners for name in owner.variables}):
+        if not os.environ.get(name):  # CI gives an empty value for a secret that it withholds
+            yield Finding(f"{{env:{name}}}", "not set, or empty", f"export {name}=...", blocks=True)
+    for each in plan.conditions:
+        server, scheme = plan.servers[each.server], each.factors.get("scheme")
+        url = server.at(each.factors).url if isinstance(server, Running) else ""
+        if url and scheme in ("http", "https") and not url.lower().startswith(f"{scheme}:"):
+            yield Finding(each.server, f"its url is not {scheme}", "correct scheme", blocks=True)
+            break
+    try:
+        socket.create_server((plan.host, 0)).close()
+    except OSError:
+        if plan.loopback == "host":
+            yield Finding("host", f"{plan.host} is no address of this machine", "see `ip a`", True)
 
 
 def _client(plan: Plan | None) -> Finding:
@@ -84,20 +119,21 @@ def _links(machine: Machine, plan: Plan | None) -> Iterator[Finding]:
             yield Finding(f"{name} = {level}", obstacle, remedy, blocks=True)
 
 
-def _loads(plan: Plan | None) -> Iterator[Finding]:
-    for mode, load in LOADS.items():
-        if plan and not any(each.mode == mode for each in plan.conditions):
-            continue
-        if obstacle := load.obstacle():
-            yield Finding(mode, *obstacle, blocks=bool(plan))
-        elif version := load.version():
-            yield Finding(mode, version)
+def _generators(plan: Plan | None) -> Iterator[Finding]:
+    uses: dict[tuple[str, Generator], Condition | None]
+    if plan:
+        uses = {(str(c.factors.get("client", c.mode)), c.generator): c for c in plan.conditions}
+    else:
+        uses = dict.fromkeys([*MODES.items(), *plan_services.clients({}, Path()).items()])
+    for (name, generator), condition in uses.items():
+        if obstacle := generator.obstacle(condition):
+            yield Finding(name, *obstacle, blocks=bool(plan))
+        elif version := generator.version():
+            yield Finding(name, version)
 
 
-def _users(plan: Plan | None) -> Iterator[Finding]:
-    conditions = [each for each in plan.conditions if each.mode == USERS] if plan else []
-    if conditions and not find_program("ss"):
-        yield Finding("ss", "not on PATH", "apt-get install iproute2", blocks=True)
+def _limits(plan: Plan | None) -> Iterator[Finding]:
+    conditions = plan.conditions if plan else []
     if limits := {name: level for each in conditions for name, level in each.limits.items()}:
         if obstacle := confinement.obstacle(limits):
             remedy = (
@@ -146,7 +182,8 @@ def _kernel(machine: Machine, plan: Plan | None) -> Iterator[Finding]:
     buffers = [each.factors.get("udp_buffer_kib", DEFAULT_UDP_BUFFER_KIB) for each in conditions]
     wanted_kib = max(map(int, buffers), default=DEFAULT_UDP_BUFFER_KIB)
     detail = f"at most {largest_udp_buffer_kib()} KiB"
-    if wanted_kib <= largest_udp_buffer_kib():
+    quic = not plan or any(each.protocol == "h3" for each in conditions)
+    if wanted_kib <= largest_udp_buffer_kib() or not quic:
         yield Finding("UDP buffer", detail)
     else:
         detail += ", so HTTP/3 may drop datagrams, and a run that sets more fails"

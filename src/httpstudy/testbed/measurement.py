@@ -1,18 +1,29 @@
-"""Taking the runs of a plan that a study still lacks."""
+"""Taking runs into a study."""
 
 import datetime
-from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
+from typing import Any
 
-from httpstudy.testbed.conditions import USERS
+from analysis import readers
+from analysis.errors import DataError
+from httpstudy.testbed.conditions import Condition, RunFailed
 from httpstudy.testbed.links.calibration import calibrate
-from httpstudy.testbed.loads import LOADS
 from httpstudy.testbed.machine import Machine
 from httpstudy.testbed.neutral import neutral_message, neutral_paths
-from httpstudy.testbed.run import take_run
+from httpstudy.testbed.probes import others_cpu_s
+from httpstudy.testbed.run import take_runs
 from httpstudy.testbed.schedule import Slot, schedule
-from httpstudy.testbed.stage import Recording
+from httpstudy.testbed.servers.command import Running
+from httpstudy.testbed.stage import LOGS, Recording
 from httpstudy.testbed.store import Store
+from httpstudy.testbed.templates import hide
+
+# Levels of these change the load, and not how the server is set up.
+_LOAD = ("connections", "file_size_kb", "fixed_rate_per_s", "network", "site", "users", "policy")
+_LOG_LINES = 10
 
 
 def remaining(store: Store, retry_failed: bool) -> list[Slot]:
@@ -23,70 +34,119 @@ def remaining(store: Store, retry_failed: bool) -> list[Slot]:
     ]
 
 
-def measure(store: Store, slots: list[Slot], machine: Machine) -> Iterator[tuple[Slot, str]]:
-    """Take and store each run, then yield it with its failure, if any."""
-    servers = store.plan.servers
-    versions = {name: neutral_message(server.version()) for name, server in servers.items()}
-    facts = machine.describe()
-    sitting = {"started_at": _now(), **facts, "server_versions": versions}
-    networks = {str(slot.condition.factors["network"]) for slot in slots if slot.condition.link}
-    links = {
-        name: calibrate(link, machine.netem, machine.relay_cpus, machine.probe_cpus)
-        for name, link in store.plan.links.items()
-        if name in networks
-    }
-    if links:
-        modes = sorted({slot.condition.mode for slot in slots} & set(LOADS))
-        clients = {mode: version for mode in modes if (version := LOADS[mode].version())}
-        sitting |= {"client_versions": clients, "links": links}
-    store.begin(sitting)
-    for slot in slots:
+class Sitting:
+    """One invocation of a command. It leaves the study untouched until it takes a run."""
+
+    def __init__(self, store: Store, machine: Machine) -> None:
+        self.store, self.machine = store, machine
+        self._record: dict[str, Any] = {}  # its entry in the provenance
+
+    def take(self, *slots: Slot) -> list[dict[str, str]]:
+        """Take runs, at the same time if there are several, and give their stored rows."""
+        if not self._record:
+            self._record = {"started_at": _now(), **self.machine.describe(), "setups": []}
+            self.store.begin(self._record)
         # Within a repetition every condition has the same users, so runs can be compared in pairs.
-        condition = replace(slot.condition, seed=store.seed + slot.repetition)
-        started_at = _now()
-        recording = take_run(condition, servers[condition.server], machine)
-        factors = {name: neutral_paths(str(level)) for name, level in condition.factors.items()}
-        if not recording.failure:
-            load = ("connections", "file_size_kb", *(("network", "site") if condition.link else ()))
-            load += ("users", "policy") if condition.mode == USERS else ()
-            configured = {name: level for name, level in factors.items() if name not in load}
-            store.note_setup({"factors": configured, **recording.setup})
-        row = {
-            **factors,
-            **_run_facts(slot, recording),
-            "started_at": started_at,
-            "machine": str(facts["machine"]),
-            "server_version": versions[condition.server],
-            "server_cores": str(len(machine.server_cpus)),
+        conditions = [replace(s.condition, seed=self.store.seed + s.repetition) for s in slots]
+        servers = list(map(self.store.plan.server_of, conditions))
+        known = list(map(self._prepare, conditions))
+        pids = [server.known_pid() for server in servers if isinstance(server, Running)]
+        started_at, began, others_s = _now(), monotonic(), others_cpu_s(pids)
+        recordings = take_runs(list(zip(conditions, servers, strict=True)), self.machine)
+        others = max(others_cpu_s(pids) - others_s, 0) / (monotonic() - began)
+        shared = {"started_at": started_at, "other_cpu_cores": f"{others:.2f}"}
+        runs = [
+            (self._row(slot, recording) | facts | shared, recording.files)
+            for slot, recording, facts in zip(slots, recordings, known, strict=True)
+        ]
+        self.store.add_runs(runs)
+        return [row for row, _ in runs]
+
+    def complaint(self, row: dict[str, str]) -> str:
+        """Why a run failed, with the end of its logs."""
+        lines = [row["failure"]]
+        for log in LOGS:
+            path = self.store.folder / row["run"] / log
+            if path.exists() and (said := path.read_text("utf-8").strip().splitlines()):
+                lines += [
+                    f"  The end of {log}:",
+                    *(f"    {line[:300]}" for line in said[-_LOG_LINES:]),
+                ]
+        return "\n".join(lines)
+
+    def _prepare(self, condition: Condition) -> dict[str, str]:
+        """Note the versions, calibrate a link on its first use, and give the columns they make."""
+        record, machine = self._record, self.machine
+        version = neutral_message(self.store.plan.server_of(condition).version())
+        record.setdefault("server_versions", {})[condition.server] = version
+        if client_version := neutral_message(condition.generator.version()):
+            client = str(condition.factors.get("client", condition.mode))
+            record.setdefault("client_versions", {})[client] = client_version
+        facts = {"machine": record["machine"], "server_version": version}
+        if not isinstance(self.store.plan.server_of(condition), Running):
+            facts["server_cores"] = str(len(machine.server_cpus))
+        if not (link := condition.link):
+            return facts
+        name, links = str(condition.factors["network"]), record.setdefault("links", {})
+        if name not in links:
+            links[name] = calibrate(link, machine.netem, machine.relay_cpus, machine.probe_cpus)
+        return facts | {
+            "link_rtt_ms": f"{link.rtt_ms:g}",
+            "link_down_mbit_per_s": f"{link.down_mbit_per_s:g}" if link.down_mbit_per_s else "",
+            "link_loss_percent": f"{link.down_loss_percent:g}",
+            "site_kind": condition.website.label if condition.website else "",
         }
+
+    def _row(self, slot: Slot, recording: Recording) -> dict[str, str]:
+        condition = slot.condition
+        factors = {name: neutral_paths(str(level)) for name, level in condition.factors.items()}
+        if recording.output is not None:
+            try:
+                recording.files["client.txt"] = _checked_output(recording.output, condition)
+            except RunFailed as failure:
+                said = hide(recording.output, condition.variables)[-2000:]
+                recording.failure, recording.files = (
+                    str(failure),
+                    {"client.log": neutral_message(said)},
+                )
+        configured = {name: level for name, level in factors.items() if name not in _LOAD}
+        setup = {"factors": configured, **recording.setup}
+        if not recording.failure and setup not in self._record["setups"]:
+            self._record["setups"].append(setup)
+        row = {"run": slot.run, "scenario": condition.scenario, **factors}
+        row |= {"pairing": slot.pairing} if slot.pairing else {}
+        row |= {name: f"{value:g}" for name, value in recording.facts.items()}
         if condition.link:
-            row |= _link_facts(slot, links[factors["network"]]["fault"], recording)
-        store.add_run(row, recording.files)
-        yield slot, recording.failure
+            faults = self._record["links"][factors["network"]]["fault"], recording.link_fault
+            row["link_fault"] = "; ".join(filter(None, faults))
+        return row | {"repetition": str(slot.repetition), "failure": recording.failure}
 
 
-def _run_facts(slot: Slot, recording: Recording) -> dict[str, str]:
-    condition = slot.condition
-    return {
-        "run": slot.run,
-        "scenario": condition.scenario,
-        "repetition": str(slot.repetition),
-        **{name: f"{seconds:g}" for name, seconds in recording.times.items()},
-        "client_cores": str(recording.client_cores),
-        "failure": recording.failure,
-    }
+def _checked_output(text: str, condition: Condition) -> str:
+    """A client's output as a study may keep it, once it is seen to hold the same measurement."""
+    kept = neutral_paths(hide(text, condition.variables))
+    with TemporaryDirectory() as folder:
 
+        def values_of(content: str) -> dict[str, Any]:
+            (path := Path(folder, "output")).write_bytes(content.encode())
+            return readers.read(path).values
 
-def _link_facts(slot: Slot, calibration_fault: str, recording: Recording) -> dict[str, str]:
-    link, website = slot.condition.link, slot.condition.website
-    assert link
-    return {
-        "link_rtt_ms": f"{link.rtt_ms:g}",
-        "link_down_mbit_per_s": f"{link.down_mbit_per_s:g}" if link.down_mbit_per_s else "",
-        "link_loss_percent": f"{link.down_loss_percent:g}",
-        "link_fault": "; ".join(filter(None, (calibration_fault, recording.link_fault))),
-        "site_kind": website.label if website else "",
-    }
+        try:
+            values = values_of(text)
+        except DataError as error:
+            cause = hide(error.cause, condition.variables)
+            raise RunFailed(f"the client's output cannot be read: {cause}") from None
+        try:
+            same = kept == text or values_of(kept) == values
+        except DataError:
+            same = False
+    if not same:
+        raise RunFailed(
+            "a value from {env:...} is also part of the client's results; make it longer"
+        )
+    if not values.get("requests_ok"):
+        raise RunFailed("no request succeeded; see client.log")
+    return kept
 
 
 def _now() -> str:

@@ -45,7 +45,7 @@ _SITE = {
 def networks(document: dict[str, Any]) -> dict[str, link.Link]:
     """A plan's own take the place of presets of the same name."""
     own = {
-        name: link.Link(**_read(table, _NETWORK, "networks", name))
+        name: link.Link(**values.read(table, _NETWORK, "networks", name))
         for name, table in values.tables(document, "networks").items()
     }
     return link.PRESETS | own
@@ -54,7 +54,7 @@ def networks(document: dict[str, Any]) -> dict[str, link.Link]:
 def websites(document: dict[str, Any], plan_dir: Path) -> dict[str, sites.Website]:
     found = dict(sites.PRESETS)
     for name, table in values.tables(document, "sites").items():
-        keys = _read(table, _SITE, "sites", name)
+        keys = values.read(table, _SITE, "sites", name)
         found[name] = values.checked(lambda keys: _website(keys, plan_dir), keys, "sites", name)
     return found
 
@@ -73,8 +73,3 @@ def _website(keys: dict[str, Any], plan_dir: Path) -> sites.Website:
     if site.size > _LARGEST_SITE_KB * 1000:
         raise ValueError(f"a site may have at most {_LARGEST_SITE_KB:,} kB")
     return site
-
-
-def _read(table: dict[str, Any], checks: dict[str, values.Check], *place: str) -> dict[str, Any]:
-    values.refuse_unknown(table, checks, *place)
-    return {key: values.checked(checks[key], value, *place, key) for key, value in table.items()}

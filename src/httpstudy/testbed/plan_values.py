@@ -1,16 +1,17 @@
 """The values that each key of a plan may have. A check returns the value in its one spelling."""
 
 import difflib
+import ipaddress
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 from analysis.traffic import parse_sizes
 from analysis.vocabulary import protocol_name
-from httpstudy.testbed.conditions import CERTIFICATES, POLICIES, PROBES, USERS, Level
-from httpstudy.testbed.loads import LOADS
+from httpstudy.testbed.conditions import CERTIFICATES, FIXED_RATE, POLICIES, PROBES, Level
 from httpstudy.testbed.modes import MODES
-from httpstudy.testbed.servers.command import placeholders_in
+from httpstudy.testbed.templates import placeholders_in
 
 Check = Callable[[Any], Any]
 
@@ -49,8 +50,14 @@ def refuse_unknown(table: Collection[str], known: Collection[str], *place: str) 
         if key in PLAN_KEYS:
             raise Fault("belongs at the top, above every [table]", *place, key)
         close = difflib.get_close_matches(key.lower(), known, n=1)
+        close = close or [name for name in known if key.lower() in name.split("_")]
         hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(sorted(known))}"
         raise Fault(f"unknown key; {hint}", *place, key)
+
+
+def read(table: dict[str, Any], checks: Mapping[str, Check], *place: str) -> dict[str, Any]:
+    refuse_unknown(table, checks, *place)
+    return {key: checked(checks[key], value, *place, key) for key, value in table.items()}
 
 
 def tables(document: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
@@ -62,14 +69,14 @@ def tables(document: dict[str, Any], key: str) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _expected(what: str, value: Any) -> ValueError:
+def expected(what: str, value: Any) -> ValueError:
     return ValueError(f"expected {what}, got {'nothing' if value is None else repr(value)[:60]}")
 
 
 def number(low: float, high: float, whole: bool = False) -> Check:
     def check(value: Any) -> float:
         if type(value) not in (int, float) or not low <= value <= high or (whole and value % 1):
-            raise _expected(f"a {'whole ' * whole}number from {low:,} to {high:,}", value)
+            raise expected(f"a {'whole ' * whole}number from {low:,} to {high:,}", value)
         return float(value) if value % 1 else int(value)
 
     return check
@@ -83,7 +90,7 @@ def one_of(*choices: str, respell: Callable[[str], str] = str.strip) -> Check:
             for choice in choices:
                 if respell(value).lower() == choice.lower():
                     return choice
-        raise _expected(f"one of {', '.join(choices)}", value)
+        raise expected(f"one of {', '.join(choices)}", value)
 
     return check
 
@@ -98,14 +105,14 @@ def level(value: Any) -> Level:
         return str(value).lower()
     if isinstance(value, int | float) or (isinstance(value, str) and _TEXT.fullmatch(value)):
         return value
-    raise _expected("a number, or one line of text that does not start with =, + or @", value)
+    raise expected("a number, or one line of text that does not start with =, + or @", value)
 
 
 def levels(each: Check) -> Check:
     def check(value: Any) -> list[Level]:
         found = [each(item) for item in (value if isinstance(value, list) else [value])]
         if not found or len(set(map(str, found))) < len(found):
-            raise _expected("one value or a list of different ones", value)
+            raise expected("one value or a list of different ones", value)
         return found
 
     return check
@@ -117,30 +124,37 @@ def probes(value: Any) -> tuple[str, ...]:
 
 def sizes(value: Any) -> str:
     if not isinstance(value, str) or max(parse_sizes(value)) > 1_000_000:
-        raise _expected('sizes up to 1,000,000 kB with weights, as in "5:70 100:30"', value)
+        raise expected('sizes up to 1,000,000 kB with weights, as in "5:70 100:30"', value)
     return value
 
 
-def _template(value: Any) -> str:
+def template(value: Any) -> str:
     if not isinstance(value, str) or "\0" in value:
-        raise _expected("text in quotes", value)
+        raise expected("text in quotes", value)
     try:
         placeholders_in(value)
     except ValueError:
-        raise _expected("placeholders such as {port}, and other braces doubled", value) from None
+        raise expected("placeholders such as {port}, and other braces doubled", value) from None
     return value
 
 
 def command(value: Any) -> list[str]:
     if not isinstance(value, list) or not value:
-        raise _expected('a list such as ["program", "--port", "{port}"]', value)
-    return [_template(item) for item in value]
+        raise expected('a list such as ["program", "--port", "{port}"]', value)
+    return [template(item) for item in value]
 
 
 def environment(value: Any) -> dict[str, str]:
     if not isinstance(value, dict) or not all(name.isidentifier() for name in value):
-        raise _expected('a table such as { GOGC = "100" }', value)
-    return {name: _template(text) for name, text in value.items()}
+        raise expected('a table such as { GOGC = "100" }', value)
+    return {name: template(text) for name, text in value.items()}
+
+
+def address(value: Any) -> str:
+    with suppress(ValueError):
+        if isinstance(value, str) and not ipaddress.IPv4Address(value).is_unspecified:
+            return value
+    raise expected('an IPv4 address of this machine, such as "10.0.0.1"', value)
 
 
 STUDY_SETTINGS = {
@@ -149,10 +163,12 @@ STUDY_SETTINGS = {
     "server_cores": number(1, 1024, whole=True),
     "client_cores": number(1, 1024, whole=True),
     "loopback": one_of("private", "host"),
+    "host": address,
 }
-PLAN_KEYS = ("format", "scenarios", "servers", "networks", "sites", *STUDY_SETTINGS)
+FIRST_PLAN_KEYS = ("format", "scenarios", "servers", "networks", "sites", *STUDY_SETTINGS)
+PLAN_KEYS = (*FIRST_PLAN_KEYS, "requests", "clients")
 SETTINGS = {
-    "mode": one_of(*MODES, *LOADS, USERS),
+    "mode": one_of(*MODES),
     "duration_s": number(0.1, 3600),
     "warmup_s": number(0, 3600),
     "min_rounds": number(0, 1000, whole=True),
@@ -173,6 +189,8 @@ FACTORS = {
     "requests_per_connection": number(1, 100_000, whole=True),
     "sizes_kb": sizes,
 }
+# With `request` and `client`, these came after the first release, so a server may have taken them.
+SERVICE_FACTORS = {"scheme": one_of("http", "https"), FIXED_RATE: number(0.1, 1_000_000)}
 # These need a link. In a plan without one, their names are free for a server's own factors.
 LINK_FACTORS = {
     "site": level,

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from time import clock_gettime_ns, monotonic
+from time import clock_gettime_ns, monotonic, sleep
 
 from httpstudy.testbed.conditions import RunFailed
 from httpstudy.testbed.network import listeners
@@ -95,7 +95,7 @@ def perf_works(scratch: Path) -> bool:
 class ProcSnapshots:
     """Lines of /proc as the kernel wrote them, each after a word that says whose they are.
 
-    Over a link the format is 2, which adds the link's counters and the server's CPU clock.
+    The format is 2 over a link, whose counters it adds, and else 3. A `server` of 0 is unknown.
     """
 
     def __init__(
@@ -107,12 +107,16 @@ class ProcSnapshots:
         link_counters: Callable[[], list[str]] | None = None,
     ) -> None:
         self._server, self._clients, self._port, self._private = server, clients, port, private
-        self._lines = [f"{PROC_TITLE.format(2 if link_counters else 1)} {os.sysconf('SC_CLK_TCK')}"]
+        self._lines = [f"{PROC_TITLE.format(2 if link_counters else 3)} {os.sysconf('SC_CLK_TCK')}"]
         self._link_counters = link_counters
 
-    def take(self, zero: float) -> None:
-        servers = family(self._server)
+    def take(self, zero: float, after_s: float = 0) -> None:
+        """Finding the processes takes milliseconds, so it comes before the wait for the moment."""
+        servers = family(self._server) if self._server else []
+        sleep(max(zero + after_s - monotonic(), 0))
         self._lines.append(f"snapshot {monotonic() - zero:.6f}")
+        if servers:
+            self._lines.append(f"cpu_ns {sum(map(cpu_ns, servers))}")
         for role, pids in (("server", servers), ("client", self._clients)):
             self._lines += [f"{role} {line}" for pid in pids if (line := stat_line(str(pid)))]
         if self._private:  # on the host's loopback these count other programs too
@@ -121,7 +125,6 @@ class ProcSnapshots:
         self._lines += [f"socket {line}" for line in listeners("udp", self._port)]
         if self._link_counters:
             self._lines += [f"wire {line}" for line in self._link_counters()]
-            self._lines.append(f"cpu_ns {sum(map(cpu_ns, servers))}")
 
     def report(self) -> str:
         return "\n".join([*self._lines, "end"]) + "\n"
@@ -135,3 +138,15 @@ def cpu_ns(pid: int) -> int:
         if not LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)):
             return clock_gettime_ns(clock.value) + ticks * 10**9 // os.sysconf("SC_CLK_TCK")
     return 0
+
+
+def others_cpu_s(servers: Sequence[int]) -> float:
+    """A clock of the time on our CPUs that went neither to us and ours, nor to these servers."""
+    ours, ticks = {f"cpu{cpu}" for cpu in os.sched_getaffinity(0)}, 0
+    for name, *fields in map(str.split, Path("/proc/stat").read_text().splitlines()):
+        if name in ours:
+            user, nice, system, _, _, irq, softirq, steal = map(int, fields[:8])
+            # A kernel that does not time interrupts charges them to the process that they hit.
+            ticks += user + nice + system + steal + (0 if irq else softirq)
+    served_s = sum(cpu_ns(pid) for server in {*servers} - {0} for pid in family(server)) / 1e9
+    return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4]) - served_s

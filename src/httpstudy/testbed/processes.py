@@ -8,13 +8,15 @@ import tempfile
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+Tidy = Callable[[Path], None] | None
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
@@ -45,6 +47,11 @@ class Child:
         finally:
             os._exit(0)
 
+    def tell(self, message: object) -> None:
+        """If it has ended, the next `receive` says why."""
+        with suppress(ConnectionError):
+            self.channel.send(message)
+
     def receive(self) -> Any:
         try:
             message = self.channel.recv()
@@ -55,42 +62,51 @@ class Child:
         return message
 
     def result(self) -> Any:
-        """Wait for the end. On Ctrl-C the channel closes, which tells the child to end."""
-        try:
-            return self.receive()
-        finally:
-            self.channel.close()
-            os.waitpid(self.pid, 0)
+        return results([self])[0]
 
 
-def contained(work: Callable[[Path], T], tidy: Callable[[Path], None] | None = None) -> T:
-    """Run `work(scratch folder)` in a new process, and leave no process or file of it behind.
+def results(children: Sequence[Child]) -> list[Any]:
+    """Wait for the end of all. On Ctrl-C the channels close, which tells the children to end."""
+    try:
+        return [child.receive() for child in children]
+    finally:
+        for child in children:
+            child.channel.close()
+        for child in children:
+            os.waitpid(child.pid, 0)
 
-    A keeper stands between us and the work. It is in a session of its own, so no signal to our
-    process group reaches it, and it adopts orphans, so a server that daemonises stays its
-    descendant. It clears up when the work ends or when our end of the channel closes,
-    and then calls `tidy(scratch folder)`.
+
+def contained(work: Callable[[Path], T], tidy: Tidy = None) -> T:
+    """Run `work(scratch folder)` in a new process, and leave no process or file of it behind."""
+    return all_contained([(work, tidy)])[0]
+
+
+def all_contained(jobs: Sequence[tuple[Callable[[Path], T], Tidy]]) -> list[T]:
+    return results([Child(partial(_keeper, *job)) for job in jobs])
+
+
+def _keeper(work: Callable[[Path], object], tidy: Tidy, channel: Connection) -> Any:
+    """Stands between us and the work, and clears up when that ends or our channel closes.
+
+    It is in a session of its own, so no signal to our process group reaches it, and it adopts
+    orphans, so a server that daemonises stays its descendant.
     """
 
-    def worker(scratch: Path) -> T:
+    def worker(_: Connection) -> object:
         die_with_parent()
-        return work(scratch)
+        return work(Path(scratch).resolve())
 
-    def keeper(channel: Connection) -> Any:
-        os.setsid()
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-        LIBC.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
-        with tempfile.TemporaryDirectory(prefix="httpstudy-") as scratch:
-            try:
-                child = Child(lambda _: worker(Path(scratch).resolve()))
-                return None if channel in wait([channel, child.channel]) else child.receive()
-            finally:
-                _kill_descendants()
-                if tidy:
-                    tidy(Path(scratch))
-
-    result: T = Child(keeper).result()
-    return result
+    os.setsid()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    LIBC.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    with tempfile.TemporaryDirectory(prefix="httpstudy-") as scratch:
+        try:
+            child = Child(worker)
+            return None if channel in wait([channel, child.channel]) else child.receive()
+        finally:
+            _kill_descendants()
+            if tidy:
+                tidy(Path(scratch))
 
 
 def _kill_descendants() -> None:

@@ -4,21 +4,19 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from httpstudy.testbed.conditions import USERS, Condition
-from httpstudy.testbed.loads import LOADS
-from httpstudy.testbed.modes import MODES
+from httpstudy.testbed.conditions import Condition
 from httpstudy.testbed.plan import Plan
-
-# Seen with nginx and Caddy on one server core and one client core.
-_OVERHEAD_S = 0.3
-_USERS_OVERHEAD_S = 1.2
-_OPENING_S = {"ecdsa": 0.0016, "rsa2048": 0.002, "rsa4096": 0.007}  # for each connection
 
 
 class Slot(NamedTuple):
     run: str  # its folder within the study
     repetition: int
     condition: Condition
+    pairing: str = ""  # in a gate: whether the two sides were loaded `together` or in `turns`
+
+    @property
+    def expected_s(self) -> float:
+        return self.condition.generator.expected_s(self.condition)
 
 
 def schedule(plan: Plan, seed: int) -> list[Slot]:
@@ -28,8 +26,9 @@ def schedule(plan: Plan, seed: int) -> list[Slot]:
     study resumes by this order, so it must never change.
     """
     slots: list[Slot] = []
+    fixed = [condition for condition in plan.conditions if not condition.search]
     for repetition in range(1, plan.repetitions + 1):
-        drawn = {_ticket(seed, repetition, condition): condition for condition in plan.conditions}
+        drawn = {_ticket(seed, repetition, condition): condition for condition in fixed}
         for ticket in sorted(drawn):
             slots.append(Slot(f"runs/{len(slots) + 1:04}", repetition, drawn[ticket]))
     return slots
@@ -38,15 +37,3 @@ def schedule(plan: Plan, seed: int) -> list[Slot]:
 def _ticket(seed: int, repetition: int, condition: Condition) -> bytes:
     identity = json.dumps([seed, repetition, condition.scenario, condition.factors], sort_keys=True)
     return hashlib.sha256(identity.encode()).digest()
-
-
-def expected_s(condition: Condition) -> float:
-    if condition.link and condition.mode in LOADS:
-        size = condition.website.size if condition.website else condition.file_bytes
-        return LOADS[condition.mode].overhead_s + condition.link.expected_s(size)
-    if condition.mode == USERS:
-        return _USERS_OVERHEAD_S + condition.warmup_s + condition.duration_s
-    opening_s = condition.connections * _OPENING_S[condition.key_type]
-    if MODES[condition.mode].opens_beforehand:
-        return _OVERHEAD_S + opening_s + condition.warmup_s + condition.duration_s
-    return _OVERHEAD_S + max(opening_s, condition.warmup_s) + condition.window_s(opening_s)

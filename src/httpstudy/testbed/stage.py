@@ -5,37 +5,42 @@ import random
 import re
 import resource
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
 
 from httpstudy.testbed import network
-from httpstudy.testbed.certificates import HOST, Certificate, certificate
+from httpstudy.testbed.certificates import HOST, Certificate, certificate, system_trust
 from httpstudy.testbed.client import Target
 from httpstudy.testbed.conditions import Condition, RunFailed
 from httpstudy.testbed.confinement import Confinement
 from httpstudy.testbed.links.wire import SERVER_ADDRESSES, Wire
 from httpstudy.testbed.machine import Machine
 from httpstudy.testbed.neutral import neutral_message, neutral_paths
-from httpstudy.testbed.probes import ProcSnapshots
-from httpstudy.testbed.processes import Child, die_with_parent, wait_until_quiet
+from httpstudy.testbed.probes import ProcSnapshots, lsof_sample, pmap_sample
+from httpstudy.testbed.processes import Child, die_with_parent, family, wait_until_quiet
+from httpstudy.testbed.request import Request
 from httpstudy.testbed.servers.base import FILE_NAME, Server, Site, find_program, mix_file_name
+from httpstudy.testbed.servers.command import Running
+from httpstudy.testbed.templates import hide
 
 START_TIMEOUT_S = 30
+LOGS = ("server.log", "client.log")
 _LOG_TAIL_BYTES = 16_384
 
 
 @dataclass
 class Recording:
-    """What a run leaves: its files, or its failure and the server's log."""
+    """What a run leaves: its files, or its failure and the ends of the logs."""
 
-    client_cores: int
     files: dict[str, str] = field(default_factory=dict)
+    output: str | None = None  # of a client's command, with any secrets still in it
     setup: dict[str, Any] = field(default_factory=dict)  # for the provenance
-    times: dict[str, float] = field(default_factory=dict)  # the warm-up and window as they were
+    facts: dict[str, float] = field(default_factory=dict)  # columns of runs.csv
     failure: str = ""
     link_fault: str = ""
 
@@ -43,26 +48,38 @@ class Recording:
 def addresses_of(condition: Condition) -> tuple[str, ...]:
     """Where the client finds the server: one address for each host of the site."""
     if not condition.link:
-        return (HOST,)
+        return (condition.host,)
     return SERVER_ADDRESSES[: condition.website.hosts if condition.website else 1]
 
 
 def certificate_of(condition: Condition) -> Certificate:
-    return certificate(condition.key_type, *(addresses_of(condition) if condition.link else ()))
+    others = (address for address in addresses_of(condition) if address != HOST)
+    return certificate(condition.key_type, *others)
 
 
 class Stage:
     """Lives in a contained process, so it need not stop what it starts."""
 
-    def __init__(self, condition: Condition, server: Server, machine: Machine, scratch: Path):
-        if machine.private_network:
+    def __init__(
+        self,
+        condition: Condition,
+        server: Server,
+        machine: Machine,
+        scratch: Path,
+        meet: Callable[[], None],
+    ) -> None:
+        """`meet` waits for any runs that are taken at the same time."""
+        self.private = machine.private_network and not isinstance(server, Running)
+        if self.private:
             network.enter_private_network()
         os.sched_setaffinity(0, machine.probe_cpus)
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         files = min(most_files, max(20_000, 3 * condition.connections))
         resource.setrlimit(resource.RLIMIT_NOFILE, (files, most_files))
 
-        self.condition, self.machine, self.scratch = condition, machine, scratch
+        self.condition, self.server, self.machine = condition, server, machine
+        self.scratch, self.meet, self.recording = scratch, meet, Recording()
+        self.client_cpus = machine.client_cpus[: condition.connections]
         addresses = addresses_of(condition)
         listen = addresses[0] if len(addresses) == 1 else "0.0.0.0"
         self.site = Site(scratch, network.free_port(), len(machine.server_cpus), listen)
@@ -71,11 +88,30 @@ class Stage:
         self.confinement = Confinement(condition.limits, scratch)
         self.launch = server.launch(condition, self.site)
         self.wire: Wire | None = None
+        self.pid = 0  # while it is unknown
         self._server: subprocess.Popen[bytes] | None = None
 
+    @property
+    def probes(self) -> frozenset[str]:
+        return self.machine.probes.intersection(self.condition.probes if self.pid else ())
+
     def target(self, name: str, size: int) -> Target:
+        trusted = {"testbed": self.scratch / "cert.pem", "any": None}
+        trust = system_trust() if self.server.trust == "system" else self.server.trust
+        trusted_file = trust if isinstance(trust, Path) else trusted[trust]
         url, condition = f"{self.origins[0]}/{name}", self.condition
-        return Target(url, self.scratch / "cert.pem", condition.protocol, size, condition.timeout_s)
+        return Target(url, trusted_file, condition.protocol, size, condition.timeout_s)
+
+    def main_target(self) -> Target:
+        """The plan's request, or else the file."""
+        condition, target = self.condition, self.target(FILE_NAME, self.condition.file_bytes)
+        running = self.server.url if isinstance(self.server, Running) else ""
+        if not (condition.request or running):
+            return target
+        request = (condition.request or Request()).filled(condition.factors)
+        base = running or self.origins[0]
+        url = base.rstrip("/") + request.path if request.path else base
+        return replace(target, url=url, file_bytes=None, request=request, pinned=not running)
 
     def furnish(self, more_files: Mapping[str, int] = {}) -> None:
         """Everything but the server: the link, the certificate and the files, by their sizes."""
@@ -107,6 +143,9 @@ class Stage:
             (self.scratch / name).write_text(text)
 
     def start_server(self) -> None:
+        if isinstance(self.server, Running):
+            self.pid = self.server.pid()
+            return
         program, *arguments = self.launch.argv
 
         def pin() -> None:
@@ -114,16 +153,19 @@ class Stage:
             os.sched_setaffinity(0, self.machine.server_cpus)
             self.confinement.join()
 
-        with (self.scratch / "server.log").open("wb") as log:
-            self._server = subprocess.Popen(
-                [find_program(program) or program, *arguments],
-                cwd=self.scratch,
-                env={**os.environ, **self.launch.env},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                preexec_fn=pin,
-            )
+        try:
+            with (self.scratch / "server.log").open("wb") as log:
+                self._server = subprocess.Popen(
+                    [find_program(program) or program, *arguments],
+                    cwd=self.scratch,
+                    env={**os.environ, **self.launch.env},
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    preexec_fn=pin,
+                )
+        except OSError as error:
+            raise RunFailed(f"the server could not be started: {error}") from None
         self.pid = self._server.pid
         self._wait_for_listener()
         wait_until_quiet(self.pid, START_TIMEOUT_S / 3)
@@ -139,7 +181,8 @@ class Stage:
                     f"within {START_TIMEOUT_S} s"
                 )
             self.watch_until(monotonic() + 0.005)
-        if not self.machine.private_network and not all(map(network.on_loopback, sockets)):
+        exposed = not self.private and self.condition.host == HOST
+        if exposed and not all(map(network.on_loopback, sockets)):
             raise RunFailed("the server listens beyond the loopback; bind it to {host}")
 
     def become_client(self, cpus: list[int]) -> None:
@@ -149,10 +192,22 @@ class Stage:
         if self.wire:
             self.wire.client.enter()
 
+    def as_client(self) -> AbstractContextManager[None]:
+        return self.wire.client.entered() if self.wire else nullcontext()
+
     def snapshots(self, clients: list[int]) -> ProcSnapshots:
         counters = self.wire.counters if self.wire else None
-        private = self.machine.private_network
-        return ProcSnapshots(self.pid, clients, self.site.port, private, counters)
+        return ProcSnapshots(self.pid, clients, self.site.port, self.private, counters)
+
+    def sample(self, *probes: str) -> None:
+        """Add to the files of those of pmap and lsof that the plan asks for."""
+        files = self.recording.files
+        for probe in filter(self.probes.__contains__, probes):
+            sample = {"pmap": pmap_sample, "lsof": lsof_sample}[probe](family(self.pid))
+            sample = sample.replace(self.scratch.name, "scratch")
+            # Names of programs and files may hold a secret, and the numbers before them may not.
+            sample = re.sub(r"(?<= )/.*", lambda path: self._hidden(path[0]), sample)
+            files[f"{probe}.txt"] = files.get(f"{probe}.txt", "") + sample
 
     def hear(self, clients: list[Child], deadline: float = float("inf")) -> list[Any]:
         """The next message of every client."""
@@ -170,20 +225,25 @@ class Stage:
             sleep(min(left_s, 0.25))
         raise RunFailed(death)
 
-    def finished(self, client_cores: int, files: dict[str, str]) -> Recording:
-        launch = self.launch
-        setup = {
+    def finished(self) -> Recording:
+        launch, recording = self.launch, self.recording
+        recording.facts["client_cores"] = len(self.client_cpus)
+        recording.setup |= {
             "command": [self._general(item) for item in launch.argv],
             "environment": {name: self._general(text) for name, text in launch.env.items()},
             "files": {name: self._general(text) for name, text in launch.files.items()},
         }
-        overruns = self.wire.overruns() if self.wire else 0
-        fault = f"the relay fell behind and lost {overruns} packets" if overruns else ""
-        return Recording(client_cores, files, setup, link_fault=fault)
+        if self.wire and (overruns := self.wire.overruns()):
+            recording.link_fault = f"the relay fell behind and lost {overruns} packets"
+        return recording
 
-    def failed(self, client_cores: int, failure: Exception) -> Recording:
-        cause = " ".join(neutral_message(self._death(0.1) or str(failure)).split())
-        return Recording(client_cores, self._server_log(), failure=cause)
+    def failed(self, failure: Exception) -> Recording:
+        cause = neutral_message(self._hidden(self._death(0.1) or str(failure)))
+        logs = {
+            log.name: self._end_of(log) for log in map(self.scratch.joinpath, LOGS) if log.exists()
+        }
+        facts: dict[str, float] = {"client_cores": len(self.client_cpus)}
+        return Recording(logs, facts=facts, failure=" ".join(cause.split()))
 
     def _death(self, wait_s: float = 0) -> str:
         """How the server or the link ended; empty while they live."""
@@ -196,16 +256,19 @@ class Stage:
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         return f"the server {how}; see server.log"
 
-    def _server_log(self) -> dict[str, str]:
-        if not self._server:
-            return {}
-        with (self.scratch / "server.log").open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-            text = log.read(_LOG_TAIL_BYTES).decode(errors="replace")
-        return {"server.log": neutral_message(self._general(text))}
+    def _end_of(self, path: Path) -> str:
+        """Twice as much is read as is kept, so that no cut leaves half a secret."""
+        with path.open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - 2 * _LOG_TAIL_BYTES))
+            tail = log.read(2 * _LOG_TAIL_BYTES)
+        text = neutral_message(self._general(tail.decode(errors="replace")))
+        return text[len(text) * max(len(tail) - _LOG_TAIL_BYTES, 0) // max(len(tail), 1) :]
+
+    def _hidden(self, text: str) -> str:
+        return hide(text, self.server.variables | self.condition.variables)
 
     def _general(self, text: str) -> str:
-        """The text without what differs from one run of a set-up to the next."""
-        text = text.replace(str(self.scratch), "{scratch}")
+        """The text without secrets, and without what differs from one run to the next."""
+        text = self._hidden(text).replace(str(self.scratch), "{scratch}")
         text = re.sub(rf"(?:(?<=[:=])|^){self.site.port}\b", "{port}", text)
         return neutral_paths(text)

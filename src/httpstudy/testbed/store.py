@@ -3,13 +3,14 @@
 import csv
 import fcntl
 import gzip
+import itertools
 import json
 import os
 import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ _LINK_FACTS = (
     "site_kind",
 )
 _GZIPPED = ("client.csv", "lsof.txt", "page.har", "screen.json", "curl.jsonl", "watch.json")
+_LARGE = 1_000_000
 _UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.(csv|json|toml)")  # what `replacing` leaves if killed
 _LOCK_WAIT_S = 2  # a killed writer's keeper holds the lock until it has cleared up
 
@@ -65,12 +67,14 @@ def sole_writer(folder: Path) -> Iterator[None]:
 class Store:
     """Reads what is there already. Writes nothing before `begin`."""
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
-        self.folder, self.plan = folder, plan
+    def __init__(self, folder: Path, plan: Plan, gate: dict[str, Any] | None = None) -> None:
+        """`gate` says what a gate compares. Only the same gate resumes its study."""
+        self.folder, self.plan, self.gate = folder, plan, gate
         self.columns = [
             "run",
             "scenario",
             *plan.factors,
+            *(["pairing"] if gate else []),
             *_FACTS,
             *(_LINK_FACTS if plan.links else ()),
         ]
@@ -85,26 +89,32 @@ class Store:
             if not all(_UNFINISHED.fullmatch(entry.name) for entry in entries):
                 raise DataError("holds other files; give --out a new or empty folder", self.folder)
             seed = secrets.randbits(32) if self.plan.seed is None else self.plan.seed
-            fingerprint = self.plan.fingerprint
-            return {"format": FORMAT, "plan_sha256": fingerprint, "seed": seed, "sittings": []}
+            gate = {"gate": self.gate} if self.gate else {}
+            return {"format": FORMAT, "plan_sha256": "", "seed": seed, **gate, "sittings": []}
         try:
             provenance = dict(json.loads(path.read_text("utf-8-sig")))
-            same_plan = provenance["plan_sha256"] == self.plan.fingerprint
+            same_plan = self.plan.extends(provenance["plan_sha256"])
             provenance.update(seed=int(provenance["seed"]), sittings=list(provenance["sittings"]))
         except (ValueError, KeyError, TypeError):
             raise DataError("damaged, so the study cannot be resumed", path) from None
         if not same_plan:
             raise DataError(
-                "was begun with another plan; resume it with the one in its plan.toml, "
-                "or give --out a new folder",
+                "was begun with another plan; resume it with the one in its plan.toml, whose "
+                "repetitions may be raised, or give --out a new folder",
                 self.folder,
             )
+        if (begun := provenance.get("gate")) != self.gate:
+            cause = f"holds the runs of httpstudy {'gate' if begun else 'measure'}"
+            if isinstance(begun, dict) and self.gate:
+                changed = [name for name in self.gate if begun.get(name) != self.gate[name]]
+                cause = f"holds a gate with other {' and '.join(changed)}"
+            raise DataError(f"{cause}; give --out a new folder", self.folder)
         return provenance
 
     def _read_rows(self) -> dict[str, dict[str, str]]:
         path = self.folder / "runs.csv"
         if not path.exists():
-            if len(list(self.folder.glob("runs/*"))) > 1:
+            if len(list(self.folder.glob("runs/*"))) > (2 if self.gate else 1):
                 raise DataError("is missing, and resuming would overwrite finished runs", path)
             return {}
         with path.open(encoding="utf-8-sig", newline="") as stream:
@@ -127,31 +137,36 @@ class Store:
         for entry in self.folder.iterdir():
             if _UNFINISHED.fullmatch(entry.name):
                 entry.unlink()
-        self._setups: list[dict[str, Any]] = []
-        self.provenance["sittings"].append({**sitting, "setups": self._setups})
+        extended = self.provenance["plan_sha256"] != self.plan.fingerprint
+        self.provenance["plan_sha256"] = self.plan.fingerprint
+        self.provenance["sittings"].append(sitting)
         self._write_provenance()
-        if not (self.folder / "plan.toml").exists():
-            with replacing(self.folder / "plan.toml") as scratch:
+        stored = self.folder / "plan.toml"
+        if not stored.exists() or (extended and not stored.samefile(self.plan.path)):
+            with replacing(stored) as scratch:
                 scratch.write_bytes(neutral_paths(self.plan.text).encode())
 
-    def note_setup(self, setup: dict[str, Any]) -> None:
-        if setup not in self._setups:
-            self._setups.append(setup)
-            self._write_provenance()
+    def next_run(self, ahead: int = 0) -> str:
+        """A free folder for a run that no schedule foresees, or the one `ahead` of it."""
+        names = (f"runs/x{number:04}" for number in itertools.count(1))
+        return next(itertools.islice((n for n in names if n not in self.rows), ahead, None))
 
-    def add_run(self, row: dict[str, str], files: dict[str, str]) -> None:
-        """Files first, row last. A retaken run moves to the end, where it was taken."""
-        folder = self.folder / row["run"]
-        if folder.exists():  # of a failed run, or of one that was cut off before its row
-            shutil.rmtree(folder)
-        folder.mkdir(parents=True)
-        for name, text in files.items():
-            if name in _GZIPPED:
-                (folder / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
-            else:
-                (folder / name).write_bytes(text.encode())
-        self.rows.pop(row["run"], None)
-        self.rows[row["run"]] = row
+    def add_runs(self, runs: Sequence[tuple[dict[str, str], dict[str, str]]]) -> None:
+        """Files first, rows last. A retaken run moves to the end, where it was taken."""
+        for row, files in runs:
+            folder = self.folder / row["run"]
+            if folder.exists():  # of a failed run, or of one that was cut off before its row
+                shutil.rmtree(folder)
+            folder.mkdir(parents=True)
+            for name, text in files.items():
+                if name in _GZIPPED or len(text) > _LARGE:
+                    (folder / f"{name}.gz").write_bytes(gzip.compress(text.encode(), 6, mtime=0))
+                else:
+                    (folder / name).write_bytes(text.encode())
+            self.rows.pop(row["run"], None)
+            self.rows[row["run"]] = row
+            self.columns += [name for name in row if name not in self.columns]
+        self._write_provenance()
         with (
             replacing(self.folder / "runs.csv") as scratch,
             scratch.open("w", encoding="utf-8", newline="") as stream,

@@ -54,6 +54,8 @@ def outcome(
         odd = (codes < 100) & (codes != 0) & (codes != -1) | (codes > 999)
         reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
     ok = codes < 400 if least >= 200 else (codes >= 200) & (codes < 400)
+    if "expected_status" in rows.columns:  # as where a plan asks for a missing page
+        ok |= codes.eq_missing(rows["expected_status"]) & codes.is_not_null()
     if error in rows.columns and rows[error].null_count() < rows.height:
         ok &= ~has_error(rows[error])  # null and false is false
     return ok.alias("ok")

@@ -13,6 +13,7 @@ _KINDS = {
     "start_s": float,
     "end_s": float,
     "status": int,
+    "expected_status": int,
     "bytes": int,
     "connection": object,
     "protocol": str,

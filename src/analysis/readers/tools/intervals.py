@@ -12,7 +12,7 @@ from analysis.readers.source import Source
 
 _KINDS = {
     **dict.fromkeys(("interval_start_s", "interval_end_s", "latency_s"), float),
-    **dict.fromkeys(("requests", "connections", "bytes", "status"), int),
+    **dict.fromkeys(("requests", "connections", "bytes", "status", "expected_status"), int),
     **dict.fromkeys(("protocol", "error"), str),
 }
 _REQUIRED = ("interval_start_s", "interval_end_s", "latency_s", "requests", "status")

@@ -1,8 +1,23 @@
-"""What the client does with its connections. A mode subclasses `Mode` and is listed in `MODES`."""
+"""The testbed's own kinds of load, by the name that a plan gives as its `mode`."""
 
+from httpstudy.testbed.generator import Generator
+from httpstudy.testbed.loads.browser import Browser
+from httpstudy.testbed.loads.curl import Download, Fetch
+from httpstudy.testbed.loads.nghttp import Nghttp
+from httpstudy.testbed.loads.record import SingleLoad
 from httpstudy.testbed.modes.mix import Mix
-from httpstudy.testbed.modes.plain import Idle, Mode, Reconnect, Reuse, Window
+from httpstudy.testbed.modes.plain import Idle, Reconnect, Reuse
+from httpstudy.testbed.modes.sustained import Sustained
+from httpstudy.testbed.users.record import Users
 
-__all__ = ["MODES", "Window"]
-
-MODES: dict[str, type[Mode]] = {"idle": Idle, "reconnect": Reconnect, "reuse": Reuse, "mix": Mix}
+MODES: dict[str, Generator] = {
+    "idle": Sustained(Idle),
+    "reconnect": Sustained(Reconnect),
+    "reuse": Sustained(Reuse),
+    "mix": Sustained(Mix),
+    "download": SingleLoad(Download),
+    "fetch": SingleLoad(Fetch),
+    "browser": SingleLoad(Browser),
+    "nghttp": SingleLoad(Nghttp),
+    "users": Users(),
+}

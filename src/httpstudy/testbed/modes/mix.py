@@ -5,13 +5,11 @@ import math
 import random
 from collections.abc import Callable
 from dataclasses import replace
-from time import monotonic
 
 import pycurl
 
 from analysis.traffic import FIELDS
 from httpstudy.testbed.client import Target, Transfer
-from httpstudy.testbed.conditions import RunFailed
 from httpstudy.testbed.modes.plain import Idle
 from httpstudy.testbed.servers.base import FILE_NAME, mix_file_name
 
@@ -26,9 +24,6 @@ class Mix(Idle):
     factors = FIELDS
 
     def run(self, loaded: Callable[[], None]) -> None:
-        factors = self.condition.factors
-        share = len(self.transfers) / self.condition.connections
-        gap_s = 1 / (float(factors["new_connections_per_s"]) * share)
         self._targets = {
             replace(
                 self.target,
@@ -40,36 +35,31 @@ class Mix(Idle):
         self._turn = random.Random(len(self.transfers)).random()
         self._visits: dict[Transfer, tuple[int, Target]] = {}
         self._spare: list[Transfer] = []
-        due = monotonic()
         loaded()
-        while not self.pump.stopped:
-            while due <= monotonic():
-                self._visit(int(factors["requests_per_connection"]))
-                due += gap_s
-            for transfer, error in self.pump.finished(until=min(due, monotonic() + 0.01)):
+        for ended in self.paced(lambda: len(self._visits) < _MOST_VISITS, self._visit):
+            for transfer, error in ended:
                 left, target = self._visits.pop(transfer)
                 self.record(transfer, error, target)
                 self.pump.remove(transfer)
                 if left and not error:
-                    self._request(transfer, left, fresh=False)
+                    self._request(transfer, left)
                 else:
                     self._spare.append(transfer)
             self._acknowledge(0)
         self._prove_open()
 
-    def _visit(self, requests: int) -> None:
-        if len(self._visits) >= _MOST_VISITS:
-            raise RunFailed("the server or client fell behind the mix; lower its pace")
+    def _visit(self, due: float) -> None:
         transfer = self._spare.pop() if self._spare else self.target.transfer()
-        self._request(transfer, requests, fresh=True)
+        self._request(transfer, int(self.condition.factors["requests_per_connection"]), due)
 
-    def _request(self, transfer: Transfer, left: int, fresh: bool) -> None:
+    def _request(self, transfer: Transfer, left: int, due: float = math.inf) -> None:
+        """A visit's first request is `due`, and opens the connection."""
         # Steps of the golden ratio spread the sizes evenly, so that a short run has their shares.
         self._turn = (self._turn + _GOLDEN) % 1
         reached = zip(self._targets, itertools.accumulate(self._targets.values()), strict=True)
         target = next((t for t, share in reached if self._turn < share), next(iter(self._targets)))
         transfer.setopt(pycurl.URL, target.url)
-        transfer.setopt(pycurl.FRESH_CONNECT, fresh)
+        transfer.setopt(pycurl.FRESH_CONNECT, due < math.inf)
         transfer.setopt(pycurl.FORBID_REUSE, left == 1)
         self._visits[transfer] = left - 1, target
-        self.start(transfer)
+        self.start(transfer, due)

@@ -17,7 +17,7 @@ import pycurl
 
 from httpstudy.testbed.client import PROTOCOL_OF, Pump, Target, Transfer
 from httpstudy.testbed.client_log import ClientLog
-from httpstudy.testbed.conditions import Condition, RunFailed
+from httpstudy.testbed.conditions import FIXED_RATE, Condition, RunFailed
 from httpstudy.testbed.servers.base import FILE_NAME
 
 # Opening hundreds at once doubles a server's memory per connection, and it keeps that memory.
@@ -31,9 +31,9 @@ class Window:
         self._shared = memoryview(mmap.mmap(-1, 16)).cast("d")
         self._shared[0] = math.inf
 
-    def open(self, duration_s: float) -> None:
+    def open(self, start: float, duration_s: float) -> None:
         self._shared[1] = duration_s
-        self._shared[0] = monotonic()
+        self._shared[0] = start
 
     @property
     def duration_s(self) -> float:
@@ -48,6 +48,7 @@ class Mode(ABC):
     sends_requests: ClassVar[bool] = True
     opens_beforehand: ClassVar[bool] = True
     factors: ClassVar[tuple[str, ...]] = ("file_size_kb",)  # those that say what it asks for
+    options: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self, condition: Condition, target: Target, connections: int, pump: Pump, window: Window
@@ -57,6 +58,7 @@ class Mode(ABC):
         self.started: dict[Transfer, float] = {}
         self.log = ClientLog(condition.request_rows)
         self._counted: set[int] = set()
+        self._waited_s: dict[Transfer, float] = {}
 
     @abstractmethod
     def prepare(self) -> None: ...
@@ -68,9 +70,28 @@ class Mode(ABC):
         for transfer in self.transfers:
             transfer.setopt(option, value)
 
-    def start(self, transfer: Transfer) -> None:
-        self.started[transfer] = monotonic()
+    def start(self, transfer: Transfer, due: float = math.inf) -> None:
+        """Its latency counts from when it was `due`, so that a slow server cannot hide a queue."""
+        self.started[transfer] = now = monotonic()
+        self._waited_s[transfer] = max(now - due, 0)
         self.pump.add(transfer)
+
+    def paced(
+        self, has_room: Callable[[], object], begin: Callable[[float], None]
+    ) -> Iterator[Iterator[tuple[Transfer, str]]]:
+        """An open loop: `begin(due)` at this process's share of the pace, and yield what ends.
+
+        While there is no room, those that are due wait their turn.
+        """
+        assert self.condition.pace_per_s
+        gap_s = self.condition.connections / len(self.transfers) / self.condition.pace_per_s
+        due = monotonic()
+        while not self.pump.stopped:
+            while has_room() and due <= (now := monotonic()):
+                begin(due)
+                due += gap_s
+                self.log.sent += 0 <= now - self.window.start < self.window.duration_s
+            yield self.pump.finished(until=min(due if has_room() else math.inf, monotonic() + 0.01))
 
     def record(self, transfer: Transfer, error: str, target: Target) -> None:
         """Log a finished request, if it ended inside the window."""
@@ -83,11 +104,12 @@ class Mode(ABC):
         first_success = not reply[3] and connection not in self._counted
         if first_success:
             self._counted.add(connection)
-        self.log.count(start_s, end_s, reply, first_success)
+        due_s = start_s - self._waited_s[transfer]
+        self.log.count(due_s, end_s, reply, first_success)
         if self.log.wants_rows:
             connected_s = _moment(transfer, pycurl.APPCONNECT_TIME_T, start_s)
             first_byte_s = _moment(transfer, pycurl.STARTTRANSFER_TIME_T, start_s)
-            self.log.rows.append((connection, start_s, connected_s, first_byte_s, end_s, reply))
+            self.log.rows.append((connection, due_s, connected_s, first_byte_s, end_s, reply))
 
     def ramp(self) -> Iterator[Transfer]:
         """Open every connection, a few at a time, and yield each as it is ready."""
@@ -105,10 +127,24 @@ class Mode(ABC):
                 yield transfer
 
 
-class ClosedLoop(Mode):
-    """Each slot asks again as soon as its reply is complete."""
+class Loop(Mode):
+    """Each slot asks again as soon as its reply is complete, or at a fixed rate when it is due."""
+
+    options = ("request", FIXED_RATE)
 
     def run(self, loaded: Callable[[], None]) -> None:
+        (self._open if self.condition.pace_per_s else self._closed)(loaded)
+
+    def _open(self, loaded: Callable[[], None]) -> None:
+        free = list(self.transfers)
+        loaded()
+        for ended in self.paced(lambda: free, lambda due: self.start(free.pop(), due)):
+            for transfer, error in ended:
+                self.record(transfer, error, self.target)
+                self.pump.remove(transfer)
+                free.append(transfer)
+
+    def _closed(self, loaded: Callable[[], None]) -> None:
         # Slots that start together stay in step and finish in batches, which makes a short
         # window's count coarse. So each reply lets one more slot join, at the server's own pace.
         waiting = list(self.transfers)
@@ -133,7 +169,7 @@ def _moment(transfer: Transfer, timer: int, start_s: float) -> float | None:
     return start_s + microseconds / 1e6 if microseconds else None
 
 
-class Reconnect(ClosedLoop):
+class Reconnect(Loop):
     """One request on each connection, after a full handshake."""
 
     opens_beforehand = False
@@ -143,7 +179,7 @@ class Reconnect(ClosedLoop):
         self.set_option(pycurl.FORBID_REUSE, 1)
 
 
-class Reuse(ClosedLoop):
+class Reuse(Loop):
     """One request at a time on each of a fixed set of connections."""
 
     def prepare(self) -> None:

@@ -3,12 +3,15 @@
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Literal, Self
 
 from httpstudy.testbed.certificates import HOST
 from httpstudy.testbed.conditions import Condition
+from httpstudy.testbed.templates import fill, hide, placeholders_in, variables_in
 
 FILE_NAME = "file.bin"
 DEFAULT_UDP_BUFFER_KIB = 4096
@@ -46,6 +49,12 @@ class Server(ABC):
     program: str
     controls: frozenset[str]  # the optional factors that really change this server
     times_out = False  # whether it takes the users' `keep_alive_s`
+    variables: frozenset[str] = frozenset()  # of the environment
+    trust: Path | Literal["testbed", "system", "any"] = "testbed"  # whose certificate it shows
+
+    def at(self, factors: Mapping[str, object]) -> Self:
+        """The server of a run, whose program or address may depend on its factors."""
+        return self
 
     @abstractmethod
     def launch(self, condition: Condition, site: Site) -> Launch: ...
@@ -79,6 +88,18 @@ def output_of(program: str, *arguments: str) -> str:
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return (done.stdout + done.stderr).strip()
+
+
+def version_from(argv: Sequence[str], values: Mapping[str, object]) -> str:
+    """The first line that a plan's `version` prints. Braces that name no value are its own."""
+    filled = [
+        fill(item, values)
+        if (placeholders_in(item) or variables_in(item)) and placeholders_in(item) <= values.keys()
+        else item
+        for item in argv
+    ]
+    said = hide(output_of(*filled), variables_in(*argv)) if argv else ""
+    return said.partition("\n")[0].lstrip("=+-@ ")[:100]  # never a spreadsheet formula
 
 
 def largest_udp_buffer_kib() -> int:

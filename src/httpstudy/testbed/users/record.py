@@ -12,9 +12,11 @@ from time import monotonic, sleep
 from typing import Any
 
 from httpstudy.testbed import client_log
-from httpstudy.testbed.conditions import RunFailed
+from httpstudy.testbed.conditions import LIMITS, POLICIES, Condition
+from httpstudy.testbed.generator import Generator
 from httpstudy.testbed.processes import Child, die_with_parent
-from httpstudy.testbed.stage import START_TIMEOUT_S, Recording, Stage
+from httpstudy.testbed.servers.base import find_program
+from httpstudy.testbed.stage import START_TIMEOUT_S, Stage
 from httpstudy.testbed.users import samples
 from httpstudy.testbed.users.crowd import Crowd, Tally
 from httpstudy.testbed.users.surge import Workload, file_name
@@ -24,24 +26,37 @@ FORMAT = 1
 _MEMORY_SAMPLES, _SOCKET_SAMPLES = 6, 60  # in a window of any length, as each costs the server
 
 
-class Users:
+class Users(Generator):
+    needs, options = ("users",), ("scheme", "policy", "active_think", *LIMITS)
+    protocols = tuple(POLICIES)
+
+    def __init__(self) -> None:
+        self.defaults = {"duration_s": 30, "warmup_s": 20, "timeout_s": 30}
+        self.fixed = {"probes": ()}
+
+    def expected_s(self, condition: Condition) -> float:
+        return 1.2 + condition.warmup_s + condition.duration_s
+
+    def obstacle(self, condition: Condition | None) -> tuple[str, str] | None:
+        return None if find_program("ss") else ("ss is not on PATH", "apt-get install iproute2")
+
+    def record(self, stage: Stage) -> None:
+        _Run(stage).record()
+
+
+class _Run:
     def __init__(self, stage: Stage) -> None:
-        self.stage, self.condition = stage, stage.condition
+        self.stage, self.condition, self.client_cpus = stage, stage.condition, stage.client_cpus
         self.workload = Workload(self.condition.seed)
         self.files = {file_name(file): size for file, size in enumerate(self.workload.sizes)}
-        self.client_cpus = stage.machine.client_cpus[: self.condition.connections]
 
-    def record(self) -> Recording:
+    def record(self) -> None:
         stage, condition = self.stage, self.condition
-        try:
-            stage.furnish(self.files)
-            stage.confinement.impose([stage.scratch / "www" / name for name in self.files][::-1])
-            stage.start_server()
-            recording = stage.finished(len(self.client_cpus), self._measure())
-        except (RunFailed, BrokenPipeError, ChildProcessError) as failure:
-            return stage.failed(len(self.client_cpus), failure)
-        recording.times = {"duration_s": condition.duration_s, "warmup_s": condition.warmup_s}
-        return recording
+        stage.furnish(self.files)
+        stage.confinement.impose([stage.scratch / "www" / name for name in self.files][::-1])
+        stage.start_server()
+        stage.recording.files = self._measure()
+        stage.recording.facts = {"duration_s": condition.duration_s, "warmup_s": condition.warmup_s}
 
     def _measure(self) -> dict[str, str]:
         stage, condition = self.stage, self.condition
@@ -51,7 +66,7 @@ class Users:
         stage.hear([*clients, *watchers])
         zero = monotonic() + condition.warmup_s
         for child in (*clients, *watchers):
-            child.channel.send(zero)
+            child.tell(zero)
         usage = []
         for moment in (zero, zero + condition.duration_s):
             stage.watch_until(moment)
@@ -59,7 +74,7 @@ class Users:
             usage.append({"time_s": round(monotonic() - zero, 6), **counters})
         watched = stage.hear(watchers, monotonic() + START_TIMEOUT_S)
         for client in clients:
-            client.channel.send("stop")
+            client.tell("stop")
         tallies: list[Tally] = stage.hear(clients, monotonic() + START_TIMEOUT_S)
         logs = [tally.log for tally in tallies]
         client_log.require_success(logs)
@@ -116,7 +131,7 @@ class Users:
             sleep(max(zero + window_s * turn / _SOCKET_SAMPLES - monotonic(), 0))
             if (time_s := round(monotonic() - zero, 3)) > window_s and found["memory"]:
                 break
-            with stage.wire.client.entered() if quic and stage.wire else nullcontext():
+            with stage.as_client() if quic else nullcontext():
                 found["sockets"].append({"time_s": time_s, **sockets(stage.site.port)})
             if turn % every == every // 2:
                 found["memory"].append({"time_s": time_s, **samples.memory(stage.pid)})
