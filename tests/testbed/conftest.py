@@ -53,10 +53,10 @@ class Bench:
         self.started = []
         shutil.copytree(Path(__file__).with_name("servers"), folder, dirs_exist_ok=True)
 
-    def start(self, plan, *options):
+    def start(self, plan, *options, command="measure"):
         self.plan.write_text(plan.replace("PYTHON", sys.executable))
         process = subprocess.Popen(
-            [*COMMAND, "measure", self.plan, "--out", self.study, *options],
+            [*COMMAND, command, self.plan, "--out", self.study, *options],
             env=self.env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -66,8 +66,8 @@ class Bench:
         self.started.append(process)
         return process
 
-    def measure(self, plan, *options, status=0):
-        process = self.start(plan, *options)
+    def measure(self, plan, *options, status=0, command="measure"):
+        process = self.start(plan, *options, command=command)
         output, _ = process.communicate(timeout=120)
         assert process.returncode == status, output
         return output

@@ -1,4 +1,8 @@
+import json
+import os
 from collections import Counter
+from unittest import mock
+from urllib.parse import quote
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -80,6 +84,18 @@ def test_other_spellings_mean_the_same(load):
         ("= 8", f"= {list(range(1, 3000))}", "a plan may have 100,000"),
         ("= 8", "= " + "[" * 5000, "not a TOML file"),
         ("server =", "format = 2\nserver =", "reads format 1"),
+        ("= 8", "= 8\nrate = 100", "did you mean fixed_rate_per_s?"),
+        ("= 8", '= 8\nscheme = "http"', "h3 needs TLS"),
+        ("= 8", '= 8\nrequest = "a"', ":7: scenarios.sizes.request: expected one of"),
+        ("= 8", '= 8\nclient = "wrk"', "is for the mode reuse"),
+        ('"reconnect"', '"reuse"\nclient = "wrk"', "the client wrk cannot speak h2"),
+        ('"h3"]', '"h3"]\nhost = "0.0.0.0"', ":3: host: expected an IPv4 address"),
+        ('"h3"]', '"h3"]\nrequests.a.path = "@elsewhere/"', ":3: requests.a.path: expected a path"),
+        ('"h3"]', '"h3"]\nrequests.a = { path = "/", body_file = "no" }', "there is no file no"),
+        ('"h3"]', '"h3"]\nrequests.a = { path = "/", method = "G T" }', "expected a method"),
+        ('"h3"]', '"h3"]\nclients.a.command = ["a"]', "would miss the server"),
+        ('"caddy"]', '"x"]\nservers.x = { url = "http://a", pid = "{env:P}" }', "shows the pid"),
+        ('"caddy"]', '"x"]\nservers.x = { url = "http://a", trust = "no" }', 'expected "system"'),
         ('"caddy"]', '"x"]\nservers.x.command = "x {port}"', "expected a list"),
         ('"caddy"]', '"x"]\nservers.x.command = ["x", "{prot}"]', "no value for {prot}"),
         ('"caddy"]', '"x"]\nservers.x.command = ["x", "{port.real}"]', "placeholders such as"),
@@ -95,6 +111,15 @@ def test_a_fault_is_named(load, old, new, message):
 
 KEYS = ["format", "seed", "servers", "scenarios", "servers.x", "servers.x.command", "servers.x.env"]
 KEYS += ["mode", "probes", "gso", "setup", "certificate", "duration_s", "scenarios.y.server"]
+KEYS += [
+    "requests",
+    "requests.x.path",
+    "requests.x.headers",
+    "clients",
+    "clients.x.command",
+    "host",
+]
+KEYS += ["servers.x.url", "request", "client", "scheme", "fixed_rate_per_s"]
 VALUES = [
     "1",
     "-1",
@@ -122,6 +147,30 @@ def test_any_value_is_taken_or_refused_with_a_message(load, extra):
         assert error.path.endswith("plan.toml")
     else:
         assert len(plan.conditions) == 8
+
+
+@pytest.mark.parametrize("name", ["request", "requests", "client", "scheme", "env", "search"])
+def test_a_name_that_came_later_is_still_free_for_a_servers_factor(load, name):
+    own = f'{name} = "wrk"\nfixed_rate_per_s = 5\n'
+    own += f'servers.x.command = ["x", "{{{name}}}", "{{fixed_rate_per_s}}"]\n'
+    for condition in load(own + PLAN.replace('["nginx", "caddy"]', '"x"')).conditions:
+        assert condition.factors[name] == "wrk" and condition.tls
+        assert (condition.pace_per_s, condition.request, condition.mode) == (
+            None,
+            None,
+            "reconnect",
+        )
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text(st.characters(codec="utf-8", exclude_categories=["C", "Z"]), min_size=8))
+def test_a_secret_is_hidden_however_it_is_spelt(secret):
+    from httpstudy.testbed.templates import fill, hide
+
+    with mock.patch.dict(os.environ, SECRET=secret):
+        assert fill("{{a}} {b} {env:SECRET}", {"b": "{env:SECRET}"}) == "{a} {env:SECRET} " + secret
+        for spelt in (secret, quote(secret), json.dumps(secret)[1:-1]):
+            assert hide(f" {spelt} ", ["SECRET"]) == " {env:SECRET} "
 
 
 def test_each_repetition_is_a_new_shuffle_of_all_conditions(load):

@@ -47,6 +47,15 @@ def test_proc_gives_the_rise_between_snapshots(tmp_path, text):
     }
 
 
+def test_format_3_has_the_servers_clock_or_no_server_at_all(tmp_path):
+    text = PROC.replace("format 1", "format 3")
+    clocked = text.replace("0.5\n", "0.5\ncpu_ns 5\n").replace("2.5\n", "2.5\ncpu_ns 1234000005\n")
+    assert read(tmp_path, clocked).items() >= {("cpu_cores", 0.617), ("server_cpu_s", 1.234)}
+    lines = [line for line in text.splitlines() if not line.startswith("server")]
+    assert read(tmp_path, "\n".join(lines))["cpu_cores"] is None
+    assert not readers.read(tmp_path / "file").warnings
+
+
 def test_on_the_hosts_loopback_only_the_servers_drops_are_known(tmp_path):
     lines = [line for line in PROC.splitlines() if not line.startswith("snmp")]
     assert read(tmp_path, "\n".join(lines))["udp_drops"] == 5

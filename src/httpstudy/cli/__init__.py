@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from analysis.errors import DataError
-from httpstudy.cli import compare, measure, report, study
+from httpstudy.cli import compare, gate, measure, report, study
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"httpstudy {version('httpstudy')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (report, compare, study, measure):
+    for module in (report, compare, study, measure, gate):
         module.register(commands.add_parser)
     try:
         try:

@@ -20,20 +20,20 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
     parser.add_argument(
         "--study", help="take both sides from this study, each as a selection such as protocol=h2"
     )
-    add_judging_arguments(parser)
+    add_judging_arguments(parser, default="requests_per_s, if both have it")
     parser.add_argument("--strict", action="store_true", help="exit with 1 if inconclusive too")
     parser.add_argument("--select", help="factor values to keep, as in 'server=nginx'")
     add_loading_arguments(parser)
     parser.set_defaults(run=_compare)
 
 
-def add_judging_arguments(parser: ArgumentParser) -> None:
+def add_judging_arguments(parser: ArgumentParser, default: str) -> None:
     """Add what to judge, and how to say it. `metric` becomes a list, or None."""
     parser.add_argument(
         "--metric",
         action="append",
         metavar="NAME",
-        help="may be repeated (default: requests_per_s, if both have it)",
+        help=f"may be repeated (default: {default})",
     )
     parser.add_argument(
         "--tolerance", default="0.05", help="the loss that does not matter (default: 0.05, or 5%%)"

@@ -20,6 +20,7 @@ from httpstudy.testbed.request import Request
 CIPHER = "TLS_AES_128_GCM_SHA256"
 KEY_SHARE = "X25519"
 UDP_BUFFER_BYTES = 4 * 1024 * 1024
+_DRAIN_S = 1
 
 _VERSIONS = {
     "h1.1": pycurl.CURL_HTTP_VERSION_1_1,
@@ -34,8 +35,9 @@ PROTOCOL_OF = {
     pycurl.CURL_HTTP_VERSION_3: "h3",
 }
 # libcurl's own messages hold times and addresses, which would make every failure a new outcome.
-_ERRORS = {getattr(pycurl, name): name[2:].lower() for name in dir(pycurl) if name[:2] == "E_"}
-_ERRORS[pycurl.E_OPERATION_TIMEDOUT] = "timeout"
+ERRORS = {getattr(pycurl, name): name[2:].lower() for name in dir(pycurl) if name[:2] == "E_"}
+ERRORS[pycurl.E_OPERATION_TIMEDOUT] = "timeout"
+ERRORS[pycurl.E_PEER_FAILED_VERIFICATION] = "certificate not trusted"
 
 Transfer = Any  # a pycurl.Curl
 
@@ -109,7 +111,7 @@ class Target:
 
 
 def error_name(code: int) -> str:
-    return _ERRORS.get(code, f"curl error {code}")
+    return ERRORS.get(code, f"curl error {code}")
 
 
 def _widen_receive_buffer(descriptor: int, purpose: int) -> int:
@@ -181,6 +183,13 @@ class Pump:
         if self._due <= monotonic():
             self._due = math.inf
             yield from self._act(pycurl.SOCKET_TIMEOUT, 0)
+
+    def drain(self, under_way: int) -> None:
+        """Once stopped, let requests end. Hanging up fills a server's log, and crashes some."""
+        self._epoll.unregister(self.stop_descriptor)
+        deadline = monotonic() + _DRAIN_S
+        while under_way and monotonic() < deadline:
+            under_way -= sum(1 for _ in self.finished(deadline))
 
     def _act(self, descriptor: int, ready: int) -> list[tuple[Transfer, str]]:
         self._multi.socket_action(descriptor, ready)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pycurl
 
-from httpstudy.testbed.client import PROTOCOL_OF, Pump, Target, Transfer
+from httpstudy.testbed.client import ERRORS, PROTOCOL_OF, Pump, Target, Transfer
 from httpstudy.testbed.conditions import RunFailed
 from httpstudy.testbed.loads.load import Load
 from httpstudy.testbed.servers.base import FILE_NAME
@@ -75,9 +75,8 @@ class Fetch(Load):
 
 
 def _exit_code(error: str) -> int:
-    names = {"": "ok", "timeout": "operation_timedout"}
-    code = getattr(pycurl, f"E_{names.get(error, error).upper()}", None)
-    return int(error.rpartition(" ")[2] if code is None else code)
+    codes = {name: code for code, name in ERRORS.items()} | {"": 0}
+    return codes[error] if error in codes else int(error.rpartition(" ")[2])
 
 
 class Download(Fetch):

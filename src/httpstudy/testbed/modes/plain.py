@@ -143,6 +143,7 @@ class Loop(Mode):
                 self.record(transfer, error, self.target)
                 self.pump.remove(transfer)
                 free.append(transfer)
+        self.pump.drain(len(self.transfers) - len(free))
 
     def _closed(self, loaded: Callable[[], None]) -> None:
         # Slots that start together stay in step and finish in batches, which makes a short
@@ -162,6 +163,7 @@ class Loop(Mode):
                 self.start(transfer)
                 if waiting:
                     join()
+        self.pump.drain(len(self.transfers) - len(waiting))
 
 
 def _moment(transfer: Transfer, timer: int, start_s: float) -> float | None:

@@ -53,6 +53,11 @@ class Command(_Own):
         argv = [fill(item, values) for item in self.argv]
         return Launch(argv, {name: fill(text, values) for name, text in self.env.items()})
 
+    def known_items(self) -> list[str]:
+        """Those of the command that are the same in every run of these factors."""
+        known = (item for item in self.argv if placeholders_in(item) <= self.values.keys())
+        return [fill(item, self.values) for item in known]
+
     def obstacle(self, protocol: str) -> str | None:
         if placeholders_in(self.argv[0]) - self.values.keys():
             return "its program cannot be in a run's own folder"

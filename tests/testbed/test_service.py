@@ -1,0 +1,218 @@
+"""A service of one's own, under `measure` and `gate`."""
+
+import ast
+import gzip
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import analysis
+from httpstudy.cli import main
+
+TOKEN = "s3cr3t/t0ken+x"
+PLAN = """
+scheme = "http"
+protocol = "h1.1"
+repetitions = 1
+duration_s = 0.2
+warmup_s = 0
+probes = []
+
+[servers.api]
+command = ["{python}", "-S", "{plan_dir}/api.py", "{port}", "{build}"]
+
+[requests.read]
+path = "/items/1"
+
+[requests.write]
+method = "POST"
+path = "/items"
+body_file = "item.json"
+headers = { Authorization = "Bearer {env:API_TOKEN}" }
+expect_status = 201
+
+[requests.missing]
+method = "head"
+path = "/missing"
+expect_status = 404
+
+[requests.moved]
+path = "/moved"
+
+[scenarios.api]
+python = "PYTHON"
+mode = "reuse"
+server = "api"
+connections = 2
+"""
+
+
+@pytest.fixture
+def api(bench):
+    (bench.plan.parent / "item.json").write_text('{"a": 1}')
+    bench.env |= {"API_TOKEN": TOKEN, "SEEN": str(bench.plan.parent / "seen")}
+    bench.seen = lambda: set(map(ast.literal_eval, bench.plan.with_name("seen").open()))
+    return bench
+
+
+def test_requests_arrive_as_planned_and_a_study_is_extended(api):
+    plan = PLAN + 'build = "old"\nrequest = ["write", "missing", "moved"]'
+    assert "no request succeeded: status 302" in api.measure(plan, status=1)
+    assert api.seen() == {
+        ("POST", "/items", f"Bearer {TOKEN}", "application/json", b'{"a": 1}'),
+        ("HEAD", "/missing", None, None, b""),
+        ("GET", "/moved", None, None, b""),
+    }
+    runs = analysis.load_runs(api.study).set_index("request").drop("moved")
+    assert (runs["requests_ok"] > 0).all() and (runs["requests_failed"] == 0).all()
+    assert runs["other_cpu_cores"].between(0, os.cpu_count()).all()
+
+    first, longer = api.rows(), plan.replace("repetitions = 1", "repetitions = 2")
+    said = api.measure(longer, status=1)
+    assert "3/6 runs" in said and "0/6 runs" not in said
+    assert api.rows()[:3] == first and len(api.rows()) == 6
+    assert "repetitions = 2" in (api.study / "plan.toml").read_text()
+    assert "another plan" in api.measure(plan, status=2)
+
+
+def test_a_secret_is_neither_stored_nor_printed(api):
+    plan = PLAN + 'build = ["simple", "broken", "wrong"]\nrequest = "write"'
+    plan = plan.replace("[requests.read]", 'env = { KEY = "{env:API_TOKEN}" }\n[requests.read]')
+    said = api.measure(plan, status=1)
+    assert "cannot open the database with {env:API_TOKEN}" in said
+    assert "'Bearer {env:API_TOKEN}'" in said and "2 failed" in said
+    stored = [gzip.decompress(d) if p.suffix == ".gz" else d for p, d in api.files().items()]
+    assert not any(TOKEN[:6].encode() in data for data in [*stored, said.encode()])
+    del api.env["API_TOKEN"]
+    assert "export API_TOKEN" in api.measure(plan, status=2)
+
+
+def test_a_fixed_rate_counts_the_wait_and_the_shortfall(api):
+    """Two connections carry at most 100 requests/s of 20 ms each."""
+    plan = PLAN.replace("duration_s = 0.2", "duration_s = 1")
+    api.measure(plan + 'build = "slow"\nrequest = "read"\nfixed_rate_per_s = [20, 400]')
+    easy, hard = analysis.load_runs(api.study).sort_values("fixed_rate_per_s").to_dict("records")
+    assert easy["sent_share"] > 0.9 and easy["requests_per_s"] == pytest.approx(20, abs=3)
+    assert hard["sent_share"] == pytest.approx(hard["requests_per_s"] / 400, abs=0.02)
+    assert hard["sent_share"] < 0.27 and hard["latency_p99_s"] > 0.6 > easy["latency_p99_s"]
+
+
+def test_an_overloaded_mix_is_kept_with_its_shortfall(bench, need):
+    need("nginx")
+    bench.measure("""
+        repetitions = 1
+        [scenarios.open]
+        mode = "mix"
+        server = "nginx"
+        protocol = "h1.1"
+        connections = 1
+        new_connections_per_s = 100000
+        requests_per_connection = 1
+        sizes_kb = "5:1"
+        duration_s = 2
+        warmup_s = 0
+        probes = []
+    """)
+    assert 0 < float(bench.rows()[0]["sent_share"]) < 0.5
+
+
+def test_a_running_server_is_trusted_only_as_the_plan_says(api):
+    from httpstudy.testbed.certificates import certificate
+
+    files = [api.plan.with_name(name) for name in ("api.py", "ca.pem", "key.pem")]
+    for path, pem in zip(files[1:], certificate("ecdsa"), strict=True):
+        path.write_bytes(pem)
+    command = [sys.executable, files[0], "0", "old", *files[1:]]
+    api.started.append(server := subprocess.Popen(command, stdout=subprocess.PIPE, env=api.env))
+    address = f"127.0.0.1:{int(server.stdout.readline())}"
+    url = f'url = "https://{address}/v1?a=b"'
+    api.env["https_proxy"] = f"http://{address}"  # which would fail, if it were used
+    plan = f"""
+        repetitions = 1
+        servers.own = {{ {url}, trust = "ca.pem", pid = {server.pid} }}
+        servers.any = {{ {url}, trust = "any" }}
+        servers.system = {{ {url} }}
+        [scenarios.api]
+        server = ["own", "any", "system"]
+        mode = "reuse"
+        protocol = "h1.1"
+        connections = 1
+        duration_s = 0.2
+        warmup_s = 0
+        probes = ["pmap"]
+    """
+    api.measure(plan, status=1)
+    runs = analysis.load_runs(api.study).set_index("server")
+    assert "certificate not trusted" in runs["failure"]["system"]
+    assert list(runs["cpu_s_per_request"].dropna().index) == ["own"]
+    assert runs["requests_ok"]["any"] > 0 and runs["memory_delta_kib"].count() == 1
+    assert api.seen() == {("GET", "/v1?a=b", None, None, b"")} and server.poll() is None
+
+
+GATE = PLAN + 'build = ["old", "new", "heavy", "broken"]\nrequest = ["read", "write"]'
+
+
+def test_a_gate_is_killed_resumed_and_names_the_slow_route(api):
+    options = "build=old", "build=heavy", "--tolerance", "100%", "--format", "json"
+    first = api.start(GATE, *options, command="gate")
+    api.wait_for(lambda: api.rows() and sum("api.py" in line for line in api.processes()) == 2)
+    os.killpg(first.pid, signal.SIGKILL)
+    api.wait_for(lambda: not api.processes())
+    kept = api.rows()
+
+    api.measure(GATE, *options, command="gate", status=1)
+    assert api.rows()[: len(kept)] == kept
+    cells = json.loads((api.study / "verdict.json").read_text())["cells"]
+    verdicts = {cell["request"]: cell["verdict"] for cell in cells}
+    assert verdicts == {"read": "no regression", "write": "regression"}
+    assert (api.study / "verdict.md").read_text().startswith("**Regression")
+    runs = analysis.load_runs(api.study)
+    assert set(runs["pairing"]) == {"together"} and not runs.attrs["notes"]
+
+    with api.plan.with_name("api.py").open("a") as script:
+        script.write("# changed\n")
+    assert "a gate with other builds" in api.measure(GATE, *options, command="gate", status=2)
+
+
+def test_a_gate_out_of_time_is_undecided_and_takes_turns_for_latency(api):
+    plan = GATE.replace('["read", "write"]', '"read"')
+    metrics = "--metric", "cpu_s_per_request", "--metric", "latency_p50_s"
+    options = "build=old", "build=new", *metrics, "--max-time", "2s"
+    assert "would take about" in api.measure(plan, *options, command="gate", status=3)
+    pairing = {row["run"]: row["pairing"] for row in api.rows()}
+    assert list(pairing.values())[:4] == ["together"] * 2 + ["turns"] * 2
+    cells = json.loads((api.study / "verdict.json").read_text())["cells"]
+    judged = {(cell["pairing"], cell["metric"]) for cell in cells}
+    assert judged == {("together", "cpu_s_per_request"), ("turns", "latency_p50_s")}
+
+
+@pytest.mark.parametrize(
+    ("sides", "status", "who"),
+    [(("old", "broken"), 1, "candidate"), (("broken", "old"), 2, "baseline")],
+)
+def test_a_build_that_does_not_start_is_named_with_its_log(api, sides, status, who):
+    plan = GATE.replace('["read", "write"]', '"write"')
+    said = api.measure(plan, *(f"build={side}" for side in sides), command="gate", status=status)
+    assert f"The {who}, build=broken, failed" in said and "cannot open the database" in said
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("build=old build=nwe", "has no build nwe, only"),
+        ("old new", "as in build=old"),
+        ("build=old build=OLD", "two levels of the same factor"),
+        ("build=old request=read", "two levels of the same factor"),
+        ("build=old build=new --metric cpu_per_request", "cpu_s_per_request"),
+        ("build=old build=new --max-time 180", "with its unit"),
+        ("build=old build=new --max-time 0.5s", "raise --max-time"),
+    ],
+)
+def test_unusable_input_is_refused_before_any_run(api, options, message, capsys):
+    api.plan.write_text(GATE)
+    assert main(["gate", str(api.plan), "--out", str(api.study), *options.split()]) == 2
+    assert message in capsys.readouterr().err and not api.study.exists()
