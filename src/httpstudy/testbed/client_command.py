@@ -134,15 +134,16 @@ class ClientCommand(Generator):
         body_file = stage.scratch / "body"
         body_file.write_bytes(request.body or b"")
         plain = url.scheme == "http"
+        cores = range(1, len(stage.client_cpus) + 1)  # wrk drops connections that do not divide
         single = {
             **condition.factors,
             "url": target.url,
             "host": url.hostname,
             "port": url.port or (80 if plain else 443),
             "method": request.method,
-            "body_file": None if request.body is None else body_file,
+            "body_file": body_file if request.body else None,
             "expect_status": ",".join(map(str, request.expect_status)) or None,
-            "threads": len(stage.client_cpus),
+            "threads": max(n for n in cores if condition.connections % n == 0),
             "timeout_s": math.ceil(condition.timeout_s),
             "if_h1": "" if target.protocol == "h1.1" else None,
             "http_version": target.protocol[1:],
@@ -152,7 +153,8 @@ class ClientCommand(Generator):
             "plan_dir": self.plan_dir,
         }
         values = {name: [] if value is None else [value] for name, value in single.items()}
-        return {**values, "header": request.header_lines}
+        empty = ["Content-Length: 0"] * (request.body == b"")  # h2load refuses an empty file
+        return {**values, "header": [*request.header_lines, *empty]}
 
     def _argv(self, values: Values) -> list[str]:
         """ssh hands its command to a shell, so what follows the destination is quoted."""

@@ -5,5 +5,7 @@ function init(args)
       local file = assert(io.open(args[2], "rb"))
       wrk.body = file:read("*a")
       file:close()
+   elseif wrk.headers["Content-Length"] then
+      wrk.body = "" -- or wrk would drop that header
    end
 end

@@ -2,9 +2,10 @@
 
 import json
 import os
+from functools import cached_property
 
 from httpstudy.testbed.certificates import HOST
-from httpstudy.testbed.conditions import Condition, RunFailed
+from httpstudy.testbed.conditions import Condition
 from httpstudy.testbed.servers.base import (
     Launch,
     Server,
@@ -17,12 +18,13 @@ from httpstudy.testbed.servers.versions import older, too_old
 
 class Caddy(Server):
     program = "caddy"
-    controls = frozenset({"gso"})
     times_out = True
 
+    @cached_property
+    def controls(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset() if older(self, "2.7.6") else frozenset({"gso"})
+
     def launch(self, condition: Condition, site: Site) -> Launch:
-        if condition.factors.get("gso") == "on" and (why := too_old(self, "2.7.6", "gso setting")):
-            raise RunFailed(why)
         server = {
             "listen": [f"{site.host}:{site.port}"],
             "protocols": ["h1", "h2", "h3"],
