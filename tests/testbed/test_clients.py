@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -73,20 +74,36 @@ def test_a_shipped_client_sends_the_request_whole_and_counts_failures(bench, nee
 
 
 def test_shipped_clients_speak_http2_and_keep_a_fixed_rate(bench, need):
-    need("h2load", "oha", "k6", "nghttpd")
+    need("h2load", "oha", "k6", "nghttpd", "nginx")
     bench.measure(f"""{SHORT}
-        server = "nghttpd"  # which speaks nothing else
-        protocol = "h2"
-        [scenarios.closed]
-        client = "h2load"
-        scheme = "http"
-        [scenarios.open]
-        client = ["oha", "k6"]
-        fixed_rate_per_s = 20
+        protocol = "h2"  # nghttpd speaks nothing else, and k6's script checks
+        [scenarios]
+        closed = {{ client = "h2load", server = "nghttpd", scheme = "http" }}
+        open = {{ client = "oha", server = "nghttpd", scheme = "http", fixed_rate_per_s = 20 }}
+        tls = {{ client = "k6", server = "nginx", fixed_rate_per_s = 20 }}
     """)
     runs = load_runs(bench.study).set_index("client")
     assert (runs["requests_failed"] == 0).all() and runs.loc["h2load", "requests_ok"] > 21
     assert runs.loc[["oha", "k6"], "requests_ok"].between(10, 21).all()
+
+
+@pytest.mark.parametrize(
+    "remote",
+    [
+        ["printf", "%s", "{header}"],
+        ["true && printf %s {header}"],
+        ["printf '%s' '{header}'"],
+        ['printf "%s" "{header}"'],
+    ],
+)
+def test_a_value_stays_text_in_the_shell_that_ssh_starts(tmp_path, remote):
+    from httpstudy.testbed.client_command import ClientCommand
+
+    ssh = ["ssh", "-p", "2222", "second", "-T"]
+    client = ClientCommand([[item] for item in ssh + remote], {}, [], [], tmp_path)
+    argv = client._argv({"header": [AWKWARD]})
+    assert argv[:5] == ssh
+    assert subprocess.check_output(["sh", "-c", " ".join(argv[5:])], text=True) == AWKWARD
 
 
 @pytest.fixture
@@ -147,4 +164,5 @@ def test_a_client_on_a_second_host_gets_its_arguments_as_text(bench, seen, first
     assert_no_secret(bench)
     assert {request["peer"] for request in seen()} == {"192.0.2.2"}
     (run,) = load_runs(bench.study).itertuples()
+    assert math.isnan(run.client_cpu_cores)
     assert run.requests_ok + run.requests_failed == pytest.approx(len(seen()), abs=4)

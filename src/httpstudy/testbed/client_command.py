@@ -28,6 +28,7 @@ PLACEHOLDERS = frozenset(
 )
 MOST_OUTPUT_BYTES = 2**30
 _SSH_OPTION_WITH_VALUE = re.compile(r"-[46AaCfGgKkMNnqsTtVvXxYy]*[BbcDEeFIiJLlmOoPpQRSWw]")
+_CLOSED_QUOTES = re.compile(r"""(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*""", re.DOTALL)
 
 Values = Mapping[str, Sequence[object]]
 
@@ -90,6 +91,7 @@ class ClientCommand(Generator):
         program, *arguments = self._argv(values)
         env = {name: text for name, text in os.environ.items() if name[-6:].lower() != "_proxy"}
         for name, template in self.env.items():
+            env.pop(name, None)
             if texts := [fill(template, each) for each in _choices([template], values)]:
                 env[name] = "\n".join(texts)
 
@@ -110,7 +112,8 @@ class ClientCommand(Generator):
             channel.recv()  # stay, so that /proc still shows the command's CPU time
 
         client = Child(be_client)
-        snapshots, began = stage.snapshots([client.pid]), monotonic()
+        watched = [] if _is_ssh(program) else [client.pid]  # ssh's CPU is not the generator's
+        snapshots, began = stage.snapshots(watched), monotonic()
         snapshots.take(began)
         client.tell("go")
         for _ in range(seconds - 1):
@@ -162,15 +165,28 @@ class ClientCommand(Generator):
             (t, each) for group in self.items for each in _choices(group, values) for t in group
         ]
         argv = list(itertools.starmap(fill, filled))
-        if Path(argv[0]).name != "ssh":
+        if not _is_ssh(argv[0]):
             return argv
         start, seen = 1, False
         while start < len(argv) and not (seen and argv[start][:1] != "-"):
             seen |= argv[start][:1] != "-"
             start += 2 if _SSH_OPTION_WITH_VALUE.fullmatch(argv[start]) else 1
         if start == len(argv) - 1:  # one item is a line for that shell, but its values are text
-            return [*argv[:start], fill(*filled[start], shlex.quote)]
+            return [*argv[:start], _shell_line(*filled[start])]
         return [*argv[:start], *map(shlex.quote, argv[start:])]
+
+
+def _is_ssh(program: str) -> bool:
+    return Path(program).name == "ssh"
+
+
+def _shell_line(template: str, values: Mapping[str, object]) -> str:
+    """Each value is quoted, outside any quotes that the template has put around it."""
+    line, *pieces = fill(template, values, lambda value: f"\0{value}\0").split("\0")
+    for value, text in zip(pieces[::2], pieces[1::2], strict=True):
+        still_open = _CLOSED_QUOTES.sub("", line, count=1)[:1]
+        line += still_open + shlex.quote(value) + still_open + text
+    return line
 
 
 def _choices(group: Sequence[str], values: Values) -> Iterator[dict[str, object]]:

@@ -1,0 +1,89 @@
+"""The built-in servers without TLS, and their settings for older versions."""
+
+import json
+
+import pytest
+
+from analysis import load_runs
+
+
+def launch(monkeypatch, tmp_path, name, says, protocol="h2", scheme="https"):
+    """A server whose program `says` this of itself, and how it would be started."""
+    from httpstudy.testbed.conditions import Condition
+    from httpstudy.testbed.modes import MODES
+    from httpstudy.testbed.servers import BUILT_IN, base
+
+    def output_of(program, flag):
+        return says + " --with-http_ssl_module --with-http_v2_module" * (flag == "-V")
+
+    server = type(BUILT_IN[name])()
+    monkeypatch.setattr(f"{type(server).__module__}.output_of", output_of)
+    monkeypatch.setattr(base, "find_program", lambda name: name)
+    factors = {"protocol": protocol, "scheme": scheme}
+    condition = Condition("any", "reuse", MODES["reuse"], factors, 1, 0, 0, 1, 0, ())
+    return server, server.launch(condition, base.Site(tmp_path, 8000, 1))
+
+
+# From nginx's change log.
+@pytest.mark.parametrize(
+    ("version", "settings"),
+    [
+        ("1.18.0 (Ubuntu)", {"http2_max_requests", "http2 ssl"}),
+        ("1.19.5", {"http2_max_requests", "http2 ssl", " -e "}),
+        ("1.19.9", {"http2 ssl", " -e "}),
+        ("1.19.10", {"keepalive_time ", "http2 ssl", " -e "}),
+        ("1.25.1", {"keepalive_time ", "http2 on", " -e "}),
+    ],
+)
+def test_nginx_gets_the_settings_of_its_version(monkeypatch, tmp_path, version, settings):
+    server, start = launch(monkeypatch, tmp_path, "nginx", f"nginx version: nginx/{version}")
+    text = " ".join(start.argv) + start.files["nginx.conf"]
+    changed = ("http2_max_requests", "keepalive_time ", "http2 ssl", "http2 on", " -e ")
+    assert {each for each in changed if each in text} == settings
+    assert not server.obstacle("h2") and "without HTTP/3" in server.obstacle("h3")
+
+
+def test_an_old_nginx_still_speaks_http1_without_tls(monkeypatch, tmp_path):
+    _, start = launch(monkeypatch, tmp_path, "nginx", "nginx/1.22.1", "h1.1", "http")
+    assert "http2" not in start.files["nginx.conf"]
+
+
+@pytest.mark.parametrize(
+    ("says", "cleaning", "gso"),
+    [("2.6.2", False, False), ("v2.8.4 h1:a=", False, True), ("v2.10.0 h1:a=", True, True)],
+)
+def test_caddy_gets_the_settings_of_its_version(monkeypatch, tmp_path, says, cleaning, gso):
+    server, start = launch(monkeypatch, tmp_path, "caddy", says)
+    tls = json.loads(start.files["caddy.json"])["apps"]["tls"]
+    assert ("disable_storage_clean" in tls, "gso" in server.controls) == (cleaning, gso)
+    assert not server.obstacle("h3")
+
+
+@pytest.mark.parametrize(
+    ("name", "says", "needed"),
+    [
+        ("caddy", "v2.5.2 h1:a=", "2.6"),
+        ("nginx", "nginx version: nginx/1.12.2", "1.13"),
+        ("apache", "Server version: Apache/2.4.6 (CentOS)", "2.4.36"),
+    ],
+)
+def test_a_version_that_cannot_work_is_an_obstacle(monkeypatch, tmp_path, name, says, needed):
+    server, _ = launch(monkeypatch, tmp_path, name, says)
+    assert f"takes {needed} or later" in server.obstacle("h1.1")
+
+
+def test_the_servers_serve_without_tls(bench, need):
+    need("nginx", "caddy", "apache")
+    bench.measure("""
+        scheme = "http"
+        mode = "reuse"
+        connections = 1
+        repetitions = 1
+        duration_s = 0.1
+        warmup_s = 0
+        probes = []
+        scenarios.two = { server = ["nginx", "caddy"], protocol = "h2" }
+        scenarios.one = { server = "apache", protocol = "h1.1" }
+    """)
+    runs = load_runs(bench.study)
+    assert list(runs["protocol_seen"]) == list(runs["protocol"]) and len(runs) == 3
