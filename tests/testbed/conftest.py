@@ -27,15 +27,15 @@ def _testbed_extra():
 def need():
     def need(*names):
         from httpstudy.testbed.links import wire
-        from httpstudy.testbed.loads import LOADS
+        from httpstudy.testbed.modes import MODES
         from httpstudy.testbed.servers import BUILT_IN
 
         for name in names:
             if name in BUILT_IN:
                 protocol = {"nghttpd": "h2", "apache": "h1.1"}.get(name, "h3")
                 _need(not BUILT_IN[name].obstacle(protocol), name)
-            elif name in LOADS:
-                _need(not LOADS[name].obstacle(), name)
+            elif name in MODES:
+                _need(not MODES[name].obstacle(None), name)
             else:
                 _need(not wire.obstacle() if name == "links" else shutil.which(name), name)
 
@@ -53,10 +53,10 @@ class Bench:
         self.started = []
         shutil.copytree(Path(__file__).with_name("servers"), folder, dirs_exist_ok=True)
 
-    def start(self, plan, *options):
+    def start(self, plan, *options, command="measure"):
         self.plan.write_text(plan.replace("PYTHON", sys.executable))
         process = subprocess.Popen(
-            [*COMMAND, "measure", self.plan, "--out", self.study, *options],
+            [*COMMAND, command, self.plan, "--out", self.study, *options],
             env=self.env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -66,8 +66,8 @@ class Bench:
         self.started.append(process)
         return process
 
-    def measure(self, plan, *options, status=0):
-        process = self.start(plan, *options)
+    def measure(self, plan, *options, status=0, command="measure"):
+        process = self.start(plan, *options, command=command)
         output, _ = process.communicate(timeout=120)
         assert process.returncode == status, output
         return output

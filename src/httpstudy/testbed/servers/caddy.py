@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import cached_property
 
 from httpstudy.testbed.certificates import HOST
 from httpstudy.testbed.conditions import Condition
@@ -12,12 +13,16 @@ from httpstudy.testbed.servers.base import (
     keep_alive,
     output_of,
 )
+from httpstudy.testbed.servers.versions import older, too_old
 
 
 class Caddy(Server):
     program = "caddy"
-    controls = frozenset({"gso"})
     times_out = True
+
+    @cached_property
+    def controls(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset() if older(self, "2.7.6") else frozenset({"gso"})
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         server = {
@@ -31,13 +36,14 @@ class Caddy(Server):
         }
         if not condition.tls:
             del server["tls_connection_policies"]
-            server["protocols"] = ["h1"]
-        tls = {
+            server["protocols"] = ["h1", "h2", "h2c"] if condition.protocol == "h2" else ["h1"]
+        tls: dict[str, object] = {
             "certificates": {"load_files": [{"certificate": "cert.pem", "key": "key.pem"}]},
             "session_tickets": {"disabled": True},
             "disable_ocsp_stapling": True,
-            "disable_storage_clean": True,
         }
+        if not older(self, "2.9"):
+            tls["disable_storage_clean"] = True
         config = {
             "admin": {"disabled": True, "config": {"persist": False}},
             "logging": {"logs": {"default": {"level": "WARN"}}},
@@ -56,3 +62,6 @@ class Caddy(Server):
 
     def version(self) -> str:
         return output_of(self.program, "version").partition(" ")[0].removeprefix("v")
+
+    def obstacle(self, protocol: str) -> str | None:
+        return super().obstacle(protocol) or too_old(self, "2.6", "choice of protocols")
