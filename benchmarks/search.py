@@ -34,13 +34,14 @@ def residuals(runs: pd.DataFrame) -> np.ndarray:
 
 
 NOISE = residuals(SWEEP)
+ROUGH = residuals(THESIS[THESIS["scenario"] == "requests"])
 
 
-def noise(random: np.random.Generator, spell: int = 1) -> Iterator[float]:
-    """Stretches of ten runs as they were taken. With `spell`, each value lasts that many runs."""
+def noise(random: np.random.Generator, pool: np.ndarray = NOISE) -> Iterator[float]:
+    """Stretches of ten runs as they were taken."""
     while True:
-        first = random.integers(len(NOISE))
-        yield from NOISE.take(range(first, first + 10), mode="wrap").repeat(spell)
+        first = random.integers(len(pool))
+        yield from pool.take(range(first, first + 10), mode="wrap")
 
 
 def measured_shape(server: str, through_kb: float) -> Curve:
@@ -70,9 +71,7 @@ def crossovers() -> dict[str, tuple[Curve, float | None]]:
     }
 
 
-def search(
-    measure: Curve, span: tuple[int, int], width: float, most: int
-) -> tuple[Finding, int]:
+def search(measure: Curve, span: tuple[int, int], width: float, most: int) -> tuple[Finding, int]:
     levels: list[float] = []
     values: list[float] = []
     while (found := locate(levels, values, span, width)).next_level and len(values) < most:
@@ -105,61 +104,72 @@ def score(answers: list, truth: float | None) -> dict[str, float]:
     }
 
 
-def crossover_row(
-    curve: Curve, truth: float | None, studies: int, errors: Iterator[float]
-) -> dict[str, float]:
+def crossover_row(curve: Curve, truth: float | None, studies: int, seed: int) -> dict[str, float]:
     """The search is asked for the median width that the grid's 110 runs give."""
+    errors = noise(np.random.default_rng(seed))
     swept = score([grid(curve, errors) for _ in range(studies)], truth)
     width = swept["width %"] / 100 if truth else 0.4
 
     def pair(size: float) -> float:
         return float(curve(size)) + next(errors) - next(errors)
 
-    answers, pairs = zip(*(search(pair, SIZES_KB, width, MOST_RUNS // 2) for _ in range(studies)), strict=True)
+    answers, pairs = zip(
+        *(search(pair, SIZES_KB, width, MOST_RUNS // 2) for _ in range(studies)), strict=True
+    )
     searched = {"runs": 2 * np.mean(pairs), **score(list(answers), truth)}
     return {f"grid {name}": value for name, value in swept.items()} | searched
 
 
 def rate_row(
-    knee: float, width: float, studies: int, random: np.random.Generator, spell: int = 1, stalls: float = 0, calm: float = 1
+    studies: int,
+    seed: int,
+    knee: float = 3000,
+    width: float = 0.25,
+    pool: np.ndarray = NOISE,
+    stalls: float = 0,
 ) -> dict[str, float]:
     """A queue (M/M/1) whose capacity moves from run to run, held to 99% within 50 ms.
 
     A share `stalls` of runs miss at any rate. The truth is the rate that half of all runs meet.
     """
-    errors, spare = noise(random, spell), math.log(100) / 0.05
+    random = np.random.default_rng(seed)
+    errors, spare = noise(random, pool), math.log(100) / 0.05
 
     def run(rate: float) -> float:
-        met = rate < knee * math.exp(calm * next(errors)) - spare and random.random() >= stalls
+        met = rate < knee * math.exp(next(errors)) - spare and random.random() >= stalls
         return -math.inf if met else math.inf
 
-    truth = knee * math.exp(calm * np.quantile(NOISE, 1 - 0.5 / (1 - stalls))) - spare
-    answers, runs = zip(*(search(run, RATES_PER_S, width, MOST_RUNS) for _ in range(studies)), strict=True)
+    truth = knee * math.exp(np.quantile(pool, 1 - 0.5 / (1 - stalls))) - spare
+    answers, runs = zip(
+        *(search(run, RATES_PER_S, width, MOST_RUNS) for _ in range(studies)), strict=True
+    )
     inside = RATES_PER_S[0] < truth < RATES_PER_S[1]
     return {"runs": np.mean(runs), **score(list(answers), truth if inside else None)}
 
 
-def main(studies: int = 400, seed: int = 1) -> None:
-    random = np.random.default_rng(seed)
-    print(f"Simulated: {studies} studies a row; runs differ by {NOISE.std():.0%}.")
-    rows = {
-        name: crossover_row(*case, studies, noise(random)) for name, case in crossovers().items()
+def capacities() -> dict[str, dict]:
+    return {
+        "knee at 3,000/s": {},
+        "knee at 400/s": {"knee": 400},
+        "knee at 12,000/s": {"knee": 12_000},
+        "to a width of 10%": {"width": 0.1},
+        "a fifth of the noise": {"pool": NOISE / 5},
+        f"runs differ by {ROUGH.std():.0%}": {"pool": ROUGH},
+        "one run in ten stalls": {"stalls": 0.1},
+        "every speed lasts 3 runs": {"pool": NOISE.repeat(3)},
+        "knee above the range": {"knee": 40_000},
+        "never met": {"knee": 50},
     }
+
+
+def show(rows: dict[str, dict[str, float]]) -> None:
     print(pd.DataFrame(rows).T.round(1).to_string(na_rep=""), flush=True)
-    rate = partial(rate_row, studies=studies, random=random)
-    rows = {
-        "knee at 3,000/s, to 25%": rate(3000, 0.25),
-        "knee at 3,000/s, to 10%": rate(3000, 0.1),
-        "knee at 400/s, to 25%": rate(400, 0.25),
-        "knee at 15,000/s, to 25%": rate(15_000, 0.25),
-        "a fifth of the noise, to 5%": rate(3000, 0.05, calm=0.2),
-        "one run in ten stalls, to 25%": rate(3000, 0.25, stalls=0.1),
-        "spells of 3 runs, to 25%": rate(3000, 0.25, spell=3),
-        "spells of 10 runs, to 25%": rate(3000, 0.25, spell=10),
-        "knee above the range": rate(40_000, 0.25),
-        "never met": rate(50, 0.25),
-    }
-    print(pd.DataFrame(rows).T.round(1).to_string(na_rep=""))
+
+
+def main(studies: int = 300, seed: int = 1) -> None:
+    print(f"Simulated: {studies} studies a row. Runs differ by {NOISE.std():.0%}.")
+    show({name: crossover_row(*case, studies, seed) for name, case in crossovers().items()})
+    show({name: rate_row(studies, seed, **case) for name, case in capacities().items()})
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Where a noisy monotone curve passes zero, and the level at which to measure it next.
 
-This is Bayesian adaptive threshold estimation, as in QUEST (Watson and Pelli 1983), with the slope
-unknown too (QUEST+, Watson 2017). A posterior does not depend on how the levels or the end
-were chosen. How often its interval holds the truth is measured by benchmarks/search.py.
+This is Bayesian adaptive threshold estimation: QUEST (Watson and Pelli 1983), with the slope and
+the shape unknown too, as in QUEST+ (Watson 2017). A posterior does not depend on how the levels or
+the end were chosen. How often its interval holds the truth is measured by benchmarks/search.py.
 
-Over log levels, the curve is `z = (level - crossing) / blur` times the noise's deviation. It need
-be straight only near the crossing: further off, a value may miss the line by `_BEND` times `z`.
+In units of the noise, a straight curve is `z = (log level - log crossing) / blur`. It may also
+bend at the crossing or level off, and a value may miss it by `_MISFIT` times its height.
 """
 
 import math
@@ -14,18 +14,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-_BEND = 0.4
-_MODE='var'
-_TAIL = 0.015  # left out on each side. Less than 2.5%, as a search ends when it looks precise.
+_MISFIT = 0.4
+_KINK = 3  # one side's slope over the other's, where the curve bends
+_PLATEAU = 3  # its height where it levels off
+_TAIL = 0.02  # left out on each side. Less than 2.5%, as a search ends when it looks precise.
 _DOUBT = 0.005  # the most probability that a verdict on the range may leave to its opposite
 _FEWEST = 8  # values before any verdict
-_AIMS = (0.1, 0.9)  # the quantiles of the crossing at which to measure, in turn
+_AIMS = (0.5, 0.04, 0.96)  # the quantiles of the crossing at which to measure, in turn
 _CELLS = 8  # of the grid of crossings, to each wanted width
-_BLURS = 14
-_KINKS=(1,1/3,3)
-_INFO=()
-_STRAIGHT=2
-_WORTH = 1
 _RUNGS = 3  # levels that may be tried, to each wanted width
 
 
@@ -59,32 +55,19 @@ def locate(
     beyond = np.geomspace(step, 10 * (end - start), 16)
     edges = np.concatenate([start - beyond[::-1], inside, end + beyond])
     crossings = (edges[1:] + edges[:-1]) / 2
-    blurs = np.geomspace(step, 3 * (end - start), _BLURS)
-    blurs = np.concatenate([-blurs, blurs])
-    kinks = np.repeat(_KINKS, len(blurs))
-    blurs = np.tile(blurs, len(_KINKS))
-    logs = _log_likelihood(np.log(levels), np.asarray(values, float), crossings, blurs, kinks)
     outside = np.abs(crossings - crossings.clip(start, end))
     prior = np.diff(edges) / (1 + 2 * outside / (end - start)) ** 2  # half of it is in the range
-    posterior = np.exp(logs - logs.max()) * prior[:, None] * np.where(kinks == 1, _STRAIGHT, 1)
+    blurs = np.geomspace(step, 3 * (end - start), 14)
+    tried, which = np.unique(np.log(levels), return_inverse=True)
+    rising = _shapes(((tried - crossings[:, None, None]) / blurs[:, None]).astype("float32"))
+    logs = _log_likelihood(rising, which, np.asarray(values, float))
+    posterior = np.exp(logs - logs.max()).sum(axis=2) * prior  # rising or falling, by crossing
     posterior /= posterior.sum()
 
-    mass = posterior.sum(axis=1)
+    mass = posterior.sum(axis=0)
     shares = (_TAIL, 0.5, 1 - _TAIL, _AIMS[len(values) % len(_AIMS)])
     low, middle, high, aim = np.interp(shares, np.append(0, mass.cumsum()), edges)
-    if _INFO:
-        tries = np.interp(_INFO, np.append(0, mass.cumsum()), edges).clip(start, end)
-        d = (tries - crossings[:, None, None]).astype('f4')
-        z = d * np.where(d > 0, (kinks**0.5 / blurs)[:, None].astype('f4'), (kinks**-0.5 / blurs)[:, None].astype('f4'))
-        up = np.einsum('cb,cbt->ct', posterior, 1 / (1 + np.exp(-1.7 * z / np.sqrt(1 + (_BEND * z) ** 2))))
-        if _MODE == 'var':
-            c = crossings.clip(start - 1, end + 1)
-            p = up.sum(0)
-            aim = tries[(((c - mass @ c) @ up) ** 2 / (p * (1 - p))).argmax()]
-        else:
-            H = lambda p: -p * np.log(p) - (1 - p) * np.log(1 - p)
-            aim = tries[(H(up.sum(0)) - mass @ H((up + 1e-300) / (mass[:, None] + 2e-300))).argmax()]
-    side = int(np.sign((posterior * np.sign((start - crossings)[:, None] / blurs)).sum()))
+    side = 1 if (posterior[0] - posterior[1]) @ np.sign(start - crossings) > 0 else -1
     enough, within = len(values) >= _FEWEST, mass[outside == 0].sum()
     if enough and within < _DOUBT:
         return Finding("none", None, None, None, side, None)
@@ -93,33 +76,35 @@ def locate(
     )
     verdict = "found" if enough and within > 1 - _DOUBT else "inconclusive"
     done = enough and high - low <= wanted
-    return Finding(verdict, estimate, lower, upper, side, None if done else _rung(aim, span, wanted))
+    return Finding(
+        verdict, estimate, lower, upper, side, None if done else _rung(aim, span, wanted)
+    )
 
 
-def _log_likelihood(
-    at: np.ndarray, values: np.ndarray, crossings: np.ndarray, blurs: np.ndarray, kinks: np.ndarray
-) -> np.ndarray:
-    """By crossing and blur. The noise's deviation is integrated out, by Laplace's method."""
-    tried, which = np.unique(at, return_inverse=True)
-    d = (tried - crossings[:, None, None]).astype('f4')
-    z = d * np.where(d > 0, (kinks**0.5 / blurs)[:, None].astype('f4'), (kinks**-0.5 / blurs)[:, None].astype('f4'))
-    weight = 1 / (1 + (_BEND * z) ** 2)
-    total = np.zeros(z.shape[:2])
+def _shapes(z: np.ndarray) -> np.ndarray:
+    """The heights of every rising curve, by crossing, by shape and blur, and by level."""
+    bend = np.float32(_KINK) ** (np.sign(z[:, :1]) / 2)
+    return np.concatenate([z, z * bend, z / bend, _PLATEAU * np.tanh(z / _PLATEAU)], axis=1)
 
-    def sums(terms: np.ndarray) -> np.ndarray:
-        return np.bincount(which, terms).astype('f4')
 
-    if np.isinf(values).any():
-        odds = 1.7 * z * np.sqrt(weight)  # so scaled, the logistic is close to the normal
-        total -= np.log(1 + np.exp(-odds)) @ sums(np.isinf(values))
-        total -= odds @ sums(values == -np.inf)
-        total *= _WORTH
-    if n := np.isfinite(values).sum():
-        y = np.where(np.isfinite(values), values, 0)
-        counts = sums(np.isfinite(values))
-        yy, yz = weight @ sums(y * y) + 1e-12, (weight * z) @ sums(y)
+def _log_likelihood(z: np.ndarray, which: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Of the curves `z`, and of their mirror images. `which` has each value's level."""
+    weight = 1 / (1 + (_MISFIT * z) ** 2)
+    total, mirror = np.zeros((2, *z.shape[:2])), np.array([1, -1])[:, None, None]
+
+    def summed(terms: np.ndarray, per_value: np.ndarray) -> np.ndarray:
+        per_level = np.bincount(which, per_value).astype("float32")
+        return (terms.reshape(-1, len(per_level)) @ per_level).reshape(z.shape[:2]).astype(float)
+
+    if (sides := np.sign(values) * np.isinf(values)).any():
+        half = 0.85 * z * np.sqrt(weight)  # of the log odds: so scaled, they are near the normal's
+        total += mirror * summed(half, sides) - summed(np.log(2 * np.cosh(half)), abs(sides))
+    if n := (known := np.isfinite(values)).sum():
+        # The noise's deviation is integrated out by Laplace's method, under Jeffreys' prior.
+        y = np.where(known, values, 0)
+        yy, yz = summed(weight, y * y) + 1e-12, mirror * summed(weight * z, y)
         precision = (yz + np.sqrt(yz**2 + 4 * n * yy)) / (2 * yy)  # 1 / deviation, at its mode
-        total += (np.log(weight) - weight * z * z) @ counts / 2 + n * np.log(precision)
+        total += summed(np.log(weight) - weight * z * z, known) / 2 + n * np.log(precision)
         total += yz * precision - yy * precision**2 / 2 - np.log(yy * precision**2 + n) / 2
     return total
 

@@ -45,8 +45,8 @@ def read(table: Any, keys: dict[str, Any], *place: str) -> Search:
     shared = (
         factor,
         get("range", lambda ends: _span(ends, known.get(factor, _POSITIVE))),
-        get("width_percent", values.number(1, 1000), 25) / 100,
-        get("max_runs", values.number(10, 1000, whole=True), 100),
+        get("width_percent", values.number(2, 1000), 25) / 100,
+        get("max_runs", values.number(16, 1000, whole=True), 100),
     )
     if "target" in table:
         if "between" in table:
@@ -85,7 +85,8 @@ def _target(limits: Any, *place: str) -> tuple[tuple[str, float], ...]:
             if not METRICS[name].better:
                 raise values.Fault("neither more nor less of it is better", *place, name)
         values.checked(values.number(0, 99 if name == FAILED else 10**12), limit, *place, name)
-    return tuple(limits.items())
+    # Without a limit on failures, a server could meet any latency by refusing requests.
+    return tuple((limits | {FAILED: limits.get(FAILED, 0.1)}).items())
 
 
 def _refuse_unknown_metric(name: str, *place: str) -> None:
