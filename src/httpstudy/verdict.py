@@ -70,34 +70,36 @@ def _method(found: Comparison) -> str:
 
 
 def _rows(found: Comparison) -> pd.DataFrame:
-    rows = []
-    for row in found.worst_first().to_dict("records"):
-        metric, counts = row["metric"], (row["n_baseline"], row["n_candidate"])
-        scale, unit = (100, "%") if metric in SHARES else wording.shown(metric)
-        unit = f" {unit}" if unit not in ("", "%") else unit
-        old, new = (
-            wording.number(scale * row[side]) + unit * math.isfinite(row[side])
-            for side in ("baseline", "candidate")
-        )
-        if metric in SHARES or ("difference" in row and math.isnan(row["low"])):
-            values = [scale * row.get(f"difference{e}", math.nan) for e in ("", "_low", "_high")]
-            unit = " points" if metric in SHARES else unit
-        else:
-            values, unit = [100 * (row[name] - 1) for name in ("ratio", "low", "high")], "%"
-        if math.isnan(values[0]) and metric not in SHARES:
-            values[0], unit = 100 * (row["ratio"] - 1), "%"
-        change, low, high = (_signed(value, unit) for value in values)
-        rows.append({"Cell": found.name(row)} if found.factors else {})
-        rows[-1] |= {
-            "Metric": metric_name(metric),
-            "Baseline": old,
-            "Candidate": new,
-            "Change": change,
-            "95% bounds": f"{low} to {high}" if math.isfinite(values[1]) else "–",
-            "Runs": " and ".join(f"{n:,}" for n in dict.fromkeys(counts)),
-            "Verdict": row["verdict"] + f" ({row['note']})" * bool(row["note"]),
-        }
-    return pd.DataFrame(rows)
+    rows = found.worst_first().to_dict("records")
+    table = pd.DataFrame([{"Cell": found.name(row)} | _worded(row) for row in rows])
+    return table if found.factors else table.drop(columns="Cell")
+
+
+def _worded(row: Mapping[Any, Any]) -> dict[str, str]:
+    """A change is in per cent, or in the metric's units where a baseline near 0 allows no ratio."""
+    metric = row["metric"]
+    scale, unit = (100, "%") if metric in SHARES else wording.shown(metric)
+    unit = unit if unit in ("", "%") else f" {unit}"
+    old, new = (
+        wording.number(scale * row[side]) + unit * math.isfinite(row[side])
+        for side in ("baseline", "candidate")
+    )
+    values = [scale * row.get(f"difference{end}", math.nan) for end in ("", "_low", "_high")]
+    if metric in SHARES:
+        unit = " points"
+    elif math.isfinite(row["low"]) or math.isnan(values[0]):
+        values, unit = [100 * (row[name] - 1) for name in ("ratio", "low", "high")], "%"
+    change, low, high = (_signed(value, unit) for value in values)
+    counts = dict.fromkeys([row["n_baseline"], row["n_candidate"]])
+    return {
+        "Metric": metric_name(metric),
+        "Baseline": old,
+        "Candidate": new,
+        "Change": change,
+        "95% bounds": f"{low} to {high}" if math.isfinite(values[1]) else "–",
+        "Runs": " and ".join(f"{n:,}" for n in counts),
+        "Verdict": row["verdict"] + f" ({row['note']})" * bool(row["note"]),
+    }
 
 
 def _signed(value: float, unit: str) -> str:

@@ -174,7 +174,7 @@ class Compare(Question):
         study: Study,
         baseline: Any = "",
         candidate: Any = "",
-        y: str = "",
+        y: Any = "",
         tolerance: Any = 0.05,
         better: Any = "",
     ) -> None:

@@ -49,7 +49,8 @@ def spread(values: np.ndarray) -> float:
 class Cell(NamedTuple):
     """The places of a cell's runs among `columns`, which hold the runs of both sides.
 
-    `block` numbers the repetitions, and `failed` marks the runs that broke off.
+    `block` numbers the repetitions, `failed` marks the runs that broke off, and `lost` and `share`
+    are their failed requests. A metric comes under `y:` and its name, so that none can clash.
     """
 
     columns: Mapping[str, np.ndarray]
@@ -72,7 +73,7 @@ class Cell(NamedTuple):
 
     def both(self, name: str) -> np.ndarray:
         """A column's values on either side."""
-        return self.columns[name][np.append(self.old, self.new)]
+        return np.asarray(self.columns[name][np.append(self.old, self.new)])
 
     def values(self, name: str, log: bool = False) -> Values:
         """The mean of each repetition. They are paired only if that leaves no run out."""
@@ -82,4 +83,5 @@ class Cell(NamedTuple):
             values = np.log(self.columns[name][side]) if log else self.columns[name][side]
             blocks.append(found)
             means.append(np.bincount(places, values) / np.bincount(places))
-        return Values(means[0], means[1], blocks[0] if np.array_equal(*blocks) else None)
+        paired = np.array_equal(blocks[0], blocks[1])
+        return Values(means[0], means[1], blocks[0] if paired else None)

@@ -42,7 +42,7 @@ def compare(
         _checked(name, runs, ys, sequential)
         for name, runs in zip(_SIDES, (baseline, candidate), strict=True)
     ]
-    metrics = directions(ys, tolerance, better)
+    metrics = _directions(ys, tolerance, better)
     origins = [origin_of(runs) for runs in sides]
     if origins[0] != origins[1]:
         raise DataError(f"the baseline is {origins[0]} and the candidate {origins[1]}")
@@ -73,7 +73,7 @@ def compare(
     )  # fmt: skip
 
 
-def directions(
+def _directions(
     names: Sequence[str], tolerance: float, better: Direction | None
 ) -> dict[str, Direction]:
     """Which way each metric is better. Among several, `better` is for those of unknown way."""
@@ -102,7 +102,8 @@ def _checked(side: str, runs: pd.DataFrame, ys: Sequence[str], sequential: bool)
     """A copy with the metrics as numbers. A side needs values, or failures that explain it."""
     runs = matching.plain_copy(runs)
     broken = failed(runs)
-    excused = broken.any() or (numbers(runs, failures.COUNT) > 0).any()
+    lost, served = numbers(runs, failures.COUNT), numbers(runs, "requests_ok")
+    excused = (broken | (lost > 0) | (served == 0)).any()
     try:
         if runs.empty:
             raise DataError("there are no runs")
@@ -134,7 +135,8 @@ def _cells(
         for key, at in matching.places(both, factors).items()
     }
     if not any(len(cell.old) and len(cell.new) for cell in cells.values()):
-        old, new = ([key for key, cell in cells.items() if len(cell[side])] for side in (1, 2))
+        old = [key for key, cell in cells.items() if len(cell.old)]
+        new = [key for key in cells if key not in old]
         raise DataError(
             f"the two have no cell in common: the baseline has {matching.named(old, factors, 3)}"
             f", and the candidate {matching.named(new, factors, 3)}"
@@ -172,9 +174,11 @@ def _judge(
     for key, cell in cells.items():
         extra = failures.failed_requests(cell, rule), failures.failed_runs(cell, judged[key], rule)
         rows[key] += [row for row in extra if row and row["metric"] not in metrics]
-    if not any(rows.values()):
-        raise DataError(f"no run has usable values of {wording.listing(metrics)}")
-    return [row | {"key": key} for key, found in rows.items() for row in found], ratios
+    every = [row | {"key": key} for key, found in rows.items() for row in found]
+    unseen = [y for y in metrics if not any(f"y:{y}" in names for names in judged.values())]
+    if unseen and all(row["verdict"] == PASSED for row in every):
+        raise DataError(f"no run has usable values of {wording.listing(unseen)}")
+    return every, ratios
 
 
 def _table(rows: Sequence[Row], factors: Sequence[str]) -> pd.DataFrame:

@@ -96,12 +96,16 @@ class Comparison(Result):
         rows = table[table["verdict"] == self.verdict]
         cells = wording.count(self._count(table), "cell")
         own = [metric_name(y) for y in rows["metric"].unique() if y in self.metrics]
-        others = [metric_name(y) for y in rows["metric"].unique() if y not in self.metrics]
+        others = [
+            SHARES.get(y, "number of failed requests")
+            for y in rows["metric"].unique()
+            if y not in self.metrics
+        ]
         if self.verdict == REGRESSION:
-            said = [f"the {name} rose" for name in others]
-            verb = "are" if len(own) > 1 else "is"
-            said += [f"the {wording.listing(own)} {verb} worse by more than {limit}"] * bool(own)
-            headline = f"Regression: {wording.listing(said)} in {self._count(rows):,} of {cells}"
+            said = [f"has a higher {name}" for name in others]
+            said += [f"is worse by more than {limit} in {wording.listing(own)}"] * bool(own)
+            where = f"in {self._count(rows):,} of {cells}"
+            headline = f"Regression: {where}, the candidate {wording.listing(said)}"
         elif self.verdict == PASSED:
             metrics = wording.listing(own)
             headline = f"No regression: over {cells}, any loss in {metrics} is within {limit}"
@@ -140,15 +144,9 @@ class Comparison(Result):
         bounded = []
         for y, way in self.metrics.items():
             own = rows[rows["metric"] == y]
-            most = (1 - own["low"] if way == "higher" else own["high"] - 1).max(skipna=False)
-            most = (
-                self.tolerance
-                if own.empty
-                else math.ceil(1000 * most) / 1000
-                if most < 1000
-                else math.nan
-            )
-            if most < (1 if way == "higher" else math.inf):
+            losses = 1 - own["low"] if way == "higher" else own["high"] - 1
+            most = np.ceil(1000 * losses.max(skipna=False)) / 1000 if len(own) else self.tolerance
+            if most < (1 if way == "higher" else 1000):
                 name = f" in {metric_name(y)}" * (len(self.metrics) > 1)
                 bounded.append(f"{100 * most:,g}%{name}")
         if not bounded:

@@ -12,7 +12,7 @@ import pandas as pd
 from analysis.stats.cells import Cell
 from analysis.stats.flags import numbers
 from analysis.stats.interval import ALPHA
-from analysis.stats.losses import INCONCLUSIVE, REGRESSION, Row, Rule, by_difference
+from analysis.stats.losses import INCONCLUSIVE, PASSED, REGRESSION, Row, Rule, by_difference
 from analysis.stats.planning import MOST_REPETITIONS
 
 COUNT, REQUESTS, RUNS = "requests_failed", "failed_request_share", "failed_run_share"
@@ -40,7 +40,10 @@ def failed_requests(cell: Cell, rule: Rule) -> Row | None:
     shares = cell.values("share")
     if shares.new.mean() <= STRAY:
         return None
-    return by_difference(shares, rule._replace(allowance=STRAY)) | counts | {"metric": REQUESTS}
+    row = by_difference(shares, rule._replace(allowance=STRAY)) | counts | {"metric": REQUESTS}
+    if row["verdict"] == PASSED and shares.new.min() == 1:  # no worse, but nothing was measured
+        row |= {"verdict": INCONCLUSIVE, "more": math.nan, "note": "every request failed"}
+    return row
 
 
 def failed_runs(cell: Cell, metrics: Sequence[str], rule: Rule) -> Row | None:

@@ -10,7 +10,7 @@ import pandas as pd
 from analysis.stats.cells import Cell, Mean, Values, spread
 from analysis.stats.margins import critical, further
 from analysis.stats.ratios import fieller
-from analysis.stats.shared_variance import independent_df, moderated
+from analysis.stats.shared_variance import independent_df, warily_moderated
 
 Row = dict[str, Any]
 REGRESSION, PASSED, INCONCLUSIVE = "regression", "no regression", "inconclusive"
@@ -71,7 +71,7 @@ def shared(logs: Sequence[Values]) -> list[Mean]:
     if not logs:
         return []
     mean, variance, n, own_df = np.array([values.less() for values in logs]).T
-    variance, df = moderated(variance, own_df)
+    variance, df = warily_moderated(variance, own_df)
     paired = [pd.Series(v.new - v.old, v.blocks) for v in logs if v.blocks is not None]
     if paired:
         table = pd.concat(paired, axis=1)

@@ -8,8 +8,8 @@ from analysis.stats.interval import ALPHA
 from analysis.stats.planning import MOST_REPETITIONS
 
 # The precision of the mixture over effects, which are in standard deviations of a pair. Any value
-# is valid. This one needs the fewest pairs for effects of a half to three.
-MIXTURE = 0.5
+# is valid. For effects of a half to three, this one needs within 10% of the fewest pairs.
+MIXTURE = 0.25
 
 
 def critical(df: ArrayLike, tests: int, sequential: bool) -> np.ndarray:

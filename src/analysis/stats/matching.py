@@ -97,22 +97,28 @@ def changed_factors(
     baseline: pd.DataFrame, candidate: pd.DataFrame, cell: Sequence[str], ys: Sequence[str]
 ) -> str:
     """`server nginx to caddy`: all else that is set, and in which the two sides differ."""
-    changes = []
-    for name in (*FACTORS, *_own(baseline, ys), *_SETTINGS):
+    changes, own = [], _own(baseline, ys)
+    for name in (*FACTORS, *own, *_SETTINGS):
         if name in (*cell, *ys) or name not in baseline or name not in candidate:
             continue
-        sides = [baseline, candidate]
+        old, new = baseline[name].dropna(), candidate[name].dropna()
         if name == "duration_s":  # a tool reports what the run took, to the hundredth
-            sides = [r.assign(duration_s=numbers(r, name).round()) for r in sides]
-        if _differ(sides[0][name], sides[1][name]) and not any(
-            differs_within(runs[runs[name].notna()], name, cell) for runs in sides
+            old, new = (numbers(runs, name).dropna().round() for runs in (baseline, candidate))
+        if _differ(old, new) and (
+            name not in own or all(_is_set(runs, name, cell) for runs in (baseline, candidate))
         ):
-            old, new = (
-                wording.listing(map(wording.level, runs[name].dropna().unique()), 3, plain=True)
-                for runs in sides
+            before, after = (
+                wording.listing(map(wording.level, side.unique()), 3, plain=True)
+                for side in (old, new)
             )
-            changes.append(f"{name} {old} to {new}")
+            changes.append(f"{name} {before} to {after}")
     return wording.listing(changes, most=50)
+
+
+def _is_set(runs: pd.DataFrame, name: str, cell: Sequence[str]) -> bool:
+    """Whether a user's column looks set rather than measured: it repeats, and holds in a cell."""
+    runs = runs[runs[name].notna()]
+    return runs[name].nunique() < max(len(runs), 2) and not differs_within(runs, name, cell)
 
 
 def places(runs: pd.DataFrame, cell: Sequence[str]) -> dict[Key, np.ndarray]:
@@ -139,7 +145,8 @@ def doubts(
     rows: Sequence[tuple[str, Cell]],
 ) -> list[Caveat]:
     """What makes the comparison unfair, and the health of each side in each metric."""
-    old, new = (np.unique(np.concatenate([cell[side] for _, cell in rows])) for side in (1, 2))
+    old = np.unique(np.concatenate([cell.old for _, cell in rows]))
+    new = np.unique(np.concatenate([cell.new for _, cell in rows]))
     found = [Caveat(text, "design") for text in _unfair(runs.iloc[old], runs.iloc[new])]
     for y in ys:
         used = [cell.used(f"y:{y}") for metric, cell in rows if metric == y]

@@ -6,6 +6,10 @@ import numpy as np
 import pandas as pd
 import scipy
 
+_FEWEST_LENDERS = 5
+_DOUBT = 0.2  # the chance that the cells differ in noise by more than is allowed for
+_WILD = 25  # times the median variance; one wild cell counts for no more in the pool
+
 
 def moderated(variance: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Shrink variances towards one another as far as they look alike (Smyth's empirical Bayes).
@@ -15,22 +19,45 @@ def moderated(variance: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndar
     known = (df > 0) & (variance > 0)
     if known.sum() < 3:
         return variance, df
-    half = df[known] / 2
-    logs = np.log(variance[known]) - scipy.special.digamma(half) + np.log(half)
-    excess = logs.var(ddof=1) - scipy.special.polygamma(1, half).mean()
-    total = float(df[known].sum())
+    return _shrunk(variance, df, known, *_prior(variance[known], df[known]))
+
+
+def warily_moderated(variance: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `moderated`, for bounds that must all hold at once.
+
+    A few runs cannot show that cells are equally noisy, and the cell that then misses is a noisy
+    one whose runs happened to agree. So their likeness is taken at its lower confidence
+    bound, and what they lend is no less than the pooled variance.
+    """
+    known = (df > 0) & (variance > 0)
+    if known.sum() < _FEWEST_LENDERS:
+        return variance, df
+    others = known.sum() - 1
+    widen = others / scipy.special.chdtri(others, 1 - _DOUBT)
+    prior, prior_df = _prior(variance[known], df[known], widen)
+    tamed = variance[known].clip(max=_WILD * np.median(variance[known]))
+    pooled = float(np.average(tamed, weights=df[known]))
+    return _shrunk(variance, df, known, max(prior, pooled), prior_df)
+
+
+def _prior(variance: np.ndarray, df: np.ndarray, widen: float = 1) -> tuple[float, float]:
+    """The typical variance, and how many degrees of freedom the cells' likeness is worth."""
+    half, total = df / 2, float(df.sum())
+    logs = np.log(variance) - scipy.special.digamma(half) + np.log(half)
+    excess = widen * logs.var(ddof=1) - scipy.special.polygamma(1, half).mean()
     if excess <= scipy.special.polygamma(1, total / 2):
-        prior_df, prior = total, float(np.average(variance[known], weights=df[known]))
-    else:
-        root = scipy.optimize.brentq(
-            lambda at: scipy.special.polygamma(1, at) - excess, 1e-6, total / 2
-        )
-        prior_df, prior = (
-            2 * root,
-            math.exp(logs.mean() + scipy.special.digamma(root) - math.log(root)),
-        )
+        return float(np.average(variance, weights=df)), total
+    root = scipy.optimize.brentq(
+        lambda at: scipy.special.polygamma(1, at) - excess, 1e-6, total / 2
+    )
+    return math.exp(logs.mean() + scipy.special.digamma(root) - math.log(root)), 2 * root
+
+
+def _shrunk(
+    variance: np.ndarray, df: np.ndarray, known: np.ndarray, prior: float, prior_df: float
+) -> tuple[np.ndarray, np.ndarray]:
     shrunk = (prior_df * prior + df * np.nan_to_num(variance)) / (prior_df + df)
-    return shrunk, np.minimum(prior_df + df, max(total, df.max()))
+    return shrunk, np.minimum(prior_df + df, max(df[known].sum(), df.max()))
 
 
 def independent_df(differences: pd.DataFrame) -> float:
