@@ -78,13 +78,14 @@ def test_shipped_clients_speak_http2_and_keep_a_fixed_rate(bench, need):
     bench.measure(f"""{SHORT}
         protocol = "h2"  # nghttpd speaks nothing else, and k6's script checks
         [scenarios]
-        closed = {{ client = "h2load", server = "nghttpd", scheme = "http" }}
+        closed = {{ client = "h2load", server = "nghttpd" }}
         open = {{ client = "oha", server = "nghttpd", scheme = "http", fixed_rate_per_s = 20 }}
         tls = {{ client = "k6", server = "nginx", fixed_rate_per_s = 20 }}
     """)
     runs = load_runs(bench.study).set_index("client")
     assert (runs["requests_failed"] == 0).all() and runs.loc["h2load", "requests_ok"] > 21
     assert runs.loc[["oha", "k6"], "requests_ok"].between(10, 21).all()
+    assert list(runs["sent_share"].dropna().sort_index() > 0.5) == [True, True]
 
 
 @pytest.mark.parametrize(

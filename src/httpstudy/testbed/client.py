@@ -35,7 +35,11 @@ PROTOCOL_OF = {
     pycurl.CURL_HTTP_VERSION_3: "h3",
 }
 # libcurl's own messages hold times and addresses, which would make every failure a new outcome.
-ERRORS = {getattr(pycurl, name): name[2:].lower() for name in dir(pycurl) if name[:2] == "E_"}
+ERRORS = {
+    getattr(pycurl, name): name[2:].lower()
+    for name in dir(pycurl)
+    if name[:2] == "E_" and "MULTI" not in name  # whose numbers are another series
+}
 ERRORS[pycurl.E_OPERATION_TIMEDOUT] = "timeout"
 ERRORS[pycurl.E_PEER_FAILED_VERIFICATION] = "certificate not trusted"
 
@@ -52,18 +56,19 @@ class Target:
     file_bytes: int | None  # None for a service, whose reply may have any length
     timeout_s: float
     request: Request = field(default_factory=lambda: Request(expect_status=(200,)))
-    pinned: bool = True  # to one kind of TLS, which someone else's server may not offer
+    pinned: bool = True  # to one kind of TLS, which a service may not offer
 
     def transfer(self) -> Transfer:
         """libcurl follows no redirect unless it is told to."""
         transfer, request = pycurl.Curl(), self.request
         clear_h2 = self.protocol == "h2" and self.url.startswith("http:")
+        unwanted = ["Expect:", *["Content-Type:"] * (request.body == b"")]  # libcurl's own
         options: dict[int, object] = {
             pycurl.URL: self.url,
             pycurl.PATH_AS_IS: 1,
             pycurl.PROXY: "",  # whatever the environment says
             pycurl.HTTP_VERSION: _VERSIONS["h2c" if clear_h2 else self.protocol],
-            pycurl.HTTPHEADER: [*map(os.fsencode, request.header_lines), b"Expect:"],
+            pycurl.HTTPHEADER: list(map(os.fsencode, [*request.header_lines, *unwanted])),
             pycurl.SSL_SESSIONID_CACHE: 0,
             pycurl.TIMEOUT_MS: math.ceil(self.timeout_s * 1000),
             pycurl.NOSIGNAL: 1,

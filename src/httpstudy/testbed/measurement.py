@@ -1,6 +1,7 @@
 """Taking runs into a study."""
 
 import datetime
+import math
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -102,7 +103,7 @@ class Sitting:
         factors = {name: neutral_paths(str(level)) for name, level in condition.factors.items()}
         if recording.output is not None:
             try:
-                recording.files["client.txt"] = _checked_output(recording.output, condition)
+                _keep_output(recording, recording.output, condition)
             except RunFailed as failure:
                 said = hide(recording.output, condition.variables)[-2000:]
                 recording.failure, recording.files = (
@@ -122,8 +123,8 @@ class Sitting:
         return row | {"repetition": str(slot.repetition), "failure": recording.failure}
 
 
-def _checked_output(text: str, condition: Condition) -> str:
-    """A client's output as a study may keep it, once it is seen to hold the same measurement."""
+def _keep_output(recording: Recording, text: str, condition: Condition) -> None:
+    """Keep a client's output without secrets, once it is seen to hold the same measurement."""
     kept = neutral_paths(hide(text, condition.variables))
     with TemporaryDirectory() as folder:
 
@@ -146,7 +147,11 @@ def _checked_output(text: str, condition: Condition) -> str:
         )
     if not values.get("requests_ok"):
         raise RunFailed("no request succeeded; see client.log")
-    return kept
+    recording.files["client.txt"] = kept
+    if condition.pace_per_s:  # each connection may have had one more under way
+        sent = values["requests_ok"] + (values.get("requests_failed") or 0) + condition.connections
+        planned = condition.pace_per_s * math.ceil(condition.duration_s)
+        recording.facts["sent_share"] = round(min(sent / planned, 1), 4)
 
 
 def _now() -> str:

@@ -100,7 +100,8 @@ class Stage:
         trust = system_trust() if self.server.trust == "system" else self.server.trust
         trusted_file = trust if isinstance(trust, Path) else trusted[trust]
         url, condition = f"{self.origins[0]}/{name}", self.condition
-        return Target(url, trusted_file, condition.protocol, size, condition.timeout_s)
+        target = Target(url, trusted_file, condition.protocol, size, condition.timeout_s)
+        return replace(target, pinned=self.server.offers_x25519)
 
     def main_target(self) -> Target:
         """The plan's request, or else the file."""
@@ -111,7 +112,7 @@ class Stage:
         request = (condition.request or Request()).filled(condition.factors)
         base = running or self.origins[0]
         url = base.rstrip("/") + request.path if request.path else base
-        return replace(target, url=url, file_bytes=None, request=request, pinned=not running)
+        return replace(target, url=url, file_bytes=None, request=request, pinned=False)
 
     def furnish(self, more_files: Mapping[str, int] = {}) -> None:
         """Everything but the server: the link, the certificate and the files, by their sizes."""

@@ -49,6 +49,7 @@ class Server(ABC):
     program: str
     controls: frozenset[str]  # the optional factors that really change this server
     times_out = False  # whether it takes the users' `keep_alive_s`
+    offers_x25519 = True
     variables: frozenset[str] = frozenset()  # of the environment
     trust: Path | Literal["testbed", "system", "any"] = "testbed"  # whose certificate it shows
 

@@ -7,6 +7,7 @@ from httpstudy.testbed.servers.base import Launch, Server, Site, output_of
 class Nghttpd(Server):
     program = "nghttpd"
     controls = frozenset()
+    offers_x25519 = False
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         argv = [self.program, f"--address={site.host}", "--htdocs=www", f"--workers={site.cores}"]
