@@ -47,7 +47,8 @@ def compare(
     if origins[0] != origins[1]:
         raise DataError(f"the baseline is {origins[0]} and the candidate {origins[1]}")
     factors = matching.matching_factors(sides[0], sides[1], ys)
-    both = pd.concat(sides)
+    both = pd.concat(runs.dropna(axis=1, how="all") for runs in sides)  # or pandas 2 would warn
+    both = both.reindex(columns=sides[0].columns.union(sides[1].columns, sort=False))
     cells = _cells(both, len(baseline), factors, ys, sequential)
     judged = {key: _judged(cell, ys) for key, cell in cells.items()}
     rows, settling = _judge(cells, judged, metrics, tolerance, sequential)
