@@ -67,7 +67,7 @@ def crossovers() -> dict[str, tuple[Curve, float | None]]:
         "four times steeper above": (lambda x: np.log(350 / x) * np.where(x > 350, 1.2, 0.3), 350),
         "beyond the range": (lambda x: 0.4 * np.log(6000 / x), None),
         "always 20% apart": (lambda x: 0 * x + np.log(1.2), None),
-        "no difference": (lambda x: 0 * x, None),
+        "alike (any decision is false)": (lambda x: 0 * x, None),
     }
 
 
@@ -166,7 +166,7 @@ def show(rows: dict[str, dict[str, float]]) -> None:
     print(pd.DataFrame(rows).T.round(1).to_string(na_rep=""), flush=True)
 
 
-def main(studies: int = 300, seed: int = 1) -> None:
+def main(studies: int = 200, seed: int = 1) -> None:
     print(f"Simulated: {studies} studies a row. Runs differ by {NOISE.std():.0%}.")
     show({name: crossover_row(*case, studies, seed) for name, case in crossovers().items()})
     show({name: rate_row(studies, seed, **case) for name, case in capacities().items()})

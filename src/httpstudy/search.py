@@ -4,7 +4,9 @@ import itertools
 import math
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,13 +136,8 @@ class _Curve:
         if name.startswith("latency_p"):
             share = float(name.removeprefix("latency_p")[:-2].replace("_", ".")) / 100
             for run in values.index[values.isna()]:
-                for path in (self.sitting.store.folder / run).glob("client.*"):
-                    try:
-                        log = read_requests(path)
-                    except DataError:  # a summary, or counts per interval
-                        continue
-                    counted = log["ok"] & ~(log["end_s"] > numbers(runs, "duration_s")[run])
-                    values[run] = log.loc[counted, "latency_s"].quantile(share)
+                folder = self.sitting.store.folder / run
+                values[run] = _percentile(folder, share, numbers(runs, "duration_s")[run])
         return values
 
 
@@ -160,7 +157,8 @@ def search(sitting: Sitting, say: Callable[[str], None]) -> list[str]:
 
 
 def _curves(sitting: Sitting) -> list[_Curve]:
-    plan, curves = sitting.store.plan, {}
+    plan = sitting.store.plan
+    curves: dict[str, _Curve] = {}
     for condition in plan.conditions:
         if wanted := condition.search:
             key = str(_fixed_factors(condition, wanted.between))
@@ -180,6 +178,17 @@ def _fixed_factors(condition: Condition, *others: str) -> dict[str, str]:
     levels = {"scenario": condition.scenario, **condition.factors}
     moving = (condition.search.factor, *others)
     return {name: neutral_paths(str(each)) for name, each in levels.items() if name not in moving}
+
+
+def _percentile(folder: Path, share: float, duration_s: float) -> float:
+    """Of the latencies in a run's log, of which a row may stand for several requests."""
+    for path in folder.glob("client.*"):
+        with suppress(DataError):  # a summary has no single requests
+            log = read_requests(path).sort_values("latency_s")
+            log = log[log["ok"] & ~(log["end_s"] > duration_s)]
+            ranks = numbers(log, "requests").fillna(1).cumsum()
+            return float(log.loc[ranks >= share * ranks.max(), "latency_s"].min())
+    return math.nan
 
 
 def _has_fault(step: _Step) -> bool:
@@ -220,8 +229,6 @@ def _answer(curve: _Curve) -> tuple[dict[str, Any], str]:
         leads = f"{{}} is {'ahead' if better else 'higher'} in {wording.name(wanted.metric)}"
     below, above = states[::-1] if found.side > 0 else states
     row |= {name: getattr(found, name) for name in ("estimate", "low", "high", "verdict")}
-    if found.verdict != "found":
-        row["estimate"] = None
     if found.verdict != "inconclusive":
         row |= {"below": below, "above": above if found.verdict == "found" else below}
 

@@ -20,7 +20,7 @@ mode = "reuse"
 server = "api"
 request = "read"
 connections = 2
-duration_s = 0.2
+duration_s = 0.1
 warmup_s = 0
 build = ["old", "new"]
 [scenarios.api.search]
@@ -128,6 +128,16 @@ def test_a_search_that_keeps_failing_stops_and_forgets_it_once_mended(searched, 
 def test_a_metric_that_no_run_gives_is_named(searched):
     _, (said,), _ = searched(CROSSOVER.replace("latency_p99_s", "page_load_s"), crossing)
     assert said.endswith("gave no page_load_s")
+
+
+@pytest.mark.parametrize(("share", "latency_s"), [(0.95, 0.01), (0.999, 0.2)])
+def test_a_percentile_weighs_the_rows_of_an_interval_log(tmp_path, share, latency_s):
+    from httpstudy.search import _percentile
+    from httpstudy.testbed.client_log import INTERVAL_HEADER
+
+    rows = ["0,1,0.2,3,0,9,200,h2,", "0,1,0.01,97,1,9,200,h2,", "0,1,5,50,0,0,,h2,timeout"]
+    (tmp_path / "client.csv").write_text("\n".join([INTERVAL_HEADER, *rows, ""]))
+    assert _percentile(tmp_path, share, duration_s=1) == latency_s
 
 
 def test_a_search_keeps_to_its_most_runs(searched):

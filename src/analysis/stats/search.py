@@ -18,6 +18,7 @@ _MISFIT = 0.4
 _KINK = 3  # one side's slope over the other's, where the curve bends
 _PLATEAU = 3  # its height where it levels off
 _TAIL = 0.02  # left out on each side. Less than 2.5%, as a search ends when it looks precise.
+_TAIL_OF_SIDES = 0.004  # less still: a slow spell cancels in a pair, but sways several lone runs
 _DOUBT = 0.005  # the most probability that a verdict on the range may leave to its opposite
 _FEWEST = 8  # values before any verdict
 _AIMS = (0.5, 0.04, 0.96)  # the quantiles of the crossing at which to measure, in turn
@@ -65,7 +66,8 @@ def locate(
     posterior /= posterior.sum()
 
     mass = posterior.sum(axis=0)
-    shares = (_TAIL, 0.5, 1 - _TAIL, _AIMS[len(values) % len(_AIMS)])
+    tail = _TAIL if np.isfinite(values).any() else _TAIL_OF_SIDES
+    shares = (tail, 0.5, 1 - tail, _AIMS[len(values) % len(_AIMS)])
     low, middle, high, aim = np.interp(shares, np.append(0, mass.cumsum()), edges)
     side = 1 if (posterior[0] - posterior[1]) @ np.sign(start - crossings) > 0 else -1
     enough, within = len(values) >= _FEWEST, mass[outside == 0].sum()
@@ -74,11 +76,10 @@ def locate(
     estimate, lower, upper = (
         math.exp(at) if enough and start <= at <= end else None for at in (middle, low, high)
     )
-    verdict = "found" if enough and within > 1 - _DOUBT else "inconclusive"
-    done = enough and high - low <= wanted
-    return Finding(
-        verdict, estimate, lower, upper, side, None if done else _rung(aim, span, wanted)
-    )
+    next_level = None if enough and high - low <= wanted else _rung(aim, span, wanted)
+    if lower and upper and within > 1 - _DOUBT:
+        return Finding("found", estimate, lower, upper, side, next_level)
+    return Finding("inconclusive", None, lower, upper, side, next_level)
 
 
 def _shapes(z: np.ndarray) -> np.ndarray:
@@ -94,11 +95,12 @@ def _log_likelihood(z: np.ndarray, which: np.ndarray, values: np.ndarray) -> np.
 
     def summed(terms: np.ndarray, per_value: np.ndarray) -> np.ndarray:
         per_level = np.bincount(which, per_value).astype("float32")
-        return (terms.reshape(-1, len(per_level)) @ per_level).reshape(z.shape[:2]).astype(float)
+        return np.asarray(terms.reshape(-1, len(per_level)) @ per_level, float).reshape(z.shape[:2])
 
     if (sides := np.sign(values) * np.isinf(values)).any():
         half = 0.85 * z * np.sqrt(weight)  # of the log odds: so scaled, they are near the normal's
-        total += mirror * summed(half, sides) - summed(np.log(2 * np.cosh(half)), abs(sides))
+        total += mirror * summed(half, sides)
+        total -= summed(np.log(1 + np.exp(2 * half)) - half, abs(sides))
     if n := (known := np.isfinite(values)).sum():
         # The noise's deviation is integrated out by Laplace's method, under Jeffreys' prior.
         y = np.where(known, values, 0)
