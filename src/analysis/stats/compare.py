@@ -42,7 +42,7 @@ def compare(
         _checked(name, runs, ys, sequential)
         for name, runs in zip(_SIDES, (baseline, candidate), strict=True)
     ]
-    metrics = _directions(ys, tolerance, better)
+    metrics = directions(ys, tolerance, better)
     origins = [origin_of(runs) for runs in sides]
     if origins[0] != origins[1]:
         raise DataError(f"the baseline is {origins[0]} and the candidate {origins[1]}")
@@ -74,7 +74,7 @@ def compare(
     )  # fmt: skip
 
 
-def _directions(
+def directions(
     names: Sequence[str], tolerance: float, better: Direction | None
 ) -> dict[str, Direction]:
     """Which way each metric is better. Among several, `better` is for those of unknown way."""
