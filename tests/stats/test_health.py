@@ -131,6 +131,15 @@ def test_drift_is_harmless_only_where_the_repetitions_took_turns(rng):
     assert "drift" in drifting(runs.assign(repetition=runs.index))
 
 
+def test_a_drift_to_zero_has_a_direction_but_no_per_cent(rng):
+    runs = simulated.sweep(rng, noise=0.01)
+    runs[Y] *= np.linspace(1, 0, len(runs))
+    said = [
+        text for text in anova(runs, Y, ["protocol", "file_size_kb"]).warnings if "drifts" in text
+    ]
+    assert len(said) == 1 and "drifts downwards" in said[0]
+
+
 def starts(rng, repetitions, noise):
     runs = simulated.sweep(rng, repetitions)
     lag = rng.lognormal(0, noise, len(runs))

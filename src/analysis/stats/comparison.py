@@ -28,6 +28,7 @@ COLUMNS = (
 )  # fmt: skip
 SHARES = {failures.REQUESTS: "share of failed requests", failures.RUNS: "share of failed runs"}
 _MOST_DRAWN = 60
+_PAIRED_AWAY = ("busy machine", "drift", "dependence", "blocked")  # these only widen the bounds
 
 
 def metric_name(metric: str) -> str:
@@ -71,6 +72,7 @@ class Comparison(Result):
                 raise AttributeError(name)
             cells = zip(self.table["metric"], self.cells, strict=True)
             found = matching.doubts(self.given, self.cell_factors, self.metrics, list(cells))
+            found = [text for text in found if not (self.sequential and text.kind in _PAIRED_AWAY)]
             return vars(self).setdefault(name, tuple(dict.fromkeys([*self.notes, *found])))
 
     @cached_property

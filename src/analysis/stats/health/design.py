@@ -38,7 +38,8 @@ def missing_cells(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
             for values in itertools.islice(gaps, 3)
         ]
         counts = pd.Series(cell_numbers(rows, cell)).value_counts()
-        short += int((counts < counts.mode().max()).sum())
+        if "pairing" not in runs:  # a gate repeats each cell as often as it needs
+            short += int((counts < counts.mode().max()).sum())
     faults = []
     if absent:
         faults.append(f"{wording.count(absent, 'cell')} with no run ({'; '.join(examples[:3])})")

@@ -125,10 +125,13 @@ def _spread_checks(runs: pd.DataFrame, cell: Sequence[str], y: str) -> list[Chec
             "a condition's first run to its last",
             len(table) / table["cell"].nunique() - 1,
         )
+    change = f"by {per_run * steps:+.1%}"
+    if table["y"].min() <= 0 or abs(per_run * steps) >= 1:  # no share of a median would fit
+        change = "upwards" if slope > 0 else "downwards"
     drift, dependence = [
         _tested(
             "drift",
-            f"From {stretch}, the {metric} drifts by {per_run * steps:+.1%}",
+            f"From {stretch}, the {metric} drifts {change}",
             2 * scipy.stats.t.sf(abs(t), df),
             abs(per_run) * len(runs),
             "Compare only within shuffled repetitions, and look for what changed on the machine.",
