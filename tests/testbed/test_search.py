@@ -168,8 +168,8 @@ def test_a_faulty_search_is_refused(searched, old, new, cause):
 
 def test_a_real_server_that_takes_20_ms_never_answers_within_10(bench):
     plan = PLAN.replace('["old", "new"]', '"slow"')
-    plan += "range = [50, 2000]\nwidth_percent = 100\ntarget = { latency_p95_s = 0.01 }"
-    assert "is missed from 50 to 2,000" in bench.measure(plan)
+    plan += "range = [50, 9000]\ntarget = { latency_p95_s = 0.01 }"
+    assert "is missed from 50 to 9,000" in bench.measure(plan)
     runs = load_runs(bench.study)
     assert (len(runs), runs.attrs["notes"]) == (len(bench.rows()), ())
     assert bench.processes() == []
