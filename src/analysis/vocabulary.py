@@ -143,6 +143,8 @@ FACTS = (
     "client_cores",
     "other_cpu_cores",  # what the rest of the machine took meanwhile
     "sent_share",  # of an open loop's planned load
+    "searched",  # the factor whose level a search chose
+    "search_width",  # of the interval that it was after
     "link_rtt_ms",  # these three are what the run's `network` was set to
     "link_down_mbit_per_s",
     "link_loss_percent",  # towards the client

@@ -16,6 +16,7 @@ _FACTORS = {
     "udp_buffer_kib": ("UDP receive buffer", "KiB"),
     "failed_percent": ("failures", "%"),
     "link_loss_percent": ("packet loss", "%"),
+    "fixed_rate_per_s": ("planned rate", "requests/s"),
     "users": ("users", "users"),
     "keep_alive_s": ("keep-alive timeout", "s"),
     "memory_limit_mib": ("memory limit", "MiB"),

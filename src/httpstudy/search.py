@@ -18,9 +18,10 @@ from analysis.runs.export import write_table
 from analysis.stats.direction import better_direction
 from analysis.stats.flags import fell_short, numbers
 from analysis.stats.search import Finding, locate
-from httpstudy.testbed.conditions import FIXED_RATE, Condition
+from httpstudy.testbed.conditions import Condition
 from httpstudy.testbed.measurement import Sitting
 from httpstudy.testbed.neutral import neutral_paths
+from httpstudy.testbed.plan import Plan
 from httpstudy.testbed.plan_search import FAILED, Search
 from httpstudy.testbed.schedule import Slot
 
@@ -121,7 +122,7 @@ class _Curve:
             over = (
                 seen[n].item() * s > limit * s for (n, limit), s in zip(target, signs, strict=True)
             )
-            missed = any(over) or _fell_short(runs)
+            missed = any(over) or fell_short(runs).any()
             return _Step(level, math.inf if missed else -math.inf, "", limited and missed)
         first, second = seen[self.search.metric].clip(lower=0).to_numpy()
         with np.errstate(divide="ignore"):
@@ -141,35 +142,35 @@ class _Curve:
         return values
 
 
-def search(sitting: Sitting, say: Callable[[str], None]) -> list[str]:
-    """Finish every search, write `search.csv`, and give a sentence for each answer.
+def search(sitting: Sitting, say: Callable[[str], None]) -> tuple[list[str], bool]:
+    """Finish every search, write `search.csv`, and give the answers and whether any failed.
 
     The searches take turns, so that a slow spell of the machine falls on all of them.
     """
-    curves = _curves(sitting)
+    plan = sitting.store.plan
+    curves = [_Curve(sitting, each[0].search, each) for each in sides_of(plan) if each[0].search]
     going, again = curves, True
     while going := [curve for curve in going if curve.advance(say, again)]:
         again = False
     rows, sentences = zip(*map(_answer, curves), strict=True)
     table = pd.DataFrame([curve.factors for curve in curves]).join(pd.DataFrame(rows))
     write_table(table, sitting.store.folder / "search.csv")
-    return list(sentences)
+    return list(sentences), any(row["verdict"] == "failed" for row in rows)
 
 
-def _curves(sitting: Sitting) -> list[_Curve]:
-    plan = sitting.store.plan
-    curves: dict[str, _Curve] = {}
-    for condition in plan.conditions:
-        if wanted := condition.search:
-            key = str(_fixed_factors(condition, wanted.between))
-            curves.setdefault(key, _Curve(sitting, wanted, [])).sides.append(condition)
-    for curve in curves.values():
-        first, (factor, between) = curve.sides[0], (curve.search.factor, curve.search.between)
-        if factor not in first.factors:
-            raise DataError(f"cannot search {first}: {factor} would change nothing", plan.path)
-        if between and len(curve.sides) != 2:
+def sides_of(plan: Plan) -> list[list[Condition]]:
+    """The conditions of each answer. Raises DataError for a search that cannot be made."""
+    found: dict[str, list[Condition]] = {}
+    for each in plan.conditions:
+        if wanted := each.search:
+            if wanted.factor not in each.factors:
+                cause = f"cannot search {each}: {wanted.factor} would change nothing"
+                raise DataError(cause, plan.path)
+            found.setdefault(str(_fixed_factors(each, wanted.between)), []).append(each)
+    for first, *others in found.values():
+        if first.search and (between := first.search.between) and len(others) != 1:
             raise DataError(f"cannot search {first}: nothing differs only in {between}", plan.path)
-    return list(curves.values())
+    return list(found.values())
 
 
 def _fixed_factors(condition: Condition, *others: str) -> dict[str, str]:
@@ -193,15 +194,6 @@ def _percentile(folder: Path, share: float, duration_s: float) -> float:
 
 def _has_fault(step: _Step) -> bool:
     return bool(step.fault)
-
-
-def _fell_short(runs: pd.DataFrame) -> bool:
-    """Where a client does not say how much it sent, its count of requests does."""
-    answered = (
-        runs["requests_ok"] + runs["requests_failed"] + numbers(runs, "connections").fillna(0)
-    )
-    share = answered / (numbers(runs, FIXED_RATE) * numbers(runs, "duration_s"))
-    return bool(fell_short(runs.assign(sent_share=numbers(runs, "sent_share").fillna(share))).any())
 
 
 def _answer(curve: _Curve) -> tuple[dict[str, Any], str]:

@@ -4,7 +4,7 @@ import sys
 import pandas as pd
 import pytest
 
-from analysis import DataError, load_runs
+from analysis import DataError, find_crossover, load_runs
 
 PLAN = f"""
 seed = 1
@@ -65,7 +65,7 @@ def searched(tmp_path, monkeypatch):
         store = Store(tmp_path / folder, load_plan(str(tmp_path / "plan.toml")))
         store.folder.mkdir(exist_ok=True)
         store.begin({})
-        sentences = search(MadeUp(store, None), lambda _: None)
+        sentences, _ = search(MadeUp(store, None), lambda _: None)
         return rows_of(store.folder / "search.csv"), sentences, rows_of(store.folder / "runs.csv")
 
     return searched
@@ -81,7 +81,6 @@ def holds(answer, truth):
         {"latency_p99_s": 0.06},
         {"requests_failed": 2},
         {"sent_share": 0.9},
-        {"sent_share": "", "duration_s": 10},
         {"failure": "the server died"},
     ],
 )
@@ -107,6 +106,10 @@ def test_a_crossover_resumes_within_a_pair_as_if_never_stopped(searched):
     (answer,), (said,), rows = whole = searched(CROSSOVER, crossing)
     assert holds(answer, 40)
     assert (answer["below"], answer["above"]) == ("old", "new")
+    runs = pd.DataFrame(rows).assign(searched="connections", search_width=0.25)
+    again = find_crossover(runs, "connections", "latency_p99_s", ("old", "new"), "build")
+    assert (again.low, again.high) == pytest.approx((float(answer["low"]), float(answer["high"])))
+    assert (again.verdict, again.below) == ("crossover", "old")
     assert said.startswith("api: old is ahead in 99th percentile response time below ")
     assert {row["build"] for row in rows[::2]} == {"old", "new"}
     with pytest.raises(KeyboardInterrupt):

@@ -18,10 +18,13 @@ from analysis.stats.marks import HIGHLIGHT, INK, looks
 from analysis.stats.ratios import LogRatio, log_ratio, ratio_columns
 from analysis.stats.result import Result
 from analysis.stats.sample import Sample, nearest, require_columns, take_sample
+from analysis.stats.search import locate
 from analysis.vocabulary import protocol_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Verdict = Literal["crossover", "none", "inconclusive"]
 
 _NEIGHBOURS = np.array([1.0, 2.0, 1.0])
 # Between two sizes the band averages two errors. They are taken to be partly alike, as they are
@@ -55,7 +58,7 @@ class Crossover(Result):
     estimate: float | None
     low: float | None
     high: float | None
-    verdict: Literal["crossover", "none", "inconclusive"]
+    verdict: Verdict
     below: Any
     above: Any
     better: Direction | None
@@ -64,6 +67,7 @@ class Crossover(Result):
     table: pd.DataFrame
     collapses: dict[float, Any]
     pairs: pd.Series  # the ratio by `x` and repetition
+    searched: bool = False
 
     @property
     def sentence(self) -> str:
@@ -105,7 +109,7 @@ class Crossover(Result):
         ratios = self.table.loc[self.table.index > 0, "ratio"]
         logs = np.log(ratios).set_axis(np.log(ratios.index.to_numpy(float)))
         passes = [at for at in _passes_zero(logs) if low and high and low <= at <= high]
-        if len(passes) < 2:
+        if len(passes) < 2 or self.searched:
             return f"{wording.interval(estimate, low, high, wording.unit(self.x))}: {sides}"
         sizes = self._sizes([float(f"{at:.3g}") for at in passes])
         stretch = " to ".join(map(wording.number, (low, high)))
@@ -180,22 +184,41 @@ def find_crossover(
     testable = table["p_value"].notna().any()
     crossings = _crossings(table, shown if testable else side, winner)
     collapses = _collapses(chosen, x, y, by, pair) if better else {}
-    verdict: Literal["crossover", "none", "inconclusive"] = "inconclusive"
+    verdict: Verdict = "inconclusive"
     if testable and crossings:
         verdict = "crossover"
     elif any((shown == sign).any() and (side != -sign).all() for sign in (1, -1)):
         upset = set(collapses.values()) & set(table["lead"])
         verdict = "inconclusive" if upset else "none"
-    _doubt(sample, table, crossings, x)
     rows = sample.rows
     blocks = rows.reindex(columns=["repetition"])["repetition"].astype(str).fillna("")
     wide = rows[y].groupby([rows[x], blocks, rows[by]]).mean()
     pairs = (wide.xs(pair[1], level=2) / wide.xs(pair[0], level=2)).dropna()
+    if searched := "searched" in rows and "search_width" in rows and all(rows["searched"] == x):
+        verdict, crossings = _as_searched(pairs, rows["search_width"].min(), table, winner)
+    else:
+        _doubt(sample, table, crossings, x)
     first = crossings[0]._asdict() if crossings else dict.fromkeys(Crossing._fields)
     return Crossover(
         x=x, y=y, verdict=verdict, better=better, between=pair, crossings=crossings, table=table,
-        collapses=collapses, pairs=pairs, **first, **sample.shared_fields(),
+        collapses=collapses, pairs=pairs, searched=searched,
+        **first, **sample.shared_fields(),
     )  # fmt: skip
+
+
+def _as_searched(
+    pairs: pd.Series, width: float, table: pd.DataFrame, winner: dict[int, Any]
+) -> tuple[Verdict, tuple[Crossing, ...]]:
+    """A search seldom repeats a size, so its runs get its own estimate. Rewrites who leads."""
+    sizes = table.index
+    found = locate(pairs.index.get_level_values(0), np.log(pairs), (sizes[0], sizes[-1]), width)
+    table["lead"] = winner[found.side] if found.verdict == "none" else None
+    if found.verdict != "found" or found.estimate is None:
+        return "none" if found.verdict == "none" else "inconclusive", ()
+    below, above = winner[found.side], winner[-found.side]
+    table.loc[sizes < (found.low or 0), "lead"] = below
+    table.loc[sizes > (found.high or np.inf), "lead"] = above
+    return "crossover", (Crossing(found.estimate, found.low, found.high, below, above),)
 
 
 def _collapses(

@@ -111,6 +111,10 @@ def _measure(args: Namespace) -> int:
 
     if not args.out and not args.dry_run:
         raise DataError("name the study's folder with --out, or use --dry-run")
+    if searching := any(condition.search for condition in plan.conditions):
+        from httpstudy.search import search, sides_of  # which takes a second, for pandas
+
+        sides_of(plan)
     machine = ready_machine(plan, insist=not args.dry_run)
     if args.dry_run:
         store = Store(args.out, plan) if args.out else None
@@ -120,15 +124,15 @@ def _measure(args: Namespace) -> int:
         store = sitting.store
         if slots := remaining(store, args.retry_failed):
             _take(sitting, slots)
-        if any(condition.search for condition in plan.conditions):
-            from httpstudy.search import search
-
-            print("\n".join(search(sitting, partial(print, file=sys.stderr))))
-    failed = sum(bool(row["failure"]) for row in store.rows.values())
-    print(f"{args.out}: {len(store.rows)} runs, {failed} failed")
-    if failed:
+        stuck = False
+        if searching:
+            answers, stuck = search(sitting, partial(print, file=sys.stderr))
+            print("\n".join(answers))
+    failed = [row for row in store.rows.values() if row["failure"]]
+    print(f"{args.out}: {len(store.rows)} runs, {len(failed)} failed")
+    if planned := [row for row in failed if not row.get("searched")]:  # a search allows for its own
         print("runs.csv says why; --retry-failed takes them again")
-    return int(failed > 0)
+    return int(bool(planned) or stuck)
 
 
 def _show_total(plan: "Plan", slots: "list[Slot]") -> None:

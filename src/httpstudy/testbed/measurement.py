@@ -117,6 +117,8 @@ class Sitting:
         row = {"run": slot.run, "scenario": condition.scenario, **factors}
         row |= {"pairing": slot.pairing} if slot.pairing else {}
         row |= {name: f"{value:g}" for name, value in recording.facts.items()}
+        if search := condition.search:
+            row |= {"searched": search.factor, "search_width": f"{search.width:g}"}
         if condition.link:
             faults = self._record["links"][factors["network"]]["fault"], recording.link_fault
             row["link_fault"] = "; ".join(filter(None, faults))
