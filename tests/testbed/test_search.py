@@ -106,7 +106,7 @@ def test_a_crossover_resumes_within_a_pair_as_if_never_stopped(searched):
     (answer,), (said,), rows = whole = searched(CROSSOVER, crossing)
     assert holds(answer, 40)
     assert (answer["below"], answer["above"]) == ("old", "new")
-    runs = pd.DataFrame(rows).assign(searched="connections", search_width=0.25)
+    runs = pd.DataFrame(rows).assign(searched="connections", search_width=1)
     again = find_crossover(runs, "connections", "latency_p99_s", ("old", "new"), "build")
     assert (again.low, again.high) == pytest.approx((float(answer["low"]), float(answer["high"])))
     assert (again.verdict, again.below) == ("crossover", "old")

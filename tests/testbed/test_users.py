@@ -102,7 +102,7 @@ active_think = "off"
     ("scenario", "message"),
     [
         ('protocol = "h2"\npolicy = "pipelined"', "h2 needs one of persistent, early_close"),
-        ('protocol = "h2"\ncertificate = "none"', "without a certificate"),
+        ('protocol = "h3"\ncertificate = "none"', "h3 needs TLS"),
         ('protocol = "h1.0"\nmode = "reuse"\nconnections = 1', "cannot speak h1.0"),
         ('protocol = "h1.1"\nconnections = 8', "would change nothing"),
     ],
