@@ -8,7 +8,7 @@ READY := $(if $(filter .venv,$(ENV)),.venv/ready)
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
 
-.PHONY: report lab test tools bench outputs pins
+.PHONY: report lab test tools bench trials outputs pins
 
 report: $(READY)
 	"$(BIN)/httpstudy" report $(if $(STUDY),"$(STUDY)") --out build/report
@@ -38,6 +38,14 @@ bench: $(READY)
 	"$(BIN)/python" benchmarks/anova.py
 	"$(BIN)/python" benchmarks/notebooks.py
 	"$(BIN)/python" benchmarks/redraw.py
+
+# How often the gate and the searches are right. The real trials take an hour on an idle machine.
+trials: $(READY)
+	"$(BIN)/python" benchmarks/verdicts.py
+	"$(BIN)/python" benchmarks/search.py
+	"$(BIN)/python" benchmarks/pairing.py
+	"$(BIN)/python" benchmarks/gate.py
+	"$(BIN)/python" benchmarks/gate.py 3 requests_per_s latency_p50_s latency_p99_s
 
 # What is committed but computed: each study's reduced table, and the notebooks' outputs.
 outputs: $(READY)

@@ -135,6 +135,14 @@ def test_a_broken_link_is_found(tmp_path):
     assert broken_links(page) == ["b.md", "#two"]
 
 
+def test_the_manuals_plan_of_a_service_is_read(tmp_path):
+    plans = pytest.importorskip("httpstudy.testbed.plan")
+    (tmp_path / "item.json").write_text("{}")
+    blocks = re.findall(r"(?ms)^```toml\n(.*?)^```", read("docs/services.md"))
+    (tmp_path / "plan.toml").write_text("".join(blocks))
+    assert len(plans.load_plan(str(tmp_path / "plan.toml")).conditions) == 4
+
+
 def test_the_tutorial_leads_from_wrk_files_to_a_figure(tmp_path):
     """The recorded files stand in for the reader's own, which the `bash` block records."""
     shutil.copytree(ROOT / "docs/wrk", tmp_path / "results")
