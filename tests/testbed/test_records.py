@@ -119,3 +119,4 @@ def test_only_this_machines_folders_are_neutralised():
 
     text = '--root=/tmp/a/www "/tmp/b" /usr/lib/libc.so https://h/tmp/x {root}/tmp/x /no-folder/y'
     assert neutral_paths(text) == text.replace("/tmp/a/", "/.../").replace("/tmp/b", "/.../b")
+    assert neutral_paths('"/tmp/a?b=1,2" /tmp/c', ["/tmp/a?b=1,2"]) == '"/tmp/a?b=1,2" /.../c'

@@ -153,6 +153,25 @@ def test_a_running_server_is_trusted_only_as_the_plan_says(api):
     assert api.seen() == {("GET", "/v1?a=b", None, None, b"")} and server.poll() is None
 
 
+def test_a_secret_in_a_url_stays_out_of_a_clients_output(api, need):
+    need("wrk")
+    command = [sys.executable, api.plan.with_name("api.py"), "0", "old"]
+    api.started.append(server := subprocess.Popen(command, stdout=subprocess.PIPE))
+    api.measure(f"""
+        repetitions = 1
+        servers.api.url = "http://127.0.0.1:{int(server.stdout.readline())}/{{env:API_TOKEN}}"
+        [scenarios.api]
+        server = "api"
+        client = "wrk"
+        protocol = "h1.1"
+        connections = 1
+        duration_s = 1
+        warmup_s = 0
+    """)
+    assert "/{env:API_TOKEN}" in (api.study / "runs/0001/client.txt").read_text()
+    assert not any(TOKEN.encode() in data for data in api.files().values())
+
+
 GATE = PLAN + 'build = ["old", "new", "heavy", "broken"]\nrequest = ["read", "write"]'
 
 

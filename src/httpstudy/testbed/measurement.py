@@ -102,10 +102,14 @@ class Sitting:
         condition = slot.condition
         factors = {name: neutral_paths(str(level)) for name, level in condition.factors.items()}
         if recording.output is not None:
+            server = self.store.plan.servers[condition.server]  # a client is told its url alone
+            secrets = condition.variables.union(
+                server.variables if isinstance(server, Running) else ()
+            )
             try:
-                _keep_output(recording, recording.output, condition)
+                _keep_output(recording, recording.output, condition, secrets)
             except RunFailed as failure:
-                said = hide(recording.output, condition.variables)[-2000:]
+                said = hide(recording.output, secrets)[-2000:]
                 recording.failure, recording.files = (
                     str(failure),
                     {"client.log": neutral_message(said)},
@@ -125,9 +129,11 @@ class Sitting:
         return row | {"repetition": str(slot.repetition), "failure": recording.failure}
 
 
-def _keep_output(recording: Recording, text: str, condition: Condition) -> None:
+def _keep_output(
+    recording: Recording, text: str, condition: Condition, secrets: frozenset[str]
+) -> None:
     """Keep a client's output without secrets, once it is seen to hold the same measurement."""
-    kept = neutral_paths(hide(text, condition.variables))
+    kept = neutral_paths(hide(text, secrets))
     with TemporaryDirectory() as folder:
 
         def values_of(content: str) -> dict[str, Any]:
@@ -137,7 +143,7 @@ def _keep_output(recording: Recording, text: str, condition: Condition) -> None:
         try:
             values = values_of(text)
         except DataError as error:
-            cause = hide(error.cause, condition.variables)
+            cause = hide(error.cause, secrets)
             raise RunFailed(f"the client's output cannot be read: {cause}") from None
         try:
             same = kept == text or values_of(kept) == values

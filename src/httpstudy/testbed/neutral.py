@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+from collections.abc import Collection
 from functools import cache
 
 _SYSTEM = {"bin", "dev", "etc", "lib", "lib32", "lib64", "proc", "sbin", "sys", "usr"}
@@ -20,8 +21,10 @@ def neutral_path(path: str) -> str:
     return f"/.../{parts[-1]}" if len(parts) > 2 and _is_private(parts[1]) else path
 
 
-def neutral_paths(text: str) -> str:
-    return _PATH.sub(lambda match: neutral_path(match[0]), text)
+def neutral_paths(text: str, besides: Collection[str] = ()) -> str:
+    """`besides` are the paths of URLs, which may look like this machine's, as /home/feed does."""
+    kept = {found[0] for path in besides for found in _PATH.finditer(path)}
+    return _PATH.sub(lambda match: match[0] if match[0] in kept else neutral_path(match[0]), text)
 
 
 def neutral_message(text: str) -> str:

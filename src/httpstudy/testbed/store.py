@@ -143,8 +143,9 @@ class Store:
         self._write_provenance()
         stored = self.folder / "plan.toml"
         if not stored.exists() or (extended and not stored.samefile(self.plan.path)):
+            asked = {each.request.path for each in self.plan.conditions if each.request}
             with replacing(stored) as scratch:
-                scratch.write_bytes(neutral_paths(self.plan.text).encode())
+                scratch.write_bytes(neutral_paths(self.plan.text, asked).encode())
 
     def next_run(self, ahead: int = 0) -> str:
         """A free folder for a run that no schedule foresees, or the one `ahead` of it."""
