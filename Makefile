@@ -7,6 +7,8 @@ READY := $(if $(filter .venv,$(ENV)),.venv/ready)
 
 export PATH := $(BIN):$(CURDIR)/.tools/bin:$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
+# Containers often set this, and each of the tests' many processes would then compile anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: report lab test tools bench trials outputs pins
 
