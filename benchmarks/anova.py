@@ -20,7 +20,11 @@ def main() -> int:
     runs = pd.DataFrame({"protocol": np.array(["h2", "h3"])[row % 2], "connections": row // 2 % 50})
     runs["requests_per_s"] = np.random.default_rng(0).lognormal(7 + 0.01 * (row % 100), 0.1)
     missed = False
-    for repetitions in (0, 1000, 5000):  # none, the most that are blocks, and one run in each cell
+    for repetitions in (
+        0,
+        1000,
+        5000,
+    ):  # none, blocks of five samples a cell, and too many for blocks
         given = runs.assign(repetition=row * repetitions // RUNS) if repetitions else runs
         start = time.perf_counter()
         repr(anova(given, "requests_per_s", ["protocol", "connections"]))

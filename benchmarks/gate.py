@@ -1,12 +1,10 @@
 """Real trials of the gate beside a process that takes CPU in bursts: gate.py [TRIALS [METRIC ...]].
 
-After each gate on CPU per request, two other ways get the time that the gate took: one wrk run for
-each build and route with a threshold of 5% on the rate, and the first release's `compare` on the
-CPU per request of runs in turns. The latter comes from git's history.
+After each gate on CPU per request, a simpler way gets the time that the gate took: one wrk run for
+each build and route, with a threshold of 5% on the rate.
 """
 
 import json
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -18,9 +16,8 @@ from noisy import neighbour, write_plan
 
 from analysis import load_runs
 
-CPU, RELEASE = "cpu_s_per_request", "bfbbc5e"
+CPU = "cpu_s_per_request"
 HTTPSTUDY = str(Path(sys.executable).with_name("httpstudy"))
-RUN_S = 1.55  # of one run of the plan, with its start
 
 
 def run(*command, **options):
@@ -56,19 +53,7 @@ def threshold(folder, build, seconds):
     return "regression" if (rates[build] < 0.95 * rates["old"]).any() else "no regression"
 
 
-def released(folder, build, seconds, source):
-    runs = measured(folder, "turns", build, repetitions=max(3, round(seconds / 4 / RUN_S)))
-    runs[["request", "build", "repetition", "started_at", CPU]].to_csv(
-        f"{folder}/t.csv", index=False
-    )
-    main = "import sys, analysis.cli as cli; sys.exit(cli.main())"
-    arguments = "compare", "build=old", f"build={build}", "--study=t.csv", f"--metric={CPU}"
-    env = os.environ | {"PYTHONPATH": f"{source}/src"}
-    said = run(sys.executable, "-c", main, *arguments, "--format=json", cwd=folder, env=env)
-    return json.loads(said)["verdict"]
-
-
-def trials(count, metrics, source):
+def trials(count, metrics):
     for build in ("new", "more_work"):
         verdicts, times, worst = Counter(), [], []
         for seed in range(count):
@@ -77,7 +62,6 @@ def trials(count, metrics, source):
                 ways = {"gate": found["verdict"]}
                 if metrics == [CPU]:
                     ways["wrk"] = threshold(folder, build, found["seconds"])
-                    ways["released compare"] = released(folder, build, found["seconds"], source)
             verdicts.update(ways.items())
             times.append(found["seconds"])
             worst += [cell for cell in found["cells"] if cell["request"] == "write"]
@@ -99,7 +83,5 @@ def trials(count, metrics, source):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as source:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "src"])
-        subprocess.run(["tar", "-xC", source], input=archive, check=True)
-        trials(int(sys.argv[1]) if sys.argv[1:] else 20, sys.argv[2:] or [CPU], source)
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 20
+    trials(count, sys.argv[2:] or [CPU])

@@ -14,10 +14,10 @@ import pandas as pd
 from noisy import neighbour, write_plan
 
 from analysis import load_runs
-from httpstudy.testbed.machine import Machine
-from httpstudy.testbed.measurement import Sitting
+from httpstudy.testbed.measurement import Recorder
 from httpstudy.testbed.plan import load_plan
 from httpstudy.testbed.schedule import Slot
+from httpstudy.testbed.stage.machine import Machine
 from httpstudy.testbed.store import Store
 
 PAIRS = 12
@@ -38,12 +38,12 @@ def log_ratios(folder, build, keys):
     plan = load_plan(write_plan(folder, build=["old", build], request="write", **keys))
     store = Store(Path(folder, "study"), plan, {"trial": build})
     store.folder.mkdir()
-    sitting = Sitting(store, Machine.survey())
+    recorder = Recorder(store, Machine.survey())
     for pair in range(PAIRS):
         sides = plan.conditions[:: 1 if pair % 2 else -1]
-        sitting.take(*(Slot(store.next_run(n), pair, c, "together") for n, c in enumerate(sides)))
+        recorder.take(*(Slot(store.next_run(n), pair, c, "together") for n, c in enumerate(sides)))
         for side in sides:
-            sitting.take(Slot(store.next_run(), pair, side, "turns"))
+            recorder.take(Slot(store.next_run(), pair, side, "turns"))
     logs = np.log(load_runs(store.folder).set_index(["build", "pairing", "repetition"])[METRICS])
     return (logs.loc[build] - logs.loc["old"]).groupby("pairing")
 

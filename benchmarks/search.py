@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import analysis
-from analysis.stats.crossover import Crossover
+from analysis.estimators.crossover import Crossover
 from analysis.stats.search import Finding, locate
 from analysis.vocabulary import FACTORS
 

@@ -7,18 +7,17 @@ The noise is resampled from the CPU per request of the bundled `thesis` and `han
 
 import math
 import sys
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from analysis import bundled, load_runs
-from analysis.stats.cells import Values
-from analysis.stats.factors import cell_numbers, design_factors
-from analysis.stats.losses import shared
-from analysis.stats.margins import critical
-from analysis.stats.shared_variance import independent_df, moderated
+from analysis.design.cells import cell_numbers
+from analysis.design.roles import design_of
+from analysis.stats.contrast import contrast
+from analysis.stats.intervals import Confidence
+from analysis.stats.shared_variance import with_shared_noise
 
 Y, TOLERANCE, MOST_PAIRS = "cpu_s_per_request", 0.05, 60
 SHAPES = "even", "uneven", "skewed"
@@ -30,7 +29,7 @@ def residuals() -> np.ndarray:
     tables = []
     for name in ("thesis", "handshake"):
         runs = load_runs(bundled.study(name)).query(f"{Y} > 0")
-        runs["cell"] = cell_numbers(runs, design_factors(runs, Y))
+        runs["cell"] = cell_numbers(runs, design_of(runs, metrics=[Y]).cell)
         tables.append(np.log(runs.pivot(index="cell", columns="repetition", values=Y).dropna()))
     logs = np.vstack(tables)
     return (logs - logs.mean(axis=1, keepdims=True)) * math.sqrt(5 / 4)
@@ -56,7 +55,7 @@ def gate(ratios: np.ndarray) -> pd.DataFrame:
     n = np.arange(1, ratios.shape[2] + 1)
     mean = ratios.cumsum(axis=2) / n
     variance = ((ratios**2).cumsum(axis=2) - n * mean**2).clip(min=0) / np.maximum(n - 1, 1)
-    margin = critical(n - 1, ratios.shape[1], sequential=True) * np.sqrt(variance / n)
+    margin = Confidence(ratios.shape[1], sequential=True).margin(np.sqrt(variance / n), n - 1)
     gap = mean - math.log1p(TOLERANCE)
     worse, within = (
         np.where(shown.any(axis=2), shown.argmax(axis=2) + 1, np.inf)
@@ -93,25 +92,17 @@ def gate_rates(ratios: np.ndarray) -> dict[str, float]:
     }
 
 
-def margins_now(ratios: np.ndarray) -> np.ndarray:
-    """The margins of plain `compare` for one study's cells."""
-    blocks = np.arange(ratios.shape[1])
-    _, variance, n, df = np.array(shared([Values(0 * row, row, blocks) for row in ratios])).T
-    return critical(df, len(ratios), sequential=False) * np.sqrt(variance / n)
+def misses(ratios: np.ndarray) -> bool:
+    """Whether the bounds of plain `compare` miss the truth in some cell of one study."""
+    baseline = dict.fromkeys(range(ratios.shape[1]), 1.0)
+    cells = [contrast(baseline, dict(enumerate(np.exp(logs)))) for logs in ratios]
+    bounds = [cell.ratio(Confidence(len(cells))) for cell in with_shared_noise(cells)]
+    return any(not low <= 1 <= high for _, low, high in bounds)
 
 
-def margins_before(ratios: np.ndarray) -> np.ndarray:
-    """The same with Smyth's moderation as it stands, which the first release used."""
-    cells, n = ratios.shape
-    variance, df = moderated(ratios.var(axis=1, ddof=1), np.full(cells, n - 1.0))
-    df = np.minimum(df, max(independent_df(pd.DataFrame(ratios.T)), n - 1))
-    return critical(df, cells, sequential=False) * np.sqrt(variance / n)
-
-
-def missed(ratios: np.ndarray, margins: Callable[[np.ndarray], np.ndarray]) -> tuple[float, float]:
-    """Per cent of the studies in which some cell's bounds miss, and the median margin."""
-    found = np.array([margins(study) for study in ratios])
-    return 100 * (np.abs(ratios.mean(axis=2)) > found).any(axis=1).mean(), np.median(found)
+def missed(ratios: np.ndarray) -> float:
+    """Per cent of the studies in which some cell's bounds miss."""
+    return 100 * float(np.mean([misses(study) for study in ratios]))
 
 
 def main(studies: int = 4000) -> None:
@@ -131,10 +122,9 @@ def main(studies: int = 4000) -> None:
     for shape in SHAPES:
         for cells, pairs in ((1, 5), (2, 5), (5, 3), (5, 5), (20, 3), (20, 5), (20, 10)):
             ratios = noise(rng, real, (studies // 2, cells, pairs), shape)
-            before, now = (missed(ratios, margins) for margins in (margins_before, margins_now))
-            rows.append([shape, cells, pairs, before[0], now[0], now[1] / before[1]])
+            rows.append([shape, cells, pairs, missed(ratios)])
     print(f"\nSimulated: {studies // 2:,} studies each. Per cent in which any bounds miss.")
-    names = ["noise", "cells", "repetitions", "before", "now", "width now ÷ before"]
+    names = ["noise", "cells", "repetitions", "missed"]
     print(pd.DataFrame(rows, columns=names).round(2).to_string(index=False))
 
 

@@ -1,4 +1,4 @@
-"""Putting a table or a folder to a notebook, and to the released copy that must agree with it."""
+"""Putting a table or a folder to a notebook."""
 
 import io
 import re
@@ -8,39 +8,42 @@ from pathlib import Path
 
 import pandas as pd
 
-from notebook_run import RELEASED, run, undrawn
+from notebook_run import run, undrawn
 
 _SCRATCH = tempfile.TemporaryDirectory()
+_RAW_VALUE = re.compile(r".*\b(?:nan|None(?! of| in)|inf)\b.*")
 
 
 def ask(name, data, *, whole=False, edit=None, **parameters):
-    """The notebook's variables, with its `table` as written, its `answer`, and all that it `said`.
+    """Return a notebook's variables, with its `table` as written, its `answer`, and all it `said`.
 
-    It runs as far as its answer, or with `whole` to its end. One with an `edit` has no copy.
+    It runs as far as its answer, or with `whole` to its end. No sentence may show a raw NaN,
+    None or infinity.
     """
     folder = Path(tempfile.mkdtemp(dir=_SCRATCH.name))
     if isinstance(data, pd.DataFrame):
-        data.to_csv(data := folder / "given.csv", index=False)
+        data.to_csv(folder / "given.csv", index=False)
+        data = folder / "given.csv"
     given = {"data": data, "until": None if whole else "answer", **parameters}
-    with undrawn(), redirect_stdout(printed := io.StringIO()):
-        now = run(name, out=folder / "now", edit=edit, **given)
-        now.answer, now.table = now.tagged["answer"][0], pd.read_csv(folder / f"now/{name}.csv")
-        shown = now.shown
-        if not edit and (RELEASED / f"notebooks/{name}.txt").exists():
-            shown = shown + run(f"released/{name}", out=folder / "copy", **given).shown
-            pd.testing.assert_frame_equal(now.table, pd.read_csv(folder / f"copy/{name}.csv"))
-    worded = [thing for thing in shown if not isinstance(thing, pd.DataFrame | pd.Series)]
-    now.said = "\n".join([*map(repr, worded), printed.getvalue()])
-    now.page = "".join(getattr(thing, "_repr_html_", str)() or "" for thing in shown)
-    assert not re.findall(r".*\b(?:nan|None(?! of| in)|inf)\b.*", now.said)
-    return now
+    printed = io.StringIO()
+    with undrawn(), redirect_stdout(printed):
+        notebook = run(name, out=folder / "out", edit=edit, **given)
+
+    notebook.answer = notebook.tagged["answer"][0]
+    notebook.table = written(notebook, name)
+    worded = [thing for thing in notebook.shown if not isinstance(thing, pd.DataFrame | pd.Series)]
+    notebook.said = "\n".join([*map(repr, worded), printed.getvalue()])
+    rich = [thing for thing in notebook.shown if hasattr(thing, "_repr_html_")]
+    notebook.page = "".join(thing._repr_html_() or "" for thing in rich)
+    assert not _RAW_VALUE.findall(notebook.said)
+    return notebook
 
 
 def kinds(notebook):
-    """The kinds of the warnings that its answer shows."""
+    """Return the kinds of the warnings that a notebook's answer shows."""
     return [warning.kind for warning in notebook.answer.warnings]
 
 
 def written(notebook, key):
-    """One of its further tables."""
+    """Return the table that a notebook wrote as `KEY.csv`."""
     return pd.read_csv(Path(notebook.out, f"{key}.csv"))

@@ -56,7 +56,8 @@ def out(browser, tmp_path_factory):
     runs = runs.assign(requests_per_s=800 * speed, latency_p99_s=0.02 / speed, cpu_cores=0.002)
     runs.to_csv(folder / "builds.csv", index=False)
 
-    (own := folder / "own").mkdir()
+    own = folder / "own"
+    own.mkdir()
     shutil.copy(bundled.NOTEBOOKS / "template.ipynb", own / "cpu.ipynb")
     released = [code for _, code in notebook_run.cells("released/health")]
     write_notebook(own / "health.ipynb", *released)
@@ -93,11 +94,8 @@ def test_the_first_screen_compares_the_builds(report):
 
 def test_a_section_is_its_answer_and_one_figure(report):
     section = report.locator("#versus")
-    assert [section.locator(f"{tag}:visible").count() for tag in ("img", "table", "pre")] == [
-        1,
-        0,
-        0,
-    ]
+    visible = {tag: section.locator(f"{tag}:visible").count() for tag in ("img", "table", "pre")}
+    assert visible == {"img": 1, "table": 0, "pre": 0}
 
 
 def test_a_users_notebooks_have_their_sections(report, out):

@@ -1,6 +1,5 @@
 """The reference lacks nothing that is public, links lead somewhere, and the tutorial works."""
 
-import ast
 import os
 import re
 import shutil
@@ -15,8 +14,8 @@ import pandas as pd
 import pytest
 
 import analysis
-from analysis.catalogue import Notebook
 from httpstudy.cli import main
+from httpstudy.report.catalogue import Notebook
 from notebook_run import cells
 
 ROOT = Path(__file__).parents[1]
@@ -63,15 +62,9 @@ def test_the_reference_has_the_public_names():
     assert listed == set(analysis.__all__)
 
 
-def test_the_reference_has_the_topics_that_notebooks_import():
-    imported = {
-        name.name
-        for path in NOTEBOOKS
-        for _, source in cells(path)
-        for node in ast.parse(source).body
-        if isinstance(node, ast.ImportFrom) and node.module == "analysis.topics"
-        for name in node.names
-    }
+def test_the_reference_has_the_topics_that_notebooks_call():
+    sources = [source for path in NOTEBOOKS for _, source in cells(path)]
+    imported = set(re.findall(r"\btopics\.(\w+)", "\n".join(sources)))
     paragraph = section("Functions").partition("`analysis.topics`")[2].partition(". `explore`")[0]
     assert code(paragraph) == imported
 

@@ -48,7 +48,7 @@ def wheel(tmp_path_factory):
 @pytest.mark.acceptance
 def test_the_report_on_the_bundled_studies(wheel, tmp_path):
     # nbval runs every notebook, so one will do.
-    fewer = "from analysis import catalogue as c; one = c.notebooks()['memory']; "
+    fewer = "from httpstudy.report import catalogue as c; one = c.notebooks()['memory']; "
     fewer += "c.notebooks = lambda _: {'memory': one}; "
     done = python("-c", fewer + COMMAND, "report", "--out", "out", cwd=tmp_path, package=wheel)
     assert (done.returncode, done.stderr) == (0, "")

@@ -14,14 +14,14 @@ NOTEBOOKS = ROOT / "notebooks"
 
 
 def studies() -> list[str]:
-    """The names of the bundled studies, such as `thesis` and `published/kutter-2022`."""
+    """Return the names of the bundled studies, such as `thesis` and `published/kutter-2022`."""
     data = ROOT / "data"
     tables = [*data.glob("*/runs.csv"), *data.glob("published/*/runs.csv")]
     return sorted(table.parent.relative_to(data).as_posix() for table in tables)
 
 
 def study(name: str) -> Path:
-    """The folder of a bundled study."""
+    """Return the folder of a bundled study, with its raw files if this installation has them."""
     if name not in studies():
         raise DataError(f"no bundled study is called {name!r}; there are {', '.join(studies())}")
     whole = ROOT / "whole" / name
@@ -29,11 +29,13 @@ def study(name: str) -> Path:
 
 
 def table(name: str) -> Path:
-    """A bundled study's reduced table, which loads far quicker than its raw files."""
+    """Return a bundled study's reduced table, which loads far quicker than its raw files."""
     reduced = study(name) / "reduced.csv"
     return reduced if reduced.is_file() else reduced.with_name("runs.csv")
 
 
 def locate(place: str) -> Path:
-    """The path that a user means, where `bundled:NAME` is a bundled study."""
-    return study(place.removeprefix(PREFIX)) if place.startswith(PREFIX) else Path(place)
+    """Return the path that a user means, where `bundled:NAME` is a bundled study."""
+    if place.startswith(PREFIX):
+        return study(place.removeprefix(PREFIX))
+    return Path(place)

@@ -1,27 +1,50 @@
-"""The one exception that unusable input raises, and the warning that doubtful input gets."""
+"""The exception that unusable input raises, and the one that ends a notebook early."""
 
-from collections.abc import Iterable
 from os import PathLike, fspath
-from typing import Any
+
+from analysis.secrets import masked
 
 
 class DataError(ValueError):
-    """Input that cannot give an answer. Reads `file:line: cause`, as far as those are known."""
+    """Input that cannot give an answer. It reads `file:line: cause`, as far as those are known.
+
+    It is a `ValueError`. A notebook shows it as one line, with no traceback.
+
+    Parameters
+    ----------
+    cause : str
+        What is wrong, and if possible what to do about it.
+    path : path, optional
+        The file in which it was found.
+    line : int, optional
+        The line of that file, counted from 1.
+
+    Attributes
+    ----------
+    cause : str
+    path : str or None
+    line : int or None
+
+    Examples
+    --------
+    >>> print(DataError("expected an RSS column; record with pmap -x", "pmap.txt", 41))
+    pmap.txt:41: expected an RSS column; record with pmap -x
+    """
 
     def __init__(
         self, cause: str, path: str | PathLike[str] | None = None, line: int | None = None
     ) -> None:
-        self.cause = cause
+        self.cause = masked(cause)  # it may quote a line of a log or a plan
         self.path = None if path is None else fspath(path)
         self.line = line
-        super().__init__(cause, self.path, line)  # all three, so that it survives pickling
+        super().__init__(self.cause, self.path, line)  # all three, so that it survives pickling
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
         return f"{place}: {self.cause}" if place else self.cause
 
     def _render_traceback_(self) -> list[str]:
-        """What Jupyter shows in place of a traceback, since the fault is not in the code."""
+        """Return what Jupyter shows in place of a traceback, since the code is not at fault."""
         return [f"DataError: {self}"]
 
 
@@ -34,23 +57,3 @@ class Unanswered(Exception):
 
 # papermill takes an error of this name for a good end. IPython would add a warning to the real one.
 Unanswered.__name__ = "SystemExit"
-
-
-class Caveat(str):
-    """A warning in words. Code goes by its `kind`; `runs` indexes the runs at fault, if any."""
-
-    kind: str
-    runs: tuple[Any, ...]
-
-    def __new__(cls, text: str, kind: str = "other", runs: Iterable[Any] = ()) -> "Caveat":
-        caveat = super().__new__(cls, text)
-        caveat.kind, caveat.runs = kind, tuple(runs)
-        return caveat
-
-    def __deepcopy__(self, _: Any) -> "Caveat":
-        return self  # pandas copies a table's notes at every step
-
-    @classmethod
-    def of(cls, text: str) -> "Caveat":
-        """A note as a caveat, also one that a user's own table brought as plain text."""
-        return text if isinstance(text, cls) else cls(text)

@@ -13,29 +13,43 @@ class Metric(NamedTuple):
     better: Literal["higher", "lower"] | None
 
 
+_OF = " of "
 _PERCENTILE = re.compile(r"latency_p(\d\d?(?:_\d{1,6})?)_s")
+
+
+def _percentile_in(column: object) -> str | None:
+    """Return `99.9` for `latency_p99_9_s`, and None for a column that is no percentile."""
+    match = _PERCENTILE.fullmatch(str(column))
+    return match[1].replace("_", ".") if match else None
+
+
+def _ordinal(number: str) -> str:
+    """Return `1st`, `12th` or `99.9th`."""
+    if number.endswith(("11", "12", "13")):
+        return f"{number}th"
+    endings = {"1": "st", "2": "nd", "3": "rd"}
+    return number + endings.get(number[-1], "th")
 
 
 class _Metrics(dict[str, Metric]):
     """Lists the columns of every run table. It also knows any percentile, as `latency_p99_9_s`."""
 
     def __contains__(self, name: object) -> bool:
-        return super().__contains__(name) or bool(_PERCENTILE.fullmatch(str(name)))
+        return super().__contains__(name) or _percentile_in(name) is not None
 
     def __missing__(self, name: str) -> Metric:
-        if not (match := _PERCENTILE.fullmatch(name)):
+        percentile = _percentile_in(name)
+        if percentile is None:
             raise KeyError(name)
-        rank = match[1].replace("_", ".")
-        ending = (
-            "th" if rank[-2:-1] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(rank[-1], "th")
-        )
-        return Metric(f"{rank}{ending} percentile response time", "s", "lower")
+        return Metric(f"{_ordinal(percentile)} percentile response time", "s", "lower")
 
 
 METRICS = _Metrics()
 METRICS |= {
     "requests_ok": Metric("successful requests", "", "higher"),
     "requests_failed": Metric("failed requests", "", "lower"),
+    "failed_percent": Metric("failures", "%", "lower"),
+    "requests_redirected": Metric("redirects", "", None),
     "requests_per_s": Metric("request rate", "requests/s", "higher"),
     "connections_per_s": Metric("connection rate", "connections/s", "higher"),
     "goodput_mb_per_s": Metric("goodput", "MB/s", "higher"),
@@ -126,7 +140,7 @@ FACTORS = (
     "sizes_kb",
 )
 
-# What is known about a run without being set or analysed. Runs are never split by these.
+# What is known about a run without being analysed. Only the `SETTINGS` among these part runs.
 FACTS = (
     "run",
     "table_line",  # the row's line in a text table that has no `run`
@@ -153,41 +167,78 @@ FACTS = (
     "client_limited",  # True where the rate measures the client rather than the server
     "tool",  # the load generator whose file was read
     "protocol_seen",  # what that file says was spoken
+    "url_seen",  # the path that it says was requested
+    "connections_seen",  # and with how many connections
     "warnings",  # doubts about the run's files, one a line
-    "warning_kinds",  # of each line: "tool" if all of a tool's files get it, "rates" or "file"
+    "warning_kinds",  # of each line: such as "tool" if all of a tool's files get it
     "failure",  # why the run has no metrics
     "reduced_by",  # marks an exported table, whose `run` folders are not read again
 )
 
+# The facts that an experimenter may also vary on purpose. The design then takes them for factors.
+SETTINGS = (
+    "server_cores",
+    "client_cores",
+    "link_rtt_ms",
+    "link_down_mbit_per_s",
+    "link_loss_percent",
+)
+
 # In a comparison, a different load is another cell. Any other factor that has one value on each
 # side, such as the server, is the change under test.
-LOAD_FACTORS = ("scenario", "network", "connections", "file_size_kb")
+LOAD_FACTORS = ("scenario", "network", "connections", "file_size_kb", "fixed_rate_per_s", "users")
 
 PROTOCOLS = {"h1.0": "HTTP/1.0", "h1.1": "HTTP/1.1", "h2": "HTTP/2", "h3": "HTTP/3"}
 
-_VERSIONS = {"1": "h1.1", "10": "h1.0", "11": "h1.1", "2": "h2", "20": "h2", "3": "h3", "30": "h3"}
-_SPELLING = re.compile(r"(?:http|h)[ /_-]?(\d)(?:[.,_]?(\d))?(?:c|-\d\d)?", re.IGNORECASE)
-_TRANSPORT = re.compile(r"(?:\bover )?(?<![a-z])(quic|udp|tcp)(?![a-z])", re.IGNORECASE)
+_BY_DIGITS = {"1": "h1.1", "10": "h1.0", "11": "h1.1", "2": "h2", "20": "h2", "3": "h3", "30": "h3"}
+# It may end in the `c` of cleartext, or in the number of a draft.
+_VERSION = re.compile(
+    r"(?:http|h)[ /_-]?(?P<major>\d)(?:[.,_]?(?P<minor>\d))?(?:c|-\d\d)?", re.IGNORECASE
+)
+_TRANSPORT = re.compile(r"(?:\bover )?(?<![a-z])(?P<name>quic|udp|tcp)(?![a-z])", re.IGNORECASE)
+
+
+def part_metric(metric: str, request: str) -> str:
+    """Return the column of a metric that is taken over the requests with one name."""
+    return f"{metric}{_OF}{request}"
+
+
+def whole_metric(column: str) -> str:
+    """Return the metric of which a column is one request's part, or else the column itself."""
+    metric = str(column).partition(_OF)[0]
+    return metric if metric in METRICS else column
 
 
 def metric_columns(names: Iterable[str]) -> list[str]:
-    """The metrics of every run table, with the further percentiles among `names` in their place."""
+    """Return the usual metrics, with the further percentiles among `names` in their place."""
     usual = list(METRICS)
-    ranks = {
-        name: float(match[1].replace("_", "."))
-        for name in (*usual, *names)
-        if (match := _PERCENTILE.fullmatch(str(name)))
-    }
-    at = usual.index("latency_p50_s")
-    rest = [name for name in usual[at:] if name not in ranks]
-    return [*usual[:at], *sorted(ranks, key=ranks.__getitem__), *rest]
+    percentiles = {}
+    for name in [*usual, *names]:
+        percentile = _percentile_in(name)
+        if percentile is not None:
+            percentiles[name] = float(percentile)
+    rising = sorted(percentiles, key=lambda name: percentiles[name])
+    median = usual.index("latency_p50_s")
+    later = [name for name in usual[median:] if name not in percentiles]
+    return [*usual[:median], *rising, *later]
 
 
 def protocol_name(spelling: str) -> str:
-    """`h3` for `HTTP/3`, `http3`, `HTTP/3 (QUIC)` and the like. Any other label stays as it is."""
-    match = _SPELLING.fullmatch(spelling.strip())
-    if not match and (transport := _TRANSPORT.search(spelling)):
-        match = _SPELLING.fullmatch(spelling.replace(transport[0], "", 1).strip(" ()[]/+_-"))
-        if match and (match[1] == "3") == (transport[1].lower() == "tcp"):  # not its usual one
-            return spelling
-    return _VERSIONS.get(match[1] + (match[2] or ""), spelling) if match else spelling
+    """Return `h3` for `HTTP/3`, `http3`, `HTTP/3 (QUIC)` and the like.
+
+    Any other label stays as it is, and so does a version over a transport that is not its own.
+    """
+    transport = _TRANSPORT.search(spelling)
+    if not transport:
+        return _protocol_of(spelling.strip()) or spelling
+    protocol = _protocol_of(spelling.replace(transport[0], "", 1).strip(" ()[]/+_-"))
+    over_tcp = transport["name"].lower() == "tcp"
+    usually_over_tcp = protocol != "h3"
+    return protocol if protocol and over_tcp == usually_over_tcp else spelling
+
+
+def _protocol_of(version: str) -> str | None:
+    match = _VERSION.fullmatch(version)
+    if not match:
+        return None
+    return _BY_DIGITS.get(match["major"] + (match["minor"] or ""))

@@ -4,136 +4,223 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from analysis.vocabulary import METRICS, PROTOCOLS
 
-WARNING, INTERVAL = "Warning: ", "95% interval "
+WARNING = "Warning: "
+INTERVAL = "95% interval "
+MISSING = "–"
+DIGITS = 3
 
-_FACTORS = {
-    "connections": ("connections", "connections"),
-    "file_size_kb": ("file size", "kB"),
-    "udp_buffer_kib": ("UDP receive buffer", "KiB"),
-    "failed_percent": ("failures", "%"),
-    "link_loss_percent": ("packet loss", "%"),
-    "fixed_rate_per_s": ("planned rate", "requests/s"),
-    "users": ("users", "users"),
-    "keep_alive_s": ("keep-alive timeout", "s"),
-    "memory_limit_mib": ("memory limit", "MiB"),
-    "disk_reads_per_s": ("disk limit", "reads/s"),
+_PLAIN_MAGNITUDES = range(-6, 12)  # the powers of ten that are written without an exponent
+_NARROW = 0.02  # an interval of less than this share of its estimate needs one more digit
+_LEAST_P = 0.0001
+
+
+class _Words(NamedTuple):
+    name: str
+    unit: str
+
+
+class Scaling(NamedTuple):
+    """The `factor` by which a column is multiplied in figures, and the `unit` that it then has."""
+
+    factor: float
+    unit: str
+
+
+_FACTOR_WORDS = {
+    "connections": _Words("connections", "connections"),
+    "file_size_kb": _Words("file size", "kB"),
+    "udp_buffer_kib": _Words("UDP receive buffer", "KiB"),
+    "link_loss_percent": _Words("packet loss", "%"),
+    "fixed_rate_per_s": _Words("planned rate", "requests/s"),
+    "users": _Words("users", "users"),
+    "keep_alive_s": _Words("keep-alive timeout", "s"),
+    "memory_limit_mib": _Words("memory limit", "MiB"),
+    "disk_reads_per_s": _Words("disk limit", "reads/s"),
 }
-_SHOWN = {"s": (1e3, "ms"), "KiB": (1 / 1024, "MiB"), "B": (1e-3, "kB")}
+_SCALINGS = {"s": Scaling(1e3, "ms"), "KiB": Scaling(1 / 1024, "MiB"), "B": Scaling(1e-3, "kB")}
 _SPEAK_FOR_THEMSELVES = ("scenario", "server", "protocol", "network", "site")
 
 
-def number(value: float | None, digits: int = 3) -> str:
-    """`value` to `digits` significant digits, keeping every digit before the point."""
+def rounded(value: float, decimals: int) -> float:
+    """Return `value` rounded, and never as -0.0."""
+    return round(value, decimals) + 0  # adding 0 takes the sign off a zero
+
+
+def number(value: float | None, digits: int = DIGITS) -> str:
+    """Return `value` to `digits` significant digits, keeping every digit before the point."""
     if value is None or not math.isfinite(value):
-        return "–"
+        return MISSING
     if value == 0:
         return "0"
-    rounded = float(f"{value:.{digits}g}")
-    magnitude = math.floor(math.log10(abs(rounded)))
-    if not -6 <= magnitude < 12:
-        return f"{value:.{digits}g}"
-    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+    short = f"{value:.{digits}g}"
+    magnitude = math.floor(math.log10(abs(float(short))))
+    if magnitude not in _PLAIN_MAGNITUDES:
+        return short
+    decimals = max(digits - 1 - magnitude, 0)
+    return f"{value:,.{decimals}f}"
 
 
 def digits_for(estimate: Any, low: Any, high: Any) -> int:
-    """Three, or four where three would hardly part the bounds."""
-    return 4 if 0 < high - low < 0.02 * abs(estimate) else 3
+    """Return three digits, or four where three would hardly part the bounds."""
+    is_narrow = 0 < high - low < _NARROW * abs(estimate)
+    return DIGITS + 1 if is_narrow else DIGITS
+
+
+def with_unit(amount: str, unit: str) -> str:
+    """Return `5 ms` or `5%`."""
+    return amount + unit if unit.startswith("%") else f"{amount} {unit}".rstrip()
 
 
 def interval(estimate: float | None, low: float | None, high: float | None, unit: str = "") -> str:
-    """An estimate and its bounds."""
-    unit = f" {unit}" if unit and unit[0] != "%" else unit
+    """Return an estimate and its bounds."""
     if estimate is None or low is None or high is None or math.isnan(low):
-        return f"{number(estimate)}{unit} (no interval)"
-    bounds = [round(value, 12) + 0 for value in (estimate, low, high)]  # rounding error is no width
-    middle, start, end = (number(value, digits_for(*bounds)) for value in bounds)
-    return f"{middle}{unit} ({INTERVAL}{start} to {end})"
+        return f"{with_unit(number(estimate), unit)} (no interval)"
+    values = [rounded(value, 12) for value in (estimate, low, high)]  # rounding error is no width
+    digits = digits_for(*values)
+    middle, start, end = (number(value, digits) for value in values)
+    return f"{with_unit(middle, unit)} ({INTERVAL}{start} to {end})"
 
 
 def change(share: float, low: float | None, high: float | None) -> str:
-    """A relative change and its bounds, in per cent."""
-
-    def percent(value: float) -> str:
-        return f"{'+' * (value >= 5e-5)}{number(round(100 * value, 2) + 0, 2)}%"
-
+    """Return a relative change and its bounds, in per cent."""
     if low is None or high is None or math.isnan(low):
-        return f"{percent(share)} (no interval)"
-    return f"{percent(share)} ({INTERVAL}{percent(low)} to {percent(high)})"
+        return f"{_signed_percent(share)} (no interval)"
+    return f"{_signed_percent(share)} ({INTERVAL}{_signed_percent(low)} to {_signed_percent(high)})"
+
+
+def _signed_percent(share: float) -> str:
+    percent = round(100 * share, 2)
+    sign = "+" if percent > 0 else ""
+    return f"{sign}{number(percent, 2)}%"
+
+
+def probability(p: float) -> str:
+    """Return `0.03`, or `< 0.0001`."""
+    return f"< {_LEAST_P}" if p < _LEAST_P else number(p, 2)
 
 
 def p_value(p: float) -> str:
-    """`p = 0.03`, or `p < 0.0001`."""
-    return "p < 0.0001" if p < 1e-4 else f"p = {number(p, 2)}"
+    """Return `p = 0.03`, or `p < 0.0001`."""
+    return f"p {probability(p)}" if p < _LEAST_P else f"p = {probability(p)}"
 
 
 def count(n: int, noun: str) -> str:
-    """`1 run`, `2 runs`."""
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+    """Return `1 run`, or `2 runs`."""
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
 def listing(
     items: Iterable[object], most: int = 12, *, plain: bool = False, joint: str = ", "
 ) -> str:
-    """`a, b and c`, or `a, b, c` if `plain`, cut short after `most` items."""
+    """Return `a, b and c`, or `a, b, c` if `plain`, cut short after `most` items."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
     elif plain:
         return ", ".join(words)
-    return " and ".join(filter(None, [joint.join(words[:-1]), *words[-1:]]))
+    if not words:
+        return ""
+    *others, last = words
+    return " and ".join(part for part in (joint.join(others), last) if part)
+
+
+def _words_for(column: str) -> _Words:
+    if column in METRICS:
+        return _Words(METRICS[column].label, METRICS[column].unit)
+    return _FACTOR_WORDS.get(column, _Words(column, ""))
 
 
 def name(column: str) -> str:
-    """A column as a sentence calls it."""
-    return METRICS[column].label if column in METRICS else _FACTORS.get(column, (column,))[0]
+    """Return a column as a sentence calls it."""
+    return _words_for(column).name
 
 
 def unit(column: str) -> str:
-    """A column's unit, where the project knows it."""
-    return METRICS[column].unit if column in METRICS else _FACTORS.get(column, ("", ""))[1]
+    """Return a column's unit, or nothing where the project does not know it."""
+    return _words_for(column).unit
 
 
-def shown(column: str) -> tuple[float, str]:
-    """The factor by which a column is scaled in figures, and the unit that it then has."""
-    return (_SHOWN if column in METRICS else {}).get(unit(column), (1.0, unit(column)))
+def shown(column: str) -> Scaling:
+    """Return how figures scale a column. Only metrics are scaled."""
+    return _scaling(column)
+
+
+def _scaling(column: str) -> Scaling:
+    own = unit(column)
+    if column in METRICS and own in _SCALINGS:
+        return _SCALINGS[own]
+    return Scaling(1.0, own)
 
 
 def as_text(text: str) -> str:
-    """Text that matplotlib shows as it is, where it would read `$x$` as a formula."""
+    """Return text that matplotlib shows as it is, where it would read `$x$` as a formula."""
     return re.sub(r"(?<!\\)\$", r"\\$", text)
 
 
-def label(column: str, *, shown: bool = False) -> str:
-    """A column's label with its unit, or a protocol's name. `shown` takes the figures' unit."""
-    words, units = level(name(column)), unit(column)
-    units = _SHOWN[units][1] if shown and column in METRICS and units in _SHOWN else units
-    return as_text(f"{words} ({units})" if units not in ("", words) else words)
+def label(column: str, *, shown: bool = False, bare: bool = False) -> str:
+    """Return a column's name in words with its unit, for an axis or a legend.
+
+    Parameters
+    ----------
+    column : str
+        A column of a run table, or a protocol such as `h3`. Any other name stays as it is.
+    shown : bool, default False
+        Give the unit in which `Facets` draws the column: ms for a time, MiB for memory and kB for
+        bytes. Otherwise it is the unit of the column's own values.
+    bare : bool, default False
+        Leave the unit out, as for a ratio.
+
+    Returns
+    -------
+    str
+        The label, with any `$` escaped for matplotlib.
+
+    Examples
+    --------
+    >>> label("latency_p50_s")
+    'median response time (s)'
+    >>> label("latency_p50_s", shown=True)
+    'median response time (ms)'
+    >>> label("h3")
+    'HTTP/3'
+    """
+    words = level(name(column))
+    its_unit = _scaling(column).unit if shown else unit(column)
+    if its_unit and its_unit != words and not bare:
+        words += f" ({its_unit})"
+    return as_text(words)
 
 
 def level(value: Any) -> str:
-    """A factor's value: `HTTP/2` for `h2`, `100` for 100.0."""
+    """Return a level in words: `HTTP/2` for `h2`, a quotient for `h3/h2`, `100` for 100.0."""
     if isinstance(value, Real) and not isinstance(value, bool):
         return "unset" if math.isnan(value) else f"{float(value):,.10g}"
-    pair = str(value).split("/")  # as in h3/h2
-    return (
-        " ÷ ".join(map(PROTOCOLS.__getitem__, pair)) if PROTOCOLS.keys() >= {*pair} else str(value)
-    )
+    parts = str(value).split("/")
+    if all(part in PROTOCOLS for part in parts):
+        return " ÷ ".join(PROTOCOLS[part] for part in parts)
+    return str(value)
 
 
 def condition(levels: Mapping[str, Any]) -> str:
-    """Factor values as a phrase: `nginx, HTTP/3, 100 kB, gso on`."""
-    parts = []
-    for factor, value in levels.items():
-        if factor in _SPEAK_FOR_THEMSELVES:
-            parts.append(level(value))
-        elif (factor, value) == ("connections", 1):
-            parts.append("1 connection")
-        elif unit(factor) and level(value) != "unset":
-            parts.append(f"{level(value)} {unit(factor)}")
-        else:
-            parts.append(f"{factor} {level(value)}")
-    return ", ".join(parts)
+    """Return factors' values as a phrase: `nginx, HTTP/3, 100 kB, gso on`."""
+    return ", ".join(_setting(factor, value) for factor, value in levels.items())
+
+
+def _setting(factor: str, value: Any) -> str:
+    text = level(value)
+    if factor in _SPEAK_FOR_THEMSELVES:
+        return text
+    if factor == "connections" and text == "1":
+        return "1 connection"
+    if unit(factor) and text != "unset":
+        return f"{text} {unit(factor)}"
+    return f"{factor} {text}"
+
+
+def first_sentence(text: str) -> str:
+    """Return a message cut short for a table's cell: its first sentence, with no full stop."""
+    return text.split(". ")[0].rstrip(".")

@@ -1,5 +1,4 @@
 import gzip
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -41,6 +40,7 @@ def test_failures_stay_out_of_latency_and_goodput(read):
     assert read(LOG).values == {
         "requests_ok": 3,
         "requests_failed": 2,
+        "requests_redirected": 0,
         "duration_s": approx(1.3),
         "mean_latency_s": approx((0.1 + 0.3 + 0.8) / 3),
         "p50_latency_s": approx(0.3),
@@ -56,11 +56,11 @@ def test_failures_stay_out_of_latency_and_goodput(read):
     }
 
 
-def test_warm_up_and_cool_down_do_not_count(read):
+def test_the_warm_up_does_not_count_and_a_late_request_only_in_the_times(read):
     warm_up = "7,-0.5,,,-0.1,200,5,h2,\n8,-0.1,,,0.1,200,5,h2,\n"
     values = read(LOG + warm_up, duration_s=1).values
     assert (values["requests_ok"], values["duration_s"], values["bytes_ok"]) == (3, 1, 4005)
-    assert values["mean_latency_s"] == approx((0.1 + 0.3 + 0.2) / 3)
+    assert values["mean_latency_s"] == approx((0.1 + 0.3 + 0.2 + 0.8) / 4)
 
 
 def test_idle_connections_are_neither_ok_nor_failed(read):
@@ -194,10 +194,30 @@ def test_values_agree_with_numpy(summary_of, requests):
     assert values["p99_latency_s"] == (approx(np.quantile(good, 0.99)) if good else None)
 
 
-@QUICK
-@given(st.integers(len(HEADER), len(LOG)))
-def test_a_cut_log_gives_its_whole_rows_or_an_error(summary_of, size):
-    whole_rows = LOG[:size].count("\n") - 1 + (LOG[:size].rpartition("\n")[2].count(",") == 8)
-    with suppress(DataError):
-        values = summary_of(LOG[:size])
-        assert values["requests_ok"] + values["requests_failed"] == whole_rows
+def test_a_log_cut_inside_a_row_is_refused_until_the_row_has_all_its_fields(summary_of):
+    for kept in range(1, len(ROWS[-1])):
+        last_row = ROWS[-1][:kept]
+        text = HEADER + "".join(ROWS[:-1]) + last_row
+        if last_row.count(",") == HEADER.count(","):
+            assert summary_of(text) == summary_of(LOG)
+        else:
+            with pytest.raises(DataError, match=r":6: the row has \d fields, not 9"):
+                summary_of(text)
+
+
+def test_a_log_cut_between_rows_gives_those_rows(summary_of):
+    for kept in range(1, len(ROWS)):
+        values = summary_of(HEADER + "".join(ROWS[:kept]))
+        assert values["requests_ok"] + values["requests_failed"] == kept
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
+def test_a_log_with_a_byte_order_mark_is_read_across_blocks(summary_of, small_blocks, codec):
+    text = LOG + "9,0.1,,,0.2,0,0,h2,zurückgesetzt\n" * 300
+    assert summary_of(text.encode(codec)) == summary_of(text)
+
+
+def test_a_byte_that_is_no_utf8_is_quoted_beyond_the_head(summary_of):
+    text = HEADER + ROWS[0] * 3000 + "9,0.1,,,0.2,0,0,h2,zurückgesetzt\n"
+    with pytest.raises(DataError, match=r"not UTF-8 text at .*zur\\xfcck"):
+        summary_of(text.encode("cp1252"))

@@ -1,5 +1,6 @@
 """`read_samples` and `read_requests` give the rows behind what `summarize` says."""
 
+import doctest
 import gzip
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def assert_as_summarized(path):
 def test_samples_are_those_of_the_summary(path):
     samples, values = read_samples(path), summarize(path)
     values |= values.get("counters", {})
+    assert len(samples)
     for name, column in samples.items():
         if values[name] is None:
             assert column.dtype == float and column.isna().all()
@@ -117,3 +119,10 @@ def test_someone_elses_log(tmp_path):
 def test_other_files_are_refused(read, name, cause):
     with pytest.raises(DataError, match=f"{name}.*{cause}"):
         read(SAMPLES / name)
+
+
+@pytest.mark.parametrize("function", [summarize, read_samples, read_requests])
+def test_the_example_in_the_help_is_right(function):
+    (example,) = doctest.DocTestFinder().find(function)
+    result = doctest.DocTestRunner().run(example)
+    assert result.attempted and not result.failed

@@ -23,7 +23,9 @@ def test_each_row_counts_as_its_requests(path):
     values = readers.read(path, duration_s=0.5).values
     assert (values["requests_ok"], values["requests_failed"]) == (4, 4)
     assert (values["connections"], values["bytes_ok"], values["protocol"]) == (3, 400, "h3")
-    assert values["mean_latency_s"] == approx((3 * 0.1 + 0.3) / 4)
+    assert values["mean_latency_s"] == approx(
+        (3 * 0.1 + 0.3 + 0.5) / 5
+    )  # the last was sent in time
     assert values["p50_latency_s"] == approx(0.1)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import page_files
 from analysis import DataError, load_runs, summarize
 from analysis.readers.loads import PHASES
-from analysis.readers.screen import visual_metrics
+from analysis.readers.probes.screen import Frame, visual_metrics
 from analysis.runs import RawRuns
 from page_files import entry, har
 
@@ -162,9 +162,11 @@ def test_visual_metrics_by_hand(saved):
 @QUICK
 @given(st.lists(st.lists(st.integers(0, 9), min_size=3, max_size=3), min_size=1, max_size=8))
 def test_the_speed_index_lies_between_the_first_and_the_last_change(histograms):
-    found = visual_metrics([(n + 1.0, counts) for n, counts in enumerate(histograms)])
-    assert bool(found) == any(histograms[-1])
-    for name in ("speed_index_s", "visually_complete_85_s") if found else ():
+    found = visual_metrics([Frame(n + 1.0, counts) for n, counts in enumerate(histograms)])
+    if not any(histograms[-1]):
+        assert found == {}
+        return
+    for name in ("speed_index_s", "visually_complete_85_s"):
         assert found["first_visual_change_s"] <= found[name] <= found["last_visual_change_s"]
 
 
@@ -177,6 +179,7 @@ def test_the_speed_index_lies_between_the_first_and_the_last_change(histograms):
         (screen((0, [0]), (5, [1, 2])), "other bins"),
         (screen((0, [0]), ("5", [1])), "frame 2 needs ms"),
         (screen((0, [-1])), "frame 1 needs ms"),
+        (screen((0, [0]), (5, ["7"])), "frame 2 needs ms, and a histogram"),
         (screen((0, [0])).replace(": 1", ": 2"), "later release"),
     ],
 )

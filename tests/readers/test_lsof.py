@@ -37,7 +37,8 @@ def test_loops_of_tables(summary_of, samples, threads, user, around):
         )
     )
     assert got["fds"] == got["tcp"] == [len(fds) for fds in samples]
-    assert got["lines"] == [len(fds) * len(threads) + (HEADER in around[0]) for fds in samples]
+    header_lines = around[0].count(HEADER)
+    assert got["lines"] == [len(fds) * len(threads) + header_lines for fds in samples]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -13,11 +13,14 @@ def total(size, rss, label="total kB"):
 
 def listing(pid, resident, quiet=False, doubled=False):
     lines = [f"{pid}:   ./srv\n"]
-    lines += [] if quiet else ["Address           Kbytes     RSS   Dirty Mode  Mapping\n"]
+    if not quiet:
+        lines.append("Address           Kbytes     RSS   Dirty Mode  Mapping\n")
     for page, rss in enumerate(resident):
         lines.append(f"{page << 12:016x} {rss + 8:7} {rss:7} {0:7} rw---   [ stack ]\n")
-        lines += [f"{page << 12:016x} {0:7} {0:7} {0:7} rw---   [ stack ]\n"] * doubled
-    lines += [] if quiet else [total(sum(resident) + 8 * len(resident), sum(resident))]
+        if doubled:
+            lines.append(f"{page << 12:016x} {0:7} {0:7} {0:7} rw---   [ stack ]\n")
+    if not quiet:
+        lines.append(total(sum(resident) + 8 * len(resident), sum(resident)))
     return "".join(lines)
 
 

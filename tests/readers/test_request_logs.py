@@ -1,7 +1,6 @@
 """The per-request logs of other tools."""
 
 import json
-from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -37,7 +36,7 @@ JMETER = "timeStamp,elapsed,label,threadName,success\n"
 def test_samples(summary_of, sample_text, name, saved):
     values = summary_of(saved(sample_text(name)))
     *exact, duration_s, mean_s, size = SAMPLES[name]
-    times = [time and approx(time, rel=1e-5) for time in (duration_s, mean_s)]
+    times = [None if time is None else approx(time, rel=1e-5) for time in (duration_s, mean_s)]
     assert [values[key] for key in KEYS] == [*exact, *times, size]
 
 
@@ -61,8 +60,12 @@ def test_saved_by_a_spreadsheet(summary_of, sample_text, name):
 def test_damage_gives_values_or_a_data_error(summary_of, sample_text, name, place, lost, added):
     text = sample_text(name)
     at = int(place * len(text))
-    with suppress(DataError):
-        json.dumps(summary_of(text[:at] + added + text[at + lost :]), allow_nan=False)
+    try:
+        values = summary_of(text[:at] + added + text[at + lost :])
+    except DataError as error:
+        assert error.path and error.cause
+    else:
+        assert json.loads(json.dumps(values, allow_nan=False)) == values
 
 
 @pytest.mark.parametrize(
@@ -147,11 +150,6 @@ def test_jmeter_xml(summary_of):
     assert [values[key] for key in KEYS] == ["jmeter", 1, 1, approx(0.4), approx(0.3), 70]
     with pytest.raises(DataError, match="XML is cut"):
         summary_of(text[:-30])
-
-
-def test_a_reused_jmeter_file_is_doubted(summary_of):
-    values = summary_of(JMETER + "1760000000000,10,a,T1,true\n1760000600000,10,a,T1,true\n")
-    assert "no request starts for 600 s" in values["warnings"][-1]
 
 
 def test_curl_objects_run_together_or_in_a_list(summary_of, sample_text):

@@ -45,9 +45,9 @@ def test_lines_cross_blocks_and_the_unfinished_one_is_known(source_of):
 
 
 @pytest.mark.parametrize("before", [1, 200_000])
-def test_bytes_that_do_not_decode_are_refused_by_line(source_of, before):
+def test_bytes_that_do_not_decode_are_refused_and_quoted(source_of, before):
     source = source_of(b"a\n" * before + "Омск\n".encode("cp1251"))
-    with pytest.raises(DataError, match=rf":{before + 1}: not UTF-8 .* encoding option"):
+    with pytest.raises(DataError, match=r"not UTF-8 text at .*\\xce\\xec.* encoding option"):
         list(source.lines())
     assert list(Source(source.path, encoding="cp1251").lines())[-1] == (before + 1, "Омск")
 
@@ -55,8 +55,13 @@ def test_bytes_that_do_not_decode_are_refused_by_line(source_of, before):
 def test_a_mark_overrides_the_option_and_characters_cross_blocks(source_of):
     text = "€" * 200_000
     source = Source(source_of(text.encode("utf-8-sig")).path, encoding="cp1251")
-    assert text.startswith(source.head)
+    assert source.head == text[: limits.HEAD_BYTES]
     assert list(source.lines()) == [(1, text)]
+
+
+def test_a_mark_that_a_conversion_doubled_is_dropped(source_of):
+    source = source_of('\ufeff{"a": 1}'.encode("utf-16"))
+    assert (source.head, source.json()) == ('{"a": 1}', {"a": 1})
 
 
 def test_gzip_cut_at_any_byte_is_refused(summary_of, sample_text):
@@ -131,8 +136,8 @@ def test_lookalikes_are_foreign(summary_of, content):
     assert type(pickle.loads(pickle.dumps(refusal.value))) is ForeignFile
 
 
-def test_reading_imports_neither_pandas_nor_scipy(tmp_path):
+def test_reading_a_probe_imports_no_large_library(tmp_path):
     (tmp_path / "counts").write_text("22\n")
     code = "import sys, analysis; analysis.summarize('counts'); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert not {"pandas", "scipy"} & set(imported.split())
+    assert not {"pandas", "polars", "scipy"} & set(imported.split())

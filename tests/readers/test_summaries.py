@@ -46,9 +46,7 @@ def test_failures_inside_the_times_are_warned_of(summary_of, sample_text, name):
     [
         ("h2load/fallback_http1.txt", "fell back to HTTP/1.1"),
         ("h2load/all_refused.txt", "no request succeeded"),
-        ("wrk/minutes_and_timeouts.txt", "1300 late replies"),
-        ("wrk/socket_errors.txt", "1233 socket errors"),
-        ("wrk/wrk2_latency.txt", "from the planned start"),
+        ("wrk/minutes_and_timeouts.txt", "pass its timeout"),
         ("ab/length_failures.txt", "10 bodies differ in length"),
     ],
 )

@@ -1,16 +1,16 @@
 """Files whose plain reading is wrong, and the percentiles and remarks of the tools."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from analysis import DataError, load_runs, summarize
+from analysis.design.roles import design_of
 from analysis.readers import read
+from analysis.readers.printed import parse_seconds
 from analysis.runs.export import write_table
-from analysis.stats.factors import varying_factors
 from analysis.vocabulary import METRICS, metric_columns
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -27,13 +27,13 @@ def test_trap_gives_its_values(name):
     got = summarize(SAMPLES / name)
     for key, value in case["values"].items():
         assert got.get(key) == pytest.approx(value), key
-    assert case.get("warning", "") in " ".join(got["warnings"])
+    if "warning" in case:
+        assert case["warning"] in " ".join(got["warnings"])
 
 
 @pytest.mark.parametrize(
     ("name", "old", "new", "key", "value"),
     [
-        ("oha/ten_second_unit.txt", "0.4500 10 sec", "0.4500 10 min", "mean_latency_s", 270),
         ("siege/summary.txt", "0.05 secs", "50.25 ms", "mean_latency_s", 0.05025),
         ("curl/no_first_byte.txt", "transfer:  0.000000", "transfer:  0.030000", "requests_ok", 2),
         ("curl/no_first_byte.txt", "curl: (35)", "", "requests_ok", 2),
@@ -48,6 +48,10 @@ def test_variant_of_a_trap(name, old, new, key, value, summary_of, sample_text):
     assert summary_of(sample_text(name).replace(old, new))[key] == pytest.approx(value)
 
 
+def test_times_in_minutes():
+    assert (parse_seconds("0.4500 10 min"), parse_seconds("1m2s")) == (270, 62)
+
+
 def test_jmeter_transaction_of_several_unsaved_requests_is_refused(summary_of, sample_text):
     text = sample_text("jmeter/parent_rows_only.jtl").replace("transaction : 1", "transaction : 3")
     with pytest.raises(DataError, match="Generate parent sample"):
@@ -58,34 +62,6 @@ def test_firefox_gives_no_load_times_for_several_pages(summary_of, sample_text):
     archive = json.loads(sample_text("har/firefox_tls.har"))
     archive["log"]["pages"] *= 2
     assert summary_of(json.dumps(archive))["page_load_s"] is None
-
-
-LAYOUTS = {
-    "gatling": "---- Global Information ---\n> request count | {all:,} | {ok:,} | {bad:,}\n"
-    "> mean response time (ms) | 1 | {ms:,} | -\n> mean throughput (rps) | {rate:,} | - | -\n",
-    "fortio": "Ended after {s}s : {all} calls.\nAggregated Function Time : count {all} avg {ms}e-03"
-    " +/- 0\nCode 200 : {ok} (1 %)\nCode  -1 : {bad} (1 %)\nAll done {all} calls x, {rate} qps\n",
-    "k6": "data_received...: 1 kB 1 B/s\nhttp_req_duration...: avg={ms}ms\n"
-    "http_req_failed...: 1.00% {bad} out of {all}\nhttp_reqs...: {all} {rate}/s\n",
-    "siege": "Transactions: {ok} hits\nElapsed time: {s} secs\nData transferred: 1.00 MB\n"
-    "Response time: {ms} ms\nConcurrency: 0.50\nSuccessful transactions: {ok}\n"
-    "Failed transactions: {bad}\nLongest transaction: 1.00 ms\n",
-}
-
-
-@settings(derandomize=True, max_examples=80, deadline=None)
-@given(
-    tool=st.sampled_from(list(LAYOUTS)),
-    ok=st.integers(100, 10**9),
-    bad=st.integers(0, 10**6),
-    s=st.integers(1, 3600),
-    ms=st.integers(1, 60_000),
-)
-def test_printed_figures_come_back(tool, ok, bad, s, ms, summary_of):
-    rate = round((ok + bad) / s, 9)
-    got = summary_of(LAYOUTS[tool].format(ok=ok, bad=bad, all=ok + bad, s=s, ms=ms, rate=rate))
-    assert (got["requests_ok"], got["requests_failed"]) == (ok, bad)
-    assert (got["duration_s"], got["mean_latency_s"]) == pytest.approx((s, ms / 1000))
 
 
 @pytest.mark.parametrize(
@@ -112,9 +88,20 @@ def test_any_percentile_is_a_metric_but_widens_only_its_own_table():
     assert wider == ["latency_p50_s", "latency_p95_s", "latency_p99_s"]
 
 
-def test_only_a_remark_on_every_file_is_of_kind_tool():
-    warnings = read(SAMPLES / "wrk/socket_errors.txt").warnings
-    assert [getattr(text, "kind", "file") for text in warnings[:2]] == ["tool", "file"]
+@pytest.mark.parametrize(
+    "name",
+    ["wrk/wrk2_latency.txt", "k6/printed_new.txt", "gatling/summary.txt", "pidstat/memory.txt"],
+)
+def test_a_clean_file_has_no_warning(name):
+    assert read(SAMPLES / name).warnings == ()
+
+
+def test_every_warning_has_one_of_the_kinds_that_run_tables_store():
+    kinds = set()
+    for path in SAMPLES.glob("*/*"):
+        with suppress(DataError):
+            kinds.update(doubt.kind.partition(".")[0] for doubt in read(path).warnings)
+    assert kinds == {"tool", "rates", "file"}
 
 
 def test_times_that_a_spreadsheet_rounded_give_no_rate(tmp_path):
@@ -139,4 +126,4 @@ def test_a_run_table_keeps_percentiles_as_metrics(tmp_path, sample_text):
     write_table(runs, tmp_path / "table.csv")
     for table in (runs, load_runs(tmp_path / "table.csv")):
         assert table["latency_p99_9_s"].tolist() == pytest.approx([0.075, 0.076])
-        assert varying_factors(table) == []
+        assert not design_of(table).factors

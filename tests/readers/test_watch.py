@@ -1,8 +1,6 @@
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from analysis import DataError
 
@@ -79,20 +77,27 @@ def test_a_fault_is_named(summary_of, change, message):
         summary_of(json.dumps(WATCH | change))
 
 
-KEYS = st.sampled_from([*list(WATCH)[1:], *WATCH["wire"], *USAGE, "open", "cwnd", "10"])
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers(-2, 2) | st.floats() | st.text(max_size=2),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
-    max_leaves=5,
-)
+ODD_VALUES = [None, True, 0, -1, 1e30, float("nan"), "x", [], [None], {}, {"10": "x"}]
 
 
-@settings(derandomize=True, deadline=None)
-@given(st.sampled_from(list(WATCH)[1:]), VALUES)
-def test_any_value_is_read_or_refused(summary_of, key, value):
-    try:
-        found = summary_of(json.dumps(WATCH | {key: value}))
-    except DataError as error:
-        assert error.path
-    else:
-        assert all(v >= 0 for v in found.values() if isinstance(v, int | float))
+def with_one_value_replaced(content, odd):
+    """Yield a copy of `content` for each place in it, at any depth, with `odd` in that place."""
+    yield odd
+    if isinstance(content, dict):
+        for key, value in content.items():
+            for changed in with_one_value_replaced(value, odd):
+                yield content | {key: changed}
+    elif isinstance(content, list):
+        for changed in with_one_value_replaced(content[-1], odd):
+            yield [*content[:-1], changed]
+
+
+@pytest.mark.parametrize("odd", ODD_VALUES, ids=repr)
+def test_any_value_is_read_or_refused(summary_of, odd):
+    for watch in with_one_value_replaced(WATCH, odd):
+        try:
+            found = summary_of(json.dumps(watch))
+        except DataError as error:
+            assert error.path and error.cause
+        else:
+            assert all(value >= 0 for value in found.values() if isinstance(value, int | float))

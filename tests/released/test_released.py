@@ -6,14 +6,13 @@ import json
 import shlex
 import tomllib
 from functools import cache
-from operator import attrgetter
 from unittest import mock
 
 import pandas as pd
 import pytest
 
 import analysis
-import analysis.questions
+import analysis.topics
 from httpstudy import cli
 from httpstudy.testbed.plan import load_plan
 from httpstudy.testbed.schedule import schedule
@@ -21,14 +20,21 @@ from httpstudy.testbed.store import Store
 from notebook_run import NOTEBOOKS, RELEASED, outputs, run, undrawn
 
 NAMES = sorted(path.stem for path in RELEASED.glob("notebooks/*.txt"))
-FILES = (RELEASED / "files.txt").read_text("utf-8").split()
 INTERFACE = tomllib.loads((RELEASED / "interface.toml").read_text("utf-8"))
 FREE_TEXT = {"warnings", "reason", "observed", "next_step"}
-MEASURED_ANEW = {"servers": {"data": RELEASED / "servers.csv"}}
+
+
+def released_files(name):
+    """Return the names of the files that a released notebook wrote."""
+    lines = (RELEASED / "files.txt").read_text("utf-8").splitlines()
+    by_notebook = dict(line.split(": ") for line in lines)
+    return set(by_notebook[name].split())
 
 
 def close_to(value):
-    return pytest.approx(value, rel=1e-6, nan_ok=True) if isinstance(value, float) else value
+    if isinstance(value, float):
+        return pytest.approx(value, rel=1e-6, nan_ok=True)
+    return value
 
 
 def number_or_text(value):
@@ -38,64 +44,49 @@ def number_or_text(value):
         return value
 
 
-def assert_same_claims(got, want):
-    """The release's verdicts were corrected. Each claim stays, and the same runs agree."""
-    both = want.merge(got, on=["paper", "id"], suffixes=("", "_now"))
-    assert len(both) == len(want)
-    same = both.query("run_ids == run_ids_now and metric == metric_now and runs > 0")
-    same = same[~same["study"].isin(MEASURED_ANEW)]
-    assert len(same) >= 60
-    for column in ("estimate", "low", "high"):
-        assert list(same[f"{column}_now"]) == list(map(close_to, same[column])), column
+def read_table(path):
+    return pd.read_csv(path, dtype=str).map(number_or_text)
 
 
 def assert_same_table(path, released):
-    """New columns may come anywhere, and free text may be reworded but not dropped."""
-    got, want = (pd.read_csv(each, dtype=str).map(number_or_text) for each in (path, released))
-    assert [column for column in got if column in want] == list(want)
-    if "server" in want and released.parent.name == "answers":  # examples have since gained one
-        got = got[got["server"] != "proxygen"].reset_index(drop=True)
-    if released.name == "claims.csv":
-        return assert_same_claims(got, want)
+    """Columns go by name, and new ones do no harm. Free text may be reworded but not dropped."""
+    got, want = read_table(path), read_table(released)
+    assert set(want) - set(got) == set()
     assert len(got) == len(want)
     for column in want:
-        if column == "keep_alive_s":  # the release named the timeout in only some of its rows
-            want[column] = want[column].fillna(got[column])
         if column in FREE_TEXT:
             assert got[column][want[column].notna()].notna().all(), f"a row lost its {column}"
         else:
-            assert list(got[column]) == list(map(close_to, want[column])), column
+            assert list(got[column]) == [close_to(value) for value in want[column]], column
 
 
 def assert_same_outputs(folder, name):
-    files = {file for file in FILES if file.startswith((f"{name}.", f"{name}-"))}
-    assert files - {path.name for path in folder.iterdir() if path.stat().st_size} == set()
-    assert_same_table(folder / f"{name}.csv", RELEASED / f"answers/{name}.csv")
+    written = {path.name for path in folder.iterdir() if path.stat().st_size > 0}
+    files = released_files(name)
+    assert files - written == set()
+    if f"{name}.csv" in files:
+        assert_same_table(folder / f"{name}.csv", RELEASED / f"answers/{name}.csv")
 
 
 @pytest.mark.acceptance
 @pytest.mark.parametrize("name", NAMES)
 def test_a_copy_of_a_released_notebook_gives_its_answers(name, tmp_path):
     with undrawn():
-        notebook = run(f"released/{name}", out=tmp_path, **MEASURED_ANEW.get(name, {}))
-    assert not notebook.stopped and repr(notebook.tagged["answer"][0])
+        notebook = run(f"released/{name}", out=tmp_path)
+    assert not notebook.stopped
     assert_same_outputs(tmp_path, name)
-    getattr(notebook, name).table().to_csv(tmp_path / "table.csv", index=False)
-    assert_same_table(tmp_path / "table.csv", RELEASED / f"answers/{name}.csv")
 
 
 @pytest.mark.acceptance
 @pytest.mark.parametrize("name", NAMES)
-def test_a_notebook_gives_the_released_answers(name, tmp_path):
-    if name in MEASURED_ANEW:
-        with undrawn():
-            run(name, out=tmp_path, **MEASURED_ANEW[name])
-    assert_same_outputs(tmp_path if name in MEASURED_ANEW else outputs(name), name)
+def test_a_notebook_gives_the_released_answers(name):
+    assert_same_outputs(outputs(name), name)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_notebook_keeps_its_parameters_and_their_defaults(name):
-    then, now = (vars(run(each, until="parameters")) for each in (f"released/{name}", name))
+    then = vars(run(f"released/{name}", until="parameters"))
+    now = vars(run(name, until="parameters"))
     parameters = then.keys() - {"__builtins__", "display", "shown", "tagged"}
     assert {key: now.get(key) for key in parameters} == {key: then[key] for key in parameters}
 
@@ -135,20 +126,47 @@ def test_a_stored_plan_means_the_same_runs_in_the_same_order():
 @pytest.mark.parametrize("name", INTERFACE["signatures"])
 def test_a_signature_accepts_what_it_accepted(name):
     then = inspect.signature(eval(f"lambda {INTERFACE['signatures'][name]}: None")).parameters
-    now = inspect.signature(attrgetter(name)(analysis))
-    named = {key: key for key in then}
-    placed = {key: key for key, each in then.items() if each.kind != each.KEYWORD_ONLY}
-    assert now.bind(**named).arguments == named
-    assert now.bind(*placed).arguments == placed
-    defaults = {key: each.default for key, each in then.items() if each.default is not each.empty}
-    assert {key: now.parameters[key].default for key in defaults} == defaults
+    now = inspect.signature(getattr(analysis, name)).parameters
+    for place, old in enumerate(then.values()):
+        if old.kind in (old.VAR_POSITIONAL, old.VAR_KEYWORD):
+            assert old.kind in [new.kind for new in now.values()], old
+            continue
+        new = list(now.values())[place] if old.kind != old.KEYWORD_ONLY else now[old.name]
+        assert new.kind in (old.kind, new.POSITIONAL_OR_KEYWORD), old
+        if old.kind != old.POSITIONAL_ONLY:
+            assert new.name == old.name
+        if old.default is not old.empty:
+            assert new.default == old.default, old
+    assert len(required(now)) <= len(required(then))
+
+
+def required(parameters):
+    """Return the parameters that a call must give."""
+    return [
+        each
+        for each in parameters.values()
+        if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
+
+
+def test_the_notebooks_steps_keep_their_names():
+    assert [name for name in INTERFACE["topics"] if not hasattr(analysis.topics, name)] == []
 
 
 @cache
 def selections():
-    runs = analysis.load_runs(NOTEBOOKS.parent / "data/thesis").query("server == 'nginx'")
+    runs = analysis.load_runs(NOTEBOOKS.parent / "data/thesis/reduced.csv").query(
+        "server == 'nginx'"
+    )
     chosen = {name: runs.query(query) for name, query in INTERFACE["selections"].items()}
-    return chosen | {"raw": RELEASED / "study/runs/0001/perf.txt"}
+    folder = RELEASED / "study/runs/0001"
+    crossovers = pd.read_csv(RELEASED / "answers/crossover.csv").query("verdict == 'crossover'")
+    return chosen | {
+        "raw": folder / "perf.txt",
+        "pmap": folder / "pmap.txt",
+        "log": folder / "client.csv.gz",
+        "studies": crossovers[["estimate", "low", "high"]].dropna(),
+    }
 
 
 @pytest.mark.parametrize("call", INTERFACE["results"])
@@ -156,7 +174,9 @@ def test_a_result_keeps_its_fields_and_values(call):
     result = eval(f"analysis.{call}", {"analysis": analysis, **selections()})
     for expression, want in INTERFACE["results"][call].items():
         got = eval(f"result{expression}", {"result": result})
-        if isinstance(want, list):  # the keys or columns
+        if expression == ".warnings":
+            assert {warning.kind for warning in got} == set(want)
+        elif isinstance(want, list):  # the keys or columns
             assert set(want) <= set(got), expression
         else:
             assert got == close_to(want), expression

@@ -13,8 +13,8 @@ import pytest
 
 from analysis import DataError, load_runs, open_study, read_samples
 from analysis.runs import archive, folder
-from analysis.runs.survey import survey
 from httpstudy.cli import main
+from httpstudy.cli.survey.steps import survey
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,7 @@ def test_archive_is_its_folder(study, scratch, form):
     for pattern in ("study/{side}/client.csv", "{side}/client.csv"):
         with pytest.warns(UserWarning, match="do not match"):
             assert load_runs(path, pattern)["side"].tolist() == ["a", "b"]
-    assert "  protocol: h2, h3" in survey(path, None, None, lambda runs: {})
+    assert "  protocol: h2, h3" in survey(path)
     assert not list(scratch.iterdir())
     assert read_samples(open_study(path).raw_file("pmap"))["rss_kib"][1] == 1700
 

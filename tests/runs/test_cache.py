@@ -1,22 +1,27 @@
 import os
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from analysis import DataError, load_runs
-from analysis.runs import cache, files, parallel
+from analysis.readers.columns import Columns
+from analysis.runs import cache, parallel, run_files
+from analysis.runs.folder import Folder
+
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.fixture
 def reads(monkeypatch):
     """The raw files that were read."""
-    paths, read = [], files._read
+    paths, read = [], run_files._read_entry
 
     def counted(job, entry):
         paths.append(entry.name)
         return read(job, entry)
 
-    monkeypatch.setattr(files, "_read", counted)
+    monkeypatch.setattr(run_files, "_read_entry", counted)
     monkeypatch.setattr(parallel, "MAX_WORKERS", 1)  # a worker process would not be counted
     return paths
 
@@ -31,6 +36,21 @@ def test_second_load_reads_no_raw_file(study, reads):
     assert second.attrs == first.attrs
     assert sorted(study.rglob("*")) == before
     second.loc[0, "fds"] = 1  # the table is the caller's to change
+
+
+def test_every_tools_reading_comes_back_as_it_was_read():
+    def records(runs):
+        readings = [file.reading for run in runs for file in run if file.reading]
+        return [vars(doubt) for reading in readings for doubt in reading.warnings]
+
+    folder = Folder(SAMPLES)
+    jobs = [run_files.Job(str(SAMPLES), [entry], None, Columns()) for entry in folder.files(".")]
+    read = cache.ReadingsCache(SAMPLES, Columns(), folder).read(jobs, run_files.read_jobs)
+    later = cache.ReadingsCache(SAMPLES, Columns(), folder)
+    kept = [later.get(job) for job in jobs]
+    assert kept == read
+    assert records(kept) == records(read)
+    assert any(records(read))
 
 
 def test_added_run_is_read_alone(study, write, raw, reads):

@@ -1,7 +1,10 @@
 """`httpstudy export` and `httpstudy inspect`."""
 
 import csv
+import itertools
+import json
 import shlex
+import sys
 
 import pandas as pd
 import pytest
@@ -84,11 +87,48 @@ def test_inspect_a_study(study, write, run):
         assert expected in output
 
 
+@pytest.fixture
+def two_builds(tmp_path):
+    """The new build is 20% slower. Each run has an `attempt` of its own; `workers` was set."""
+    runs = pd.DataFrame(
+        itertools.product(["old", "new"], [1, 4], [1, 2, 3]),
+        columns=["build", "workers", "repetition"],
+    )
+    runs["attempt"] = range(100, 112)
+    rate = 1000 * runs["workers"] * runs["build"].map({"old": 1, "new": 0.8})
+    runs["requests_per_s"] = rate + runs["attempt"] % 5
+    runs.to_csv(tmp_path / "builds.csv", index=False)
+    return tmp_path / "builds.csv"
+
+
+def test_inspect_prints_the_design_and_takes_another(two_builds, run):
+    _, guessed = run("inspect", two_builds)
+    assert "  factor: build, workers\n  block: repetition\n" in guessed
+    assert "4 cells of build × workers, and pair up by repetition" in guessed
+    assert "  workers: 1, 4\n" in guessed
+    assert "  attempt: 12 of 12 runs\n" in guessed
+    assert "--roles" in guessed
+
+    _, overruled = run("inspect", two_builds, "--roles", "workers=fact, attempt=fact")
+    assert "2 cells of build, and" in overruled
+    assert "  workers: " not in overruled and "  attempt: " not in overruled
+    assert run("inspect", two_builds, "--roles", "worker=fact")[0] == 2
+
+
+def test_compare_obeys_roles(two_builds, run):
+    command = ["compare", "build=old", "build=new", "--study", two_builds, "--format", "json"]
+    apart = json.loads(run(*command)[1])
+    pooled = json.loads(run(*command, "--roles", "workers=fact")[1])
+    assert [cell["workers"] for cell in apart["cells"]] == [1, 4]
+    assert [cell["ratio"] for cell in pooled["cells"]] == pytest.approx([0.8], abs=0.005)
+
+
 @pytest.mark.parametrize("command", ["inspect", "export", "measure --dry-run", "doctor", "report"])
 def test_a_mistyped_bundled_study_gets_the_list(run, command):
     status, output = run(*command.split(), "bundled:mox")
     assert status == 2
-    assert "mix" in output or "needs Linux" in output
+    needs_testbed = command in ("measure --dry-run", "doctor")
+    assert ("needs Linux" if needs_testbed and sys.platform != "linux" else "mix") in output
 
 
 def test_a_bundled_study_is_named_in_place_of_a_path(run):

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis import DataError, load_runs
-from analysis.runs.duplicates import duplicate_notes
+from analysis import DataError, bundled, load_runs
+from analysis.runs import read_study
+from analysis.runs.duplicates import duplicate_note
 from analysis.runs.export import as_csv, write_table
 from analysis.runs.load import UnmatchedFilesWarning
 from analysis.vocabulary import protocol_name
@@ -22,7 +23,7 @@ def table(rng, repetitions=6, sd=50.0):
 
 
 def accused(*parts):
-    return any(duplicate_notes(pd.concat(parts, ignore_index=True), []))
+    return duplicate_note(pd.concat(parts, ignore_index=True)) is not None
 
 
 def test_each_warning_has_a_kind_which_an_export_keeps(write, raw):
@@ -67,12 +68,21 @@ def test_only_the_usual_transport_adds_nothing_to_a_protocol(label, name):
     assert protocol_name(label) == name
 
 
-def test_a_table_appended_twice_is_noted_and_kept(write):
-    text = table(np.random.default_rng(1)).to_csv(index=False)
+def test_a_table_appended_twice_counts_once(write):
+    once = table(np.random.default_rng(1))
+    text = once.to_csv(index=False)
     runs = load_runs(write({"runs.csv": text + text}))
     (note,) = runs.attrs["notes"]
-    assert (note.kind, len(runs), note.runs) == ("duplicate", 48, tuple(range(24, 48)))
-    assert note.startswith("24 rows are duplicates of earlier rows (line 27, 28,")
+    assert runs["requests_per_s"].tolist() == once["requests_per_s"].tolist()
+    assert note.startswith("Left out: 24 rows that duplicate earlier ones (line 27, 28,")
+
+
+def test_a_bundled_study_is_loaded_by_its_name():
+    name = "published/kutter-2022"
+    assert load_runs(f"bundled:{name}").equals(load_runs(bundled.study(name)))
+    assert read_study(f"bundled:{name}").runs.equals(load_runs(bundled.study(name)))
+    with pytest.raises(DataError, match=r"no bundled study is called 'nope'; there are .*proxygen"):
+        load_runs("bundled:nope")
 
 
 def test_duplicates_are_found_with_or_without_repetitions():

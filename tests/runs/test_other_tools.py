@@ -23,6 +23,7 @@ def test_a_metric(sample, metric, value):
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*/*")), ids=lambda path: path.name)
+@pytest.mark.acceptance
 def test_whatever_is_summarized_also_loads(sample):
     try:
         values = summarize(sample)
@@ -31,7 +32,8 @@ def test_whatever_is_summarized_also_loads(sample):
             load_runs(sample, cache=False)
     else:
         (counted,) = load_runs(sample, cache=False)["requests_ok"].fillna(-1)
-        assert counted == (-1 if values.get("requests_ok") is None else values["requests_ok"])
+        summarized = -1 if values.get("requests_ok") is None else values["requests_ok"]
+        assert counted == summarized - values.get("requests_late", 0)
 
 
 def test_an_h2load_log_without_durations_is_not_taken_for_lsof(tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from analysis import DataError, load_runs
 from analysis.runs.pattern import Pattern
-from analysis.runs.propose import propose_pattern
+from analysis.runs.propose_pattern import propose_pattern
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_many_ways_to_split_a_name_do_not_hang():
 def test_match_undoes_fill(server, connections):
     pattern = Pattern("x/{server}_c{connections}.txt")
     fields = {"server": server, "connections": str(connections)}
-    assert pattern.match(pattern.fill(fields))[1] == fields
+    assert pattern.match(pattern.fill(fields)).fields == fields
 
 
 @pytest.mark.parametrize(
@@ -116,4 +116,4 @@ def test_proposal(layout, proposal, servers):
     pattern = Pattern(propose_pattern(kinds))
     if len(servers) == 2:
         assert pattern.text == proposal
-    assert len({tuple(pattern.match(name)[1].values()) for name in kinds}) == len(design)
+    assert len({tuple(pattern.match(name).fields.values()) for name in kinds}) == len(design)

@@ -7,9 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from analysis import DataError, load_runs, summarize
+from analysis.design.roles import design_of
+from analysis.notebook.opening import open_study
 from analysis.runs import RawRuns
-from analysis.runs.survey import survey
-from analysis.stats.factors import varying_factors
+from httpstudy.cli.survey.steps import survey
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SUMMARIES = [
@@ -107,17 +108,17 @@ def test_sweep_with_warm_ups(write):
     assert runs["connections"].tolist() == [8, 16, 16, 16, 32, 32] * 2
     assert runs["pipeline"].fillna(0).tolist() == [0, 0, 1, 8, 8, 0] * 2
     assert runs["url"].tolist() == (["/plain"] * 5 + ["/json"]) * 2
-    assert {"run_in_file", "warm_up"} & set(varying_factors(runs)) == {"warm_up"}
+    assert {"run_in_file", "warm_up"} & set(design_of(runs).factors) == {"warm_up"}
     assert RawRuns(folder, "{server}.txt").file(runs.iloc[7], "client") == folder / "b.txt"
-    assert "b.txt#2" in "".join(survey(folder, "{server}.txt", None, lambda runs: {}))
+    assert "b.txt#2" in "".join(survey(folder, "{server}.txt"))
 
 
-def test_runs_alike_are_repetitions_and_the_pattern_wins(write, raw):
-    folder = write({"c5/wrk.txt": wrk(8) + wrk(16), "c5/pmap.txt": raw.pmap(1, 2)})
+def test_runs_alike_are_repetitions_and_the_pattern_wins_but_pools_nothing(write, raw):
+    folder = write({"c5/wrk.txt": wrk(8) + wrk(16) + wrk(8), "c5/pmap.txt": raw.pmap(1, 2)})
     runs = load_runs(folder, "c{connections}")
-    assert runs["connections"].tolist() == [5, 5]
-    assert runs["repetition"].tolist() == [1, 2]
-    assert "differ in connections" in runs.attrs["notes"][0]
+    assert runs["connections"].tolist() == [5, 5, 5]
+    assert runs["test"].tolist() == ["connections 8", "connections 16", "connections 8"]
+    assert runs["repetition"].tolist() == [1, 1, 2]
     assert runs["memory_delta_kib"].isna().all()
     assert runs["warnings"].str.contains("pmap.txt was not used").all()
 
@@ -139,3 +140,100 @@ def test_summarize_refuses_two_tools(write):
     path = write({"log.txt": wrk() + sample("h2load/h2_ok.txt")}) / "log.txt"
     with pytest.raises(DataError, match=r"log\.txt:9: a second run starts here"):
         summarize(path)
+
+
+def vegeta(seconds, per_s=200):
+    requests = round(seconds * per_s)
+    return (
+        f"Requests      [total, rate, throughput]  {requests}, {per_s}.00, {per_s}.00\n"
+        f"Duration      [total, attack, wait]      {seconds}s, {seconds}s, 812.4µs\n"
+        "Latencies     [min, mean, 50, 99, max]   1ms, 4ms, 3ms, 8ms, 23ms\n"
+        f"Bytes In      [total, mean]              {requests * 210}, 210.00\n"
+        f"Status Codes  [code:count]               200:{requests}\n"
+        "Error Set:\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("seconds", "between", "runs"),
+    [
+        ([5, 10, 15, 15.2], "\x1b[2J\x1b[0;0H", [15.2]),
+        ([1, 2, 2], "", [2]),
+        ([5, 10, 12, 5, 10, 12], "", [12, 12]),
+        ([10, 10.01, 10.02], "", [10, 10.01, 10.02]),
+        ([5, 10], "Run 1\n", [5, 10]),
+    ],
+)
+def test_running_totals_are_one_run(write, seconds, between, runs):
+    path = write({"log.txt": "".join(between + vegeta(each) for each in seconds)}) / "log.txt"
+    assert load_runs(path)["requests_ok"].tolist() == [round(200 * each) for each in runs]
+
+
+@pytest.mark.parametrize("summary", [wrk(), vegeta(5)], ids=["wrk", "vegeta"])
+@pytest.mark.parametrize(
+    ("above", "tests"),
+    [
+        (["# v2\n## list\n```", "```\n## cart\n```", "```\n## list"], ["list", "cart", "list"]),
+        (["## a\n### run 1", "### run 2", "## b\n### run 1"], ["a", "a", "b"]),
+        (["## a\n### x", "### y", "## b\n### x"], ["a, x", "a, y", "b, x"]),
+        (["=== h2 (1/2) ===", "sleep 5\n=== h3 (1/2) ===", "=== h2 (2/2) ==="], ["h2", "h3", "h2"]),
+        (["nginx\nRun 1", "Run 2", "caddy\nRun 1"], ["nginx", "nginx", "caddy"]),
+        (["list\n----", "cart\n----", "login\n-----"], ["list", "cart", "login"]),
+        (["workers=1", "workers=8", "workers=8"], ["workers=1", "workers=8", "workers=8"]),
+        (["$ go http://h:1/a", "$ go http://h:1/b", ""], ["go /a", "go /b", "go /b"]),
+        (["Starting\nRun 1 of 3", "next\nRun 2 of 3", "next\nRun 3 of 3"], None),
+        ([f"== Thu Jan  1 10:0{n}:00 UTC 2026 ==\nserver has pid {n}7" for n in range(3)], None),
+        (["## Trial 1", "## Trial 2", "## Trial 3"], None),
+        (["## 1", "## 2", "## 3"], None),
+    ],
+)
+def test_headings_part_tests_and_counters_do_not(write, summary, above, tests):
+    text = "".join(f"{lines}\n{summary}" for lines in above)
+    runs = load_runs(write({"log.md": text}) / "log.md")
+    if tests:
+        assert runs["test"].tolist() == tests
+        assert design_of(runs).cell == ("test",)
+    else:
+        assert "test" not in runs
+        assert runs["repetition"].tolist() == [1, 2, 3]
+
+
+def test_answers_leave_a_warm_up_out_unless_it_is_selected(write):
+    text = f"Warming up\n{wrk(8, 10)}Run 1\n{wrk()}Run 2\n{wrk()}"
+    path = write({"log.txt": text}) / "log.txt"
+    study = open_study(path)
+    assert study.runs["run_in_file"].tolist() == [2, 3]
+    assert [note.kind for note in study.notes] == ["warm-up"]
+    assert open_study(path, select="warm_up=yes").runs["requests_ok"].tolist() == [10]
+
+
+def test_a_warm_up_whose_output_was_not_kept_takes_no_run_with_it(write):
+    path = write({"log.txt": f"Warming up\nRun 1\n{wrk()}Run 2\n{wrk()}"}) / "log.txt"
+    assert len(open_study(path).runs) == 2
+
+
+@pytest.mark.parametrize("code_page", ["cp437", "cp850", "cp1252", "gbk"])
+def test_text_that_a_shell_garbled_is_quoted(tmp_path, code_page):
+    garbled = vegeta(5).encode().decode(code_page)
+    (tmp_path / "log.txt").write_text(f"Run 1\n{garbled}", encoding="utf-16")
+    unit = "µs".encode().decode(code_page)
+    with pytest.raises(DataError, match=f"log.txt:3: '812.4{unit}' is garbled.*PowerShell"):
+        load_runs(tmp_path / "log.txt")
+
+
+def test_the_four_files_of_locust_are_one_run(write):
+    def four(name):
+        return {
+            f"{name}_stats.csv": (SAMPLES / "locust/stats.csv").read_text(),
+            f"{name}_stats_history.csv": "Timestamp,Requests/s,Total Average Content Size\n",
+            f"{name}_failures.csv": "Method,Name,Error,Occurrences\n",
+            f"{name}_exceptions.csv": "Count,Message,Traceback,Nodes\n",
+        }
+
+    ok = summarize(SAMPLES / "locust/stats.csv")["requests_ok"]
+    folder = write(four("a/x1") | four("b/x2"))
+    assert load_runs(folder / "a")["requests_ok"].tolist() == [ok]
+    for pattern in ("{build}", "{build}/x{repetition}_*.csv", "{build}/x{repetition}_stats.csv"):
+        runs = load_runs(folder, pattern)
+        assert runs["requests_ok"].tolist() == [ok, ok]
+        assert not runs.attrs["notes"]

@@ -1,14 +1,16 @@
 """A study with runs.csv: metrics, health and bad files."""
 
+import doctest
 import gzip
 import os
 
 import pytest
 
 from analysis import DataError, load_runs
+from analysis.readers.probes import pmap
 from analysis.readers.reading import Reading
-from analysis.runs.files import File
 from analysis.runs.metrics import measure
+from analysis.runs.run_files import RunFile
 from analysis.vocabulary import METRICS
 
 
@@ -21,6 +23,7 @@ def test_metrics_by_hand(study):
         {
             "requests_ok": 2,
             "requests_failed": 0,
+            "requests_redirected": 0,
             "requests_per_s": 1,
             "connections_per_s": 1,
             "goodput_mb_per_s": 1,
@@ -33,6 +36,13 @@ def test_metrics_by_hand(study):
         }
     )
     assert runs[["warnings", "failure", "client_limited"]].isna().all(axis=None)
+
+
+def test_the_example_in_the_help():
+    (example,) = doctest.DocTestFinder().find(load_runs)
+    result = doctest.DocTestRunner().run(example)
+    assert result.attempted > 0
+    assert result.failed == 0
 
 
 def test_idle_run_has_no_rate(write, raw):
@@ -115,7 +125,7 @@ def test_files_of_a_failed_run_are_not_read(study, write):
 def test_copy_counts_once(study, write, raw):
     runs = load_runs(write({"a/client.csv.gz": gzip.compress(raw.client().encode())}))
     assert runs["requests_ok"][0] == 2
-    assert "counted once" in runs["warnings"][0]
+    assert runs["warnings"].isna().all()
 
 
 def test_two_of_a_kind_are_refused(study, write, raw):
@@ -125,12 +135,12 @@ def test_two_of_a_kind_are_refused(study, write, raw):
 
 def test_summary_and_log_are_one_but_two_clients_are_not():
     def client(tool, **values):
-        return File(tool, "read", Reading("client", tool, {"requests_ok": 10, **values}))
+        return RunFile(tool, "read", Reading("client", tool, {"requests_ok": 10, **values}))
 
     summary = client("h2load", duration_s=2, bytes_ok=4e6)
     run = measure([summary, client("h2load log", p50_latency_s=0.1)], None)
     assert (run.metrics["requests_per_s"], run.metrics["latency_p50_s"]) == (5, 0.1)
-    assert measure([summary, client("h2load", duration_s=3, bytes_ok=4e6)], None).bad
+    assert measure([summary, client("h2load", duration_s=3, bytes_ok=4e6)], None).bad_files
 
 
 def test_folder_listed_twice(study, write):
@@ -141,7 +151,7 @@ def test_folder_listed_twice(study, write):
 def test_run_ids_with_ready_made_metrics(write):
     runs = load_runs(write({"runs.csv": "run,requests_per_s\n1,10\n2,20\n1,30\n"}))
     assert runs["requests_per_s"].tolist() == [10, 20, 30]
-    assert "name no folders" in runs.attrs["notes"][0]
+    assert not runs.attrs["notes"]
 
 
 @pytest.mark.parametrize(
@@ -187,3 +197,15 @@ def test_tool_named_file_beside_that_tools_measurement(study, write):
     run = load_runs(write({"a/curl_version.txt": "curl 8\n"})).iloc[0]
     assert run["memory_delta_kib"] == 700
     assert run["warnings"].startswith("curl_version.txt was not used")
+
+
+def test_a_raw_file_is_recognised_once(write, raw, monkeypatch):
+    asked, recognise = [], pmap.recognise
+
+    def counted(source):
+        asked.append(source.path.name)
+        return recognise(source)
+
+    monkeypatch.setattr(pmap, "recognise", counted)
+    load_runs(write({"h2.txt": raw.pmap(1, 2)}), "{protocol}.txt", cache=False)
+    assert asked == ["h2.txt"]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from analysis import DataError, load_runs
 from analysis.readers.columns import Columns
 from analysis.readers.delimited import parse_number
-from analysis.runs import sheets
+from analysis.runs.tables import text_table
 from httpstudy.cli import main
 
 CLEAN = "server,protocol,file_size_kb,requests_per_s\nnginx,h2,5,1234.5\nnginx,h3,1100,0.25\n"
@@ -51,6 +51,9 @@ def load(write):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("file_size_kb", "File Size KB").replace("h2", "HTTP/2").replace("h3", "3"),
         CLEAN.replace(",", " , "),
+        CLEAN.replace(",h2", ',  "h2"').replace("nginx", ' "nginx"'),
+        CLEAN.replace("file_size_kb", '"File size\nkB"'),
+        CLEAN.replace("requests_per_s", "requests_per_s,,").replace("0.25", '0.25,,,"", '),
         CLEAN.replace("\n", ",,\n,,,,,\n\n"),
         "Results by server, protocol\n\n" + CLEAN + "# the end\n",
         "# " + CLEAN.rstrip(),
@@ -86,6 +89,9 @@ def test_same_as_the_clean_table(load, text):
         ("protocol,fds\nh2,1,5\n", ":2: the row has 3 cells"),
         ("protocol,fds\nh2,1\nh3", ":3: .*cut short"),
         ('protocol,fds\n"h2,1\nh3,2\n', ":2: a quote is never closed"),
+        ('protocol,fds\nh2,1\nh3,"2\n', ":3: a quote is never closed"),
+        ('protocol,fds,"note\nh2,1,a\n', ":1: a quote is never closed"),
+        ('setup,fds\n"a\nb",1,\n# c\n"d\n\ne",2\nf,many\n', ":8: fds must be a number"),
         ("protocol,fds\n\nh2,many\n", ":3: fds must be a number"),
         ("protocol,fds\nh2,1e999\n", "must be a number"),
         ("protocol,fds\nh2,-1\n", "fds cannot be -1"),
@@ -97,7 +103,7 @@ def test_same_as_the_clean_table(load, text):
         ("server,protocol,fds\na,h2,1\nprotocol,server,fds\n", ":3: .*another order"),
         ("protocol,fds\nh2,1e200\n", ":2: fds cannot be 1e200"),
         ("protocol,speed\nh2,1\nh2,-1e200\n", ":3: speed cannot be -1e200"),
-        ("server,fds\nОмск,1\n".encode("cp1251"), ":2: not UTF-8 .* encoding"),
+        ("server,fds\nОмск,1\n".encode("cp1251"), "not UTF-8 text at .* encoding"),
         ('[{"fds": 1}, {"fds": "many"}]', "row 2: fds must be a number"),
         ("PAR1 and no more", "Parquet file is cut"),
     ],
@@ -105,6 +111,19 @@ def test_same_as_the_clean_table(load, text):
 def test_refused(load, text, message):
     with pytest.raises(DataError, match=message):
         load(text)
+
+
+def test_ragged_rows_keep_their_order_their_line_and_their_label(load):
+    runs = load('build,fds,\nmain,1,\n#12,2\n\n"a, ""b""\nc",3,,,\n# done\nnext,4,\n')
+    assert runs["build"].tolist() == ["main", "#12", 'a, "b"\nc', "next"]
+    assert runs["fds"].tolist() == [1, 2, 3, 4]
+    assert runs["table_line"].tolist() == [2, 3, 5, 8]
+
+
+def test_a_run_that_looks_like_a_summary_is_warned_of_in_its_own_rows(load):
+    text = "network,protocol,run1,run2\nslow,mean,9,9\nslow,h2,1,2\naverage,h2,3,4\nfast,h2,5,6\n"
+    runs = load(text, columns="fds=run{repetition}")
+    assert runs["fds"][runs["warning_kinds"] == "rows"].tolist() == [3, 4]
 
 
 def test_stated_decimal_mark(load):
@@ -293,7 +312,7 @@ def test_commands_take_an_encoding(write, capsys, command):
     words = [word.format(table / "t.csv") for word in command.split()]
     assert main(words) == 2
     assert "--encoding" in capsys.readouterr().err
-    assert main([*words, "--encoding", "cp1251"]) == 0
+    assert main([*words, "--encoding", "cp1251"]) == (3 if words[0] == "compare" else 0)
     assert "Омск" in capsys.readouterr().out
 
 
@@ -365,7 +384,7 @@ def test_rename_values_and_ignore_columns(load):
 
 def test_too_many_rows(load):
     with pytest.raises(DataError, match="limit of 1,000,000 rows"):
-        load("fds\n" + "1\n" * (sheets.MAX_ROWS + 1))
+        load("fds\n" + "1\n" * (text_table.MAX_ROWS + 1))
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)

@@ -113,7 +113,7 @@ def test_values_below_zero_get_no_ratio():
 def test_of_many_levels_the_two_furthest_apart_are_compared(rng, name):
     runs = simulated.design(rng, 2, **{name: range(1, 151)})
     result = anova(runs.assign(y=runs[name] * (1 + runs["repetition"] / 1e3)), "y", name)
-    assert f"{name} 150 ÷ {name} 1, is 150.0 " in result.sentence
+    assert f"{name} 150 ÷ {name} 1, is 150 " in result.sentence
 
 
 def test_an_empty_cell_costs_a_degree_of_freedom(rng):

@@ -9,7 +9,7 @@ import pytest
 from analysis import anova
 
 
-@pytest.mark.parametrize("repetitions", [100, 2000])
+@pytest.mark.parametrize("repetitions", [400, 2000])
 def test_many_runs(rng, repetitions):
     row = np.arange(40_000)
     runs = pd.DataFrame(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
@@ -72,6 +73,13 @@ def test_it_counts_machines_and_names_a_study_without_an_estimate():
     assert kinds(found) == ["shared machines", "left out"] and " d (" in found.warnings[1]
     assert "that same machine" in found.sentence and "leaving out 1 study" in found.sentence
     assert kinds(combine_studies(table[:3].assign(machine=list("xyz")))) == []
+
+
+def test_the_forest_plot_has_a_line_for_each_study_and_the_mean():
+    found = combine_studies(studies([1, 2, 3, None], 0.1, study=list("abcd")))
+    ax = found.plot(Figure().subplots())
+    assert [label.get_text() for label in ax.get_yticklabels()] == [*"abcd", "mean"]
+    assert list(ax.lines[-1].get_xdata()) == [found.low, found.estimate, found.high]
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ def study(rng, factor=1.0, repetitions=10, noise=0.05, drift=0.0, sizes=10):
     return runs.assign(**{Y: rate, "latency_mean_s": 1 / rate})
 
 
+@pytest.mark.acceptance
 def test_false_alarms_and_power(rng):
     def regressions(factor):
         found = [compare(study(rng), study(rng, factor), Y).verdict for _ in range(30)]
@@ -33,6 +34,7 @@ def test_false_alarms_and_power(rng):
     assert regressions(0.85) >= 0.9
 
 
+@pytest.mark.acceptance
 def test_drift_that_all_cells_share_raises_no_false_alarms(rng):
     def side():
         return study(rng, repetitions=3, noise=0.01, drift=0.15, sizes=5)
@@ -70,6 +72,7 @@ def test_a_metric_of_ones_own_needs_a_direction(rng):
     assert compare(old, new, "score", better="lower").verdict == "no regression"
 
 
+@pytest.mark.acceptance
 def test_the_repetitions_that_it_asks_for_do_settle_it(rng):
     settled = []
     while len(settled) < 25:
@@ -112,7 +115,7 @@ def test_it_warns_of_other_machines_and_hours(rng):
 
     def doubts(candidate):
         found = compare(side("a", "2026-01-01"), candidate, Y).warnings
-        return [text for text in found if text.kind == "design"]
+        return [text for text in found if text.kind in ("design", "unlike sides")]
 
     assert doubts(side("a", "2026-01-01 00:00:30")) == []
     (machines,), (hours,) = doubts(side("b", "2026-01-01")), doubts(side("a", "2026-01-02"))
@@ -125,7 +128,7 @@ def test_it_warns_of_other_machines_and_hours(rng):
     [
         (1, [], 0),
         (0.8, [], 1),
-        (0.95, [], 0),
+        (0.95, [], 3),
         (0.95, ["--strict"], 1),
         (0.8, ["--tolerance=30%"], 0),
     ],

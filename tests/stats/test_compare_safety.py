@@ -12,7 +12,7 @@ from scipy import stats
 from analysis import DataError, compare
 from analysis.topics.sides import as_tolerance
 from httpstudy.cli import main
-from httpstudy.cli.compare import rendered
+from httpstudy.cli.formats import rendered
 
 Y, CPU, LATENCY = "requests_per_s", "cpu_s_per_request", "latency_p50_s"
 both_modes = pytest.mark.parametrize("sequential", [False, True])
@@ -164,7 +164,11 @@ def test_a_young_sequence_is_inconclusive_and_keeps_its_cells(rng, pairs):
 def test_a_sequence_says_which_pairs_it_leaves_out(rng):
     old, new = crashed(side(rng, [12]), "repetition == 2"), side(rng, [11])
     found = compare(old, new, Y, sequential=True)
-    assert (found.verdict, found.n_runs, len(found.pairs[0][0])) == ("no regression", 20, 12)
+    assert (found.verdict, found.n_runs, len(found.rows[0].cell.baseline)) == (
+        "no regression",
+        20,
+        12,
+    )
     assert [text for text in found.warnings if "Left out" in text] == [
         "Baseline: Left out: 1 run that failed or could not be read (row 1).",
         "Baseline: Left out: 1 run whose pair has no other side (row 11).",

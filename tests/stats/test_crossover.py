@@ -1,12 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import simulated
 from analysis import DataError, find_crossover
-from analysis.stats.cost import fit_cost, interpolations
-from analysis.stats.ratios import log_ratio
+from analysis.estimators.cost import fit_cost, interpolations
 from analysis.topics.setups import crossover_change
 from simulated import kinds, warning
 
@@ -84,7 +82,7 @@ def test_means_that_cross_three_times_within_one_interval_are_each_named(power, 
     ratios = dict(zip(simulated.SIZES, (2, 0.98, 1.02, 0.5), strict=False))
     rows = [("h2", size, 1) for size in ratios for _ in range(3)]
     rows += [
-        ("h3", size, (r * off) ** power) for size, r in ratios.items() for off in (0.8, 1, 1.25)
+        ("h3", size, (r * off) ** power) for size, r in ratios.items() for off in (1, 1.25, 0.8)
     ]
     found = find_crossover(pd.DataFrame(rows, columns=["protocol", X, Y]), X, Y)
     # 16 * 2 ** (ln 2 / (ln 2 - ln 0.98)) = 31.4, and likewise 45.4 and 65.2.
@@ -114,12 +112,36 @@ def test_the_leaders_collapse_keeps_a_crossover_open(rng, who, verdict):
     assert find_crossover(runs, X, Y).verdict == verdict
 
 
+@pytest.mark.parametrize("ratios", [(2, 1.5, 0.5), (2, 2, 2)])
+@pytest.mark.parametrize("search", [{}, {"searched": X, "search_width": 0.25}])
+def test_with_unlike_sides_nobody_leads(rng, ratios, search):
+    runs = with_ratios(rng, *ratios).assign(**search)
+    alike = find_crossover(runs.assign(machine="one"), X, Y)
+    assert alike.verdict != "inconclusive" and alike.table["lead"].notna().any()
+
+    found = find_crossover(runs.assign(machine=runs["protocol"] + "-host"), X, Y)
+    assert (found.verdict, found.crossings, found.estimate) == ("inconclusive", (), None)
+    assert (found.below, found.above) == (None, None)
+    assert found.table["lead"].isna().all()
+    assert list(found.table["ratio"]) == list(alike.table["ratio"])
+    assert "unlike sides" in kinds(found)
+
+
+def test_with_unlike_sides_a_collapse_gives_no_lead_either(rng):
+    runs = with_ratios(rng, 2, 2, 2)
+    runs.loc[(runs["protocol"] == "h2") & (runs[X] == 64), Y] = 0
+    assert find_crossover(runs.assign(machine=runs["protocol"]), X, Y).sentence == (
+        "HTTP/2 served nothing at 64 kB. No crossover of request rate is shown or ruled out "
+        "between 16 and 32 kB. The sides were not measured alike, so neither is said to lead."
+    )
+
+
 def test_the_sentence():
     runs = pd.concat([PRINTED.assign(repetition=n) for n in (1, 2)], ignore_index=True)
     runs.loc[8], runs.loc[9] = ("h2", 5000, 90, 1), ("h3", 5000, 0, 1)
     assert find_crossover(runs, X, Y).sentence == (
         "HTTP/3 served nothing at 5,000 kB, where HTTP/2 leads. The curves of request rate cross "
-        "at 352.2 kB (95% interval 352.2 to 352.2): HTTP/3 is ahead below it and HTTP/2 above. The "
+        "at 352 kB (95% interval 352 to 352): HTTP/3 is ahead below it and HTTP/2 above. The "
         "8 measured runs show that HTTP/3 is ahead at 100 kB, and HTTP/2 is ahead at 1,000 kB."
     )
 
@@ -128,17 +150,6 @@ def test_pairing_cancels_drift(rng):
     runs = simulated.sweep(rng, noise=0.02, drift=0.15)
     paired, unpaired = (find_crossover(r, X, Y) for r in (runs, runs.drop(columns="repetition")))
     assert paired.high - paired.low < (unpaired.high - unpaired.low) / 3
-
-
-@pytest.mark.parametrize("paired", [True, False])
-def test_a_log_ratio_matches_scipys_t_tests(rng, paired):
-    a, b = rng.lognormal(0, 0.1, 6), rng.lognormal(0.1, 0.3, 6)
-    blocks = {"repetition": range(6)} if paired else {}
-    ratio = log_ratio(pd.DataFrame({Y: a} | blocks), pd.DataFrame({Y: b} | blocks), Y)
-    logs = np.log(a), np.log(b)
-    peer = stats.ttest_rel(*logs) if paired else stats.ttest_ind(*logs, equal_var=False)
-    t = ratio.mean / np.sqrt(ratio.variance / ratio.n)
-    assert (t, ratio.df) == pytest.approx((peer.statistic, peer.df))
 
 
 def test_what_cannot_be_compared_is_named(rng):

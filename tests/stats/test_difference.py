@@ -1,5 +1,7 @@
 """`difference` against SciPy and its coverage. Run this file for the figures in docs/methods.md."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import scipy
 from matplotlib.figure import Figure
 
 from analysis import DataError, difference
-from analysis.stats.difference import _means, _quantiles
+from analysis.stats.contrast import contrast
 
 
 def table(a, b, paired=True):
@@ -23,20 +25,16 @@ def ask(runs, **options):
 
 
 @pytest.mark.parametrize("paired", [True, False])
-def test_the_mean_has_scipys_interval_and_a_ratio_on_whose_bounds_the_test_turns(rng, paired):
+def test_the_difference_and_the_log_ratio_have_scipys_intervals(rng, paired):
     a, b = rng.normal([[100], [120]], [[3], [9]], (2, 6)) + rng.normal(0, 5, 6)
 
-    def reference(a):
-        return (
-            scipy.stats.ttest_rel(b, a) if paired else scipy.stats.ttest_ind(b, a, equal_var=False)
-        )
-
+    peer = scipy.stats.ttest_rel if paired else partial(scipy.stats.ttest_ind, equal_var=False)
     found = ask(table(a, b, paired))
-    assert (found.low, found.high) == pytest.approx(reference(a).confidence_interval())
-    assert (found.ratio, found.paired) == (pytest.approx(b.mean() / a.mean()), paired)
-    for bound in (found.ratio_low, found.ratio_high):
-        t = scipy.stats.t.isf(0.025, reference(a).df)
-        assert abs(reference(a * bound).statistic) == pytest.approx(t)
+    assert found.paired == paired
+    assert (found.low, found.high) == pytest.approx(peer(b, a).confidence_interval())
+    assert found.ratio == pytest.approx(scipy.stats.gmean(b) / scipy.stats.gmean(a))
+    bounds = np.exp(peer(np.log(b), np.log(a)).confidence_interval())
+    assert [found.ratio_low, found.ratio_high] == pytest.approx(bounds)
 
 
 def test_a_percentile_by_hand():
@@ -49,7 +47,7 @@ def test_a_percentile_by_hand():
 def test_it_says_and_draws_itself():
     found = ask(table([10, 11, 12], [12, 14, 16]))
     assert found.sentence.startswith("In y, build b less build a is 3.00 (95% interval 0.516 to")
-    assert found.to_row()["ratio"] == pytest.approx(14 / 11)
+    assert found.to_row()["ratio"] == pytest.approx((12 / 10 * 14 / 11 * 16 / 12) ** (1 / 3))
     assert found.plot(ax := Figure().subplots()) is ax
 
 
@@ -64,7 +62,7 @@ def test_too_few_runs_are_told_how_many_would_do(rng, n, statistic, least):
 
 
 def test_a_run_with_no_partner_is_named_and_a_ratio_to_zero_is_none():
-    found = ask(table([0, 0, 0], [1, 2, 3, 50]))
+    found = ask(table([0, 0, 0], [1, 2, 3, 4]))
     assert (found.estimate, found.n_runs, found.ratio) == (2, 6, None)
     assert {"left out", "no interval"} <= {text.kind for text in found.warnings}
 
@@ -91,7 +89,8 @@ def coverage(share, n, sigma, paired, studies):
         z = rng.normal(size=(2, n))
         z = 0.6 * z + 0.8 * rng.normal(size=n) if paired else z
         a, b = (np.exp(sigma * z) if sigma else 1 + 0.1 * z) * [[1], [1.5]]
-        gap, ratio = _quantiles(a, b, paired, share) if share else _means(a, b, paired)
+        found = contrast(dict(enumerate(a)), dict(enumerate(b, start=0 if paired else n)))
+        gap, ratio = found.percentiles(share) if share else (found.difference(), found.ratio())
         hits.append((gap.low <= typical / 2 <= gap.high, ratio.low <= 1.5 <= ratio.high))
     return np.mean(hits, axis=0)
 
@@ -100,8 +99,12 @@ def coverage(share, n, sigma, paired, studies):
 @pytest.mark.parametrize(
     ("share", "n", "sigma"), [(None, 3, 0), (None, 10, 0.5), (0.5, 7, 1), (0.9, 60, 1)]
 )
+@pytest.mark.acceptance
 def test_coverage(share, n, sigma, paired):
-    assert min(coverage(share, n, sigma, paired, 200)) > 0.9
+    # A coverage of 95% falls below this bound once in 1,000, and one of 90% reaches it once in 500.
+    studies = 1000
+    fewest = scipy.stats.binom.ppf(0.001, studies, 0.95)
+    assert min(coverage(share, n, sigma, paired, studies)) >= fewest / studies
 
 
 if __name__ == "__main__":

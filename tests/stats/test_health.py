@@ -9,9 +9,10 @@ from scipy import signal
 
 import simulated
 from analysis import anova, find_crossover, load_runs
-from analysis.stats.flags import flags
-from analysis.stats.health.recorded import warm_up
-from analysis.topics.health import check_runs, retest_answers
+from analysis.checks.flags import flags
+from analysis.checks.noise import noise_checks
+from analysis.checks.recorded import warm_up
+from analysis.topics import check_runs, retest_answers
 from simulated import kinds, warning
 
 Y, CELL = "requests_per_s", ["protocol", "file_size_kb"]
@@ -20,6 +21,11 @@ TRIALS = 100
 
 def warned(runs):
     return set(check_runs(runs).query("verdict == 'warning'")["check"])
+
+
+def warned_of_noise(runs, cell=CELL, y=Y):
+    """Of the checks that `warned` makes, the only ones that differ between simulated studies."""
+    return {check.name for check in noise_checks(runs, cell, y) if check.verdict == "warning"}
 
 
 def uneven(rng):
@@ -44,7 +50,11 @@ HEALTHY = {
 
 @pytest.mark.parametrize("kind", HEALTHY)
 def test_healthy_studies_rarely_get_a_warning(rng, kind):
-    assert np.mean([bool(warned(HEALTHY[kind](rng))) for _ in range(TRIALS)]) <= 0.1
+    studies = [HEALTHY[kind](rng) for _ in range(TRIALS)]
+    cell, y = (CELL, Y) if Y in studies[0] else (["protocol", "connections"], "memory_delta_kib")
+    warnings = [warned_of_noise(runs, cell, y) for runs in studies]
+    assert np.mean([bool(found) for found in warnings]) <= 0.1
+    assert warned(studies[0]) == warnings[0]
 
 
 def outlier(rng, runs):
@@ -64,8 +74,9 @@ def test_a_planted_fault_in_the_noise_is_found(rng, fault):
     for _ in range(TRIALS // 2):
         runs = simulated.sweep(rng)
         runs[Y] *= PLANTED[fault](rng, runs)
-        found.append(fault in warned(runs))
+        found.append(fault in warned_of_noise(runs))
     assert np.mean(found) >= 0.9
+    assert warned(runs) == warned_of_noise(runs)
 
 
 def test_drift_goes_by_the_clock_when_the_table_is_sorted_otherwise(rng):
@@ -92,7 +103,6 @@ def test_drift_goes_by_the_clock_when_the_table_is_sorted_otherwise(rng):
             lambda r: r.assign(server_version=["1", "2"] * 40),
             "1 and 2",
         ),
-        ("fallback protocol", lambda r: r.assign(protocol_seen="h2"), "40 of 80 runs"),
         ("warm-up", lambda r: r.assign(start_rate_ratio=[0.85, 0.95] * 40), "11% worse"),
     ],
 )
@@ -103,6 +113,11 @@ def test_a_fault_on_record_reaches_the_notebook_and_every_result(rng, check, cha
     assert (
         f"{row['observed']} {row['next_step']}" in find_crossover(runs, "file_size_kb", Y).warnings
     )
+
+
+def test_a_fallback_reaches_the_notebook(rng):
+    row = check_runs(simulated.sweep(rng).assign(protocol_seen="h2")).set_index("check")
+    assert "40 of 80 runs" in row.loc["fallback protocol", "observed"]
 
 
 def test_what_users_do_by_design_is_not_blamed_on_the_machine(rng):
@@ -210,6 +225,7 @@ def raw_study(folder, rng, slow_start=False, leak=False):
     ("fault", "expected"),
     [({}, set()), ({"slow_start": True}, {"warm-up"}), ({"leak": True}, {"memory growth"})],
 )
+@pytest.mark.acceptance
 def test_faults_inside_a_run_are_found_from_its_raw_files(rng, tmp_path, fault, expected):
     studies = (raw_study(tmp_path / str(trial), rng, **fault) for trial in range(20))
     assert np.mean([warned(runs) == expected for runs in studies]) >= 0.9

@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 from matplotlib.cbook import boxplot_stats
 from scipy import stats
-from statsmodels.stats.oneway import anova_oneway
 
 import simulated
-from analysis.stats.factors import LOSS, RATE, RTT
-from analysis.stats.gains import site_gains, welch
-from analysis.stats.ranking import median_interval, rank
-from analysis.topics.loss import loss_parts, overtaking
+from analysis.design.columns import LOSS, RATE, RTT
+from analysis.estimators.contrasts import site_gains
+from analysis.stats.intervals import median_interval
+from analysis.stats.ranking import rank_medians
+from analysis.topics import loss_parts, overtaking
+from calibrated import assert_covers
 
 
 @pytest.mark.parametrize(("n", "low", "high"), [(6, 1, 6), (10, 2, 9), (20, 6, 15)])
@@ -25,7 +26,9 @@ def test_five_values_give_no_bounds():
 
 def test_places_are_shared_where_the_loads_overlap():
     loads = np.arange(8.0)
-    found = rank({"slow": loads + 100, "b": loads + 20.5, "a": loads + 20, "fast": loads + 1})
+    found = rank_medians(
+        {"slow": loads + 100, "b": loads + 20.5, "a": loads + 20, "fast": loads + 1}
+    )
     assert found.places[["best", "worst"]].to_dict("split")["data"] == [
         [1, 1],
         [2, 3],
@@ -34,25 +37,20 @@ def test_places_are_shared_where_the_loads_overlap():
     ]
     assert list(found.places.index) == ["fast", "a", "b", "slow"]
     assert found.pairs["p_value"].min() == pytest.approx(2 / 12870)  # 16 choose 8
-    assert rank({"a": loads + 1, "b": loads + 20}, lower_is_better=False).places.index[0] == "b"
+    assert (
+        rank_medians({"a": loads + 1, "b": loads + 20}, lower_is_better=False).places.index[0]
+        == "b"
+    )
 
 
 def test_three_loads_each_can_never_be_told_apart():
-    found = rank({"a": [1, 2, 3], "b": [100, 200, 300]})
+    found = rank_medians({"a": [1, 2, 3], "b": [100, 200, 300]})
     assert not found.can_tell and not found.pairs["distinct"].any()
 
 
 def test_equal_servers_are_seldom_ranked(rng):
-    trials = [rank({name: rng.lognormal(size=8) for name in "abc"}) for _ in range(120)]
+    trials = [rank_medians({name: rng.lognormal(size=8) for name in "abc"}) for _ in range(120)]
     assert np.mean([found.pairs["distinct"].any() for found in trials]) <= 0.075
-
-
-def test_a_difference_is_welchs_anova(rng):
-    a, b = rng.normal(5, 1, 5), rng.normal(7, 3, 9)
-    found, p_value = welch(a, b)
-    assert p_value == pytest.approx(anova_oneway([a, b], use_var="unequal").pvalue)
-    expected = stats.ttest_ind(a, b, equal_var=False).confidence_interval()
-    assert (found.low, found.high) == pytest.approx(tuple(expected))
 
 
 def test_gains_and_their_false_discovery_rate(rng):
@@ -66,13 +64,13 @@ def test_gains_and_their_false_discovery_rate(rng):
     assert (table["verdict"][10:] != "not shown").sum() <= 2
 
 
-def test_a_gains_bounds_are_the_ratios_that_a_t_test_just_rejects(rng):
+def test_a_gain_is_the_ratio_of_geometric_means_with_welchs_bounds(rng):
     new, old = rng.normal(8, 1, 5), rng.normal(10, 2, 7)
     runs = pd.DataFrame({"y": [*new, *old], "setup": ["new"] * 5 + ["old"] * 7, "site": 1})
     (row,) = site_gains(runs, "y", "setup", "new", "old").itertuples()
-    critical = stats.t.isf(0.025, stats.ttest_ind(new, old, equal_var=False).df)
-    t = [stats.ttest_ind(new, (1 + gain) * old, equal_var=False)[0] for gain in (row.low, row.high)]
-    assert t == pytest.approx([critical, -critical])
+    peer = stats.ttest_ind(np.log(new), np.log(old), equal_var=False)
+    assert row.estimate == pytest.approx(stats.gmean(new) / stats.gmean(old) - 1)
+    assert [row.low, row.high] == pytest.approx(np.expm1(peer.confidence_interval()))
 
 
 def test_outliers_are_those_of_a_box_plot(rng):
@@ -84,14 +82,15 @@ def test_outliers_are_those_of_a_box_plot(rng):
     assert len(dropped) and sorted(dropped) == sorted(np.concatenate(fliers))
 
 
+@pytest.mark.acceptance
 def test_the_interval_of_an_overtaking_holds_the_truth(rng):
-    held = []
-    for _ in range(40):
+    def trial():
         runs = simulated.lossy(rng).rename(columns={"loss_percent": LOSS})
         runs = runs.assign(network=runs[LOSS].astype(str), **{RTT: 20, RATE: 10})
         found = overtaking(runs, "last_byte_s")
         (row,) = found.table.itertuples()
         assert (row.verdict, found.detail["lead"].iloc[-1]) == ("crossover", "h3")
-        held.append(row.low <= simulated.OVERTAKING_PERCENT <= row.high)
-    assert np.mean(held) >= 0.85
-    assert list(found.detail.index) == [0, 0.5, 1, 2, 5, 10]
+        assert list(found.detail.index) == [0, 0.5, 1, 2, 5, 10]
+        return row.low <= simulated.OVERTAKING_PERCENT <= row.high
+
+    assert_covers(trial)

@@ -8,7 +8,8 @@ from statsmodels.stats.power import TTestPower
 
 import simulated
 from analysis import find_crossover
-from analysis.stats import planning
+from analysis.estimators import planning
+from calibrated import assert_covers
 
 X, Y = "file_size_kb", "requests_per_s"
 
@@ -44,6 +45,7 @@ def test_a_goal_out_of_reach_has_no_number():
     assert planning.repetitions_for_width(planning.Noise(0.5, 10), 0.001) is None
 
 
+@pytest.mark.acceptance
 def test_the_advised_sizes_narrow_a_crossover_more_than_the_same_runs_spread_evenly(rng):
     def width(pilot, sizes, runs):
         more = simulated.sweep(rng, runs // len(sizes), noise=0.08, file_size_kb=sizes)
@@ -52,12 +54,17 @@ def test_the_advised_sizes_narrow_a_crossover_more_than_the_same_runs_spread_eve
         return found.high - found.low, found.low <= simulated.CROSSOVER_KB <= found.high
 
     advised, even = [], []
-    for _ in range(40):
+
+    def trial():
         pilot = simulated.sweep(rng, 3, noise=0.08)
-        advised.append(width(pilot, planning.next_sizes(find_crossover(pilot, X, Y)), 40))
-        even.append(width(pilot, simulated.SIZES, 40))
-    assert np.median(advised, axis=0)[0] < 0.8 * np.median(even, axis=0)[0]
-    assert np.mean(advised, axis=0)[1] >= 0.85
+        narrowed, held = width(pilot, planning.next_sizes(find_crossover(pilot, X, Y)), 40)
+        advised.append(narrowed)
+        if len(even) < 40:  # enough for a median
+            even.append(width(pilot, simulated.SIZES, 40)[0])
+        return held
+
+    assert_covers(trial)
+    assert np.median(advised) < 0.8 * np.median(even)
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ from analysis import (
     fit_slope,
     variance_components,
 )
-from analysis.stats.cost import fit_cost
-from analysis.stats.slope import slope_ratio
+from analysis.estimators.cost import fit_cost
+from analysis.estimators.slope import slope_ratio
 
 X, Y = "file_size_kb", "requests_per_s"
 

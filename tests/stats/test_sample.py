@@ -13,8 +13,9 @@ from analysis import (
     fit_slope,
     variance_components,
 )
-from analysis.study import Study
-from simulated import warning
+from analysis.estimators.cost import fit_cost
+from analysis.notebook.study import Study
+from simulated import kinds, warning
 
 X, Y = "file_size_kb", "requests_per_s"
 ESTIMATORS = {
@@ -23,6 +24,7 @@ ESTIMATORS = {
     "anova": lambda runs: anova(runs, Y, ["protocol", X], log=True),
     "saturation": lambda runs: fit_saturation(runs[runs["protocol"] == "h2"], X, Y),
     "variance": lambda runs: variance_components(runs[runs["protocol"] == "h2"], Y, X),
+    "cost": lambda runs: fit_cost(runs[runs["protocol"] == "h2"], Y),
 }
 
 
@@ -46,7 +48,6 @@ def test_ids_remarks_and_other_metrics_are_no_factors(rng, estimate):
     more = runs.assign(
         id=[f"r{i}" for i in runs.index],
         heat=rng.normal(size=len(runs)),
-        retries=(runs.index % 20 == 0).astype(int),
         aside=["the fan was loud" if i % 30 == 1 else None for i in runs.index],
     )
     assert repr(estimate(more)) == repr(estimate(runs))
@@ -76,6 +77,63 @@ def test_a_warning_points_to_runs_by_the_callers_index(rng, estimate, keys):
     found = estimate(indexed)
     assert repr(found) == repr(estimate(runs))
     assert warning(found, "dropped datagrams").runs == (indexed.index[0],)
+
+
+def in_samples(runs):
+    """Each run as three rows, whose mean is the run's value."""
+    samples = [runs.assign(**{Y: runs[Y] * factor}) for factor in (0.999, 1, 1.001)]
+    return pd.concat(samples).sort_index(kind="stable").reset_index(drop=True)
+
+
+def test_the_samples_of_a_run_count_as_that_one_run(rng, estimate):
+    runs = simulated.sweep(rng)
+    plain, sampled = estimate(runs), estimate(in_samples(runs))
+    assert (sampled.sentence, sampled.n_runs) == (plain.sentence, plain.n_runs)
+    assert list(sampled.runs[Y]) == pytest.approx(list(plain.runs[Y]))
+    assert kinds(sampled) == ["samples", *kinds(plain)]
+
+
+def test_many_samples_make_no_effect_out_of_the_noise_between_runs(rng):
+    runs = pd.DataFrame({"protocol": ["h2", "h3"] * 3, "repetition": [1, 1, 2, 2, 3, 3]})
+    runs[Y] = [100.0, 110, 104, 98, 95, 106]
+    samples = runs.loc[runs.index.repeat(40)].reset_index(drop=True)
+    samples[Y] += rng.normal(0, 1, len(samples))
+    assert anova(samples, Y, "protocol").verdicts["protocol"] == "not shown"
+    as_runs = samples.drop(columns="repetition")
+    assert anova(as_runs, Y, "protocol").verdicts["protocol"] == "effect"
+
+
+def test_a_doubt_about_a_run_names_all_its_samples(rng):
+    runs = simulated.sweep(rng, noise=0.01, protocol=["h2"])
+    runs.loc[2, Y] *= 2
+    samples = in_samples(runs)
+    samples.loc[4, "udp_drops"] = 9
+    found = anova(samples, Y, X, log=True)
+    assert warning(found, "outlying runs").runs == (6, 7, 8)
+    assert warning(found, "dropped datagrams").runs == (3, 4, 5)
+
+
+def test_rows_stay_apart_if_they_name_no_repetition_or_are_grouped_by_it():
+    runs = pd.DataFrame({"repetition": [1, 1, 1, 2, 2, 2], Y: [1, 2, 3, 4, 6, 8]})
+    assert variance_components(runs, Y, "repetition").within == pytest.approx(2.5)
+    unnamed = runs.assign(day=runs["repetition"], repetition=np.nan)
+    assert variance_components(unnamed, Y, "day").within == pytest.approx(2.5)
+
+
+def test_a_doubt_names_the_metrics_that_it_touches(rng):
+    runs = simulated.sweep(rng, noise=0.01, protocol=["h2"])
+    runs = runs.assign(memory_delta_kib=9000.0, memory_late_share=0.0, client_limited=0)
+    runs.loc[1, ["client_limited", "udp_drops", "memory_late_share"]] = 1, 9, 0.5
+    runs.loc[2, Y] *= 2
+    of_rate, of_memory = (fit_slope(runs, X, y) for y in (Y, "memory_delta_kib"))
+    touched = {
+        doubt.kind: [y for y in (Y, "latency_mean_s", "memory_delta_kib") if doubt.touches(y)]
+        for doubt in (*of_rate.warnings, *of_memory.warnings)
+    }
+    assert touched["dropped datagrams"] == [Y, "latency_mean_s", "memory_delta_kib"]
+    assert touched["client as the limit"] == [Y, "latency_mean_s"]
+    assert touched["memory growth"] == ["memory_delta_kib"]
+    assert warning(of_rate, "outlying runs").metrics == (Y,)
 
 
 def test_published_and_measured_never_mix(rng, estimate):

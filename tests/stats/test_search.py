@@ -5,6 +5,7 @@ import pytest
 import scipy
 
 from analysis.stats.search import _log_likelihood, locate
+from calibrated import assert_covers
 
 
 def run(measure, span=(5, 3000), width=0.5, most=40):
@@ -33,18 +34,21 @@ def test_the_likelihood_agrees_with_integration():
 
 
 def test_the_interval_covers_in_few_pairs():
-    random, held, pairs = np.random.default_rng(0), 0, 0
-    for truth in np.geomspace(30, 900, 60):
+    random, pairs = np.random.default_rng(0), []
+
+    def trial():
+        truth = math.exp(random.uniform(math.log(30), math.log(900)))
         found, levels = run(
             lambda x, at=truth: math.log((3 + x / at) / (1 + 3 * x / at)) + random.normal(0, 0.12),
             width=0.8,
         )
         assert (found.verdict, found.side, found.next_level) == ("found", 1, None)
         assert found.high / found.low <= 1.8
-        held += found.low <= truth <= found.high
-        pairs += len(levels)
-    assert held >= 54
-    assert pairs / 60 < 55 / 3
+        pairs.append(len(levels))
+        return found.low <= truth <= found.high
+
+    assert_covers(trial)
+    assert np.mean(pairs) < 55 / 3
 
 
 @pytest.mark.parametrize("limit", [7.5, 333, 2500])

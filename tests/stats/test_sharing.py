@@ -9,8 +9,8 @@ import statsmodels.formula.api as smf
 
 import simulated
 from analysis import difference
-from analysis.doubts import telling
-from analysis.stats.health.sharing import sharing_checks
+from analysis.checks.sharing import sharing_checks
+from analysis.notebook.retest import doubts_to_show
 from analysis.topics.health import check_runs
 from simulated import kinds
 
@@ -73,9 +73,9 @@ def test_an_answer_warns_of_a_fault_only_where_it_matters(rng, check, column, fi
     runs.loc[3, column] = bad
     assert row(runs, check)["flagged"] == (3,)
     assert check in kinds(answer(runs))
-    assert check not in [text.kind for text in telling(answer(runs))]
+    assert check not in [text.kind for text in doubts_to_show(answer(runs))]
     runs.loc[runs["protocol"] == "h3", column] = bad
-    assert check in [text.kind for text in telling(answer(runs))]
+    assert check in [text.kind for text in doubts_to_show(answer(runs))]
 
 
 @pytest.mark.parametrize(
@@ -90,5 +90,5 @@ def test_an_answer_warns_of_a_fault_only_where_it_matters(rng, check, column, fi
     ],
 )
 def test_builds_loaded_together_spoil_only_some_metrics(rng, y, pairing, warns):
-    shown = telling(answer(one_size(rng).assign(pairing=pairing), y))
+    shown = doubts_to_show(answer(one_size(rng).assign(pairing=pairing), y))
     assert ("loaded together" in [text.kind for text in shown]) == warns

@@ -8,7 +8,7 @@ from scipy.stats import ttest_1samp
 
 import simulated
 from analysis import DataError, fit_slope
-from analysis.stats.slope import slope_ratio
+from analysis.estimators.slope import slope_ratio
 from simulated import kinds, warning
 
 X, Y = "connections", "memory_delta_kib"
@@ -43,7 +43,7 @@ def test_repetitions_numbered_through_are_no_blocks(rng):
 def test_one_count_of_connections_gives_a_line_through_zero():
     fit = fit_slope(pd.DataFrame({X: [500], Y: [11088]}), X, Y)
     assert (fit.estimate, fit.low, fit.high) == (22.176, None, None)
-    assert kinds(fit) == ["design"]
+    assert kinds(fit) == ["upper bound"]
     with pytest.raises(DataError, match="two or more values of connections"):
         fit_slope(pd.DataFrame({X: [500], "fds": [508]}), X, "fds")
 

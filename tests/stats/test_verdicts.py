@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from analysis import DataError
-from analysis.stats.verdicts import Expectation, judge
-from analysis.topics.arithmetic import evaluate
+from analysis.claims.arithmetic import evaluate
+from analysis.claims.verdicts import Expectation, judge
 
 THREE_TIMES = Expectation("ratio", 1, 3.0)  # an effect of 2; its band is the ratios from 2 to 5
 A_THIRD = Expectation("ratio", -1, 1 / 3)  # the same effect; the ratios from 1/5 to 1/2

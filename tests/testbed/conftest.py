@@ -26,8 +26,8 @@ def _testbed_extra():
 @pytest.fixture
 def need():
     def need(*names):
+        from httpstudy.testbed.clients.modes import MODES
         from httpstudy.testbed.links import wire
-        from httpstudy.testbed.modes import MODES
         from httpstudy.testbed.servers import BUILT_IN
 
         for name in names:
@@ -40,6 +40,18 @@ def need():
                 _need(not wire.obstacle() if name == "links" else shutil.which(name), name)
 
     return need
+
+
+@pytest.fixture
+def plan_from(tmp_path):
+    """Load a plan from its text."""
+    from httpstudy.testbed.plan import load_plan
+
+    def plan_from(text):
+        (tmp_path / "plan.toml").write_bytes(text.encode())
+        return load_plan(str(tmp_path / "plan.toml"))
+
+    return plan_from
 
 
 class Bench:

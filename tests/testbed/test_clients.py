@@ -85,7 +85,8 @@ def test_shipped_clients_speak_http2_and_keep_a_fixed_rate(bench, need):
     runs = load_runs(bench.study).set_index("client")
     assert (runs["requests_failed"] == 0).all() and runs.loc["h2load", "requests_ok"] > 21
     assert runs.loc[["oha", "k6"], "requests_ok"].between(10, 21).all()
-    assert list(runs["sent_share"].dropna().sort_index() > 0.5) == [True, True]
+    assert (runs.loc[["oha", "k6"], "sent_share"] > 0.5).all()
+    assert math.isnan(runs.loc["h2load", "sent_share"])
 
 
 @pytest.mark.parametrize(
@@ -97,14 +98,27 @@ def test_shipped_clients_speak_http2_and_keep_a_fixed_rate(bench, need):
         ['printf "%s" "{header}"'],
     ],
 )
-def test_a_value_stays_text_in_the_shell_that_ssh_starts(tmp_path, remote):
-    from httpstudy.testbed.client_command import ClientCommand
+def test_a_value_stays_text_in_the_shell_that_ssh_starts(remote):
+    from httpstudy.testbed.clients.placeholders import filled_argv
 
     ssh = ["ssh", "-p", "2222", "second", "-T"]
-    client = ClientCommand([[item] for item in ssh + remote], {}, [], [], tmp_path)
-    argv = client._argv({"header": [AWKWARD]})
+    argv = filled_argv([[item] for item in ssh + remote], {"header": [AWKWARD]})
     assert argv[:5] == ssh
     assert subprocess.check_output(["sh", "-c", " ".join(argv[5:])], text=True) == AWKWARD
+
+
+def test_a_placeholder_repeats_or_drops_what_holds_it(monkeypatch):
+    from httpstudy.testbed.clients.placeholders import filled_argv, filled_environment
+
+    values = {"header": ["A: 1", "B: 2"], "body_file": []}
+    groups = [["load"], ["-H", "{header}"], ["-D", "{body_file}"]]
+    assert filled_argv(groups, values) == ["load", "-H", "A: 1", "-H", "B: 2"]
+
+    monkeypatch.setenv("BODY", "the user's own")
+    monkeypatch.setenv("HTTPS_PROXY", "unused")
+    env = filled_environment({"HEADERS": "{header}", "BODY": "{body_file}"}, values)
+    assert env["HEADERS"] == "A: 1\nB: 2"
+    assert "BODY" not in env and "HTTPS_PROXY" not in env
 
 
 @pytest.fixture
@@ -149,7 +163,7 @@ def first_host(need, tmp_path):
 
 
 def test_a_client_on_a_second_host_gets_its_arguments_as_text(bench, seen, first_host, tmp_path):
-    from httpstudy.testbed.plan_services import SHIPPED_CLIENTS
+    from httpstudy.testbed.plan.client_tables import SHIPPED_CLIENTS
 
     shutil.copy(SHIPPED_CLIENTS.with_name("wrk.lua"), tmp_path)
     with first_host.entered():

@@ -43,11 +43,8 @@ def load(tmp_path):
 
 def test_a_plans_own_network_stands_beside_the_presets(load):
     wifi, mss = load(PLAN).links.values()
-    assert (wifi.down.bytes_per_s, wifi.down.delay_s, wifi.up.bytes_per_s) == (
-        1e6,
-        0.01,
-        float("inf"),
-    )
+    assert (wifi.down.bytes_per_s, wifi.down.delay_s) == (1e6, 0.01)
+    assert wifi.up.bytes_per_s == float("inf")
     assert (1 - mss.down.loss) * (1 - mss.up.loss) == pytest.approx(0.94, abs=1e-4)
 
 
@@ -103,7 +100,7 @@ def test_tcp_settings_need_a_link_but_their_names_stay_free_for_a_servers_own(lo
 )
 @given(st.integers(1, 30), st.integers(0, 300_000), st.integers(1, 30), st.integers(0, 99))
 def test_a_generated_site_has_exactly_what_was_asked(tmp_path_factory, count, spare, hosts, seed):
-    from httpstudy.testbed.sites import Website
+    from httpstudy.testbed.conditions.sites import Website
 
     hosts, size = min(hosts, count), 500 * count + spare
     origins = [f"https://10.77.1.{n + 1}:65535" for n in range(hosts)]
@@ -122,7 +119,7 @@ def test_a_generated_site_has_exactly_what_was_asked(tmp_path_factory, count, sp
 
 
 def test_a_lane_spaces_delays_and_drops():
-    from httpstudy.testbed.links.link import Link
+    from httpstudy.testbed.conditions.link import Link
     from httpstudy.testbed.links.relay import Lane
 
     lane = Lane(Link(down_mbit_per_s=8, rtt_ms=100, queue_ms=3.5).down, random.Random(0))
@@ -133,9 +130,22 @@ def test_a_lane_spaces_delays_and_drops():
     assert lane.due == float("inf")
 
 
+def test_the_kernel_is_told_each_directions_delay_loss_and_rate():
+    from httpstudy.testbed.conditions.link import Link
+    from httpstudy.testbed.links.netem import netem_commands
+
+    link = Link(down_mbit_per_s=12, rtt_ms=30, queue_ms=100, up_loss_percent=0.5)
+    assert netem_commands(link) == [
+        "qdisc add dev client root handle 1: netem limit 1000000 delay 15000us loss 0.000000%",
+        # tbf counts 1514 bytes for a packet of 1500, and 100 ms of them wait beside one frame.
+        "qdisc add dev client parent 1: tbf rate 12112000bit burst 1614 limit 152914",
+        "qdisc add dev server root handle 1: netem limit 1000000 delay 15000us loss 0.500000%",
+    ]
+
+
 def test_a_link_that_misses_its_target_has_a_fault():
+    from httpstudy.testbed.conditions.link import Link
     from httpstudy.testbed.links.calibration import faults
-    from httpstudy.testbed.links.link import Link
 
     link = Link(10, None, 100, down_loss_percent=2)
     good = {"rtt_ms": 104, "down_mbit_per_s": 9.6, "up_mbit_per_s": None}
@@ -147,16 +157,17 @@ def test_a_link_that_misses_its_target_has_a_fault():
 
 
 def test_one_stall_does_not_change_a_measured_rate():
-    from httpstudy.testbed.links.calibration import steady_rate
+    from httpstudy.testbed.links.datagrams import steady_rate
 
-    arrivals = [n / 100 + 0.2 * (n > 48) for n in range(51)]
-    assert steady_rate(arrivals) == pytest.approx(100)
+    before_stall = [n / 100 for n in range(49)]
+    after_stall = [0.2 + n / 100 for n in range(49, 51)]
+    assert steady_rate(before_stall + after_stall) == pytest.approx(100)
 
 
 def test_one_request_over_another_protocol_fails_the_load(load, tmp_path):
-    from httpstudy.testbed.conditions import RunFailed
-    from httpstudy.testbed.loads.browser import Browser
-    from httpstudy.testbed.sites import Website
+    from httpstudy.testbed.clients.loads.browser import Browser
+    from httpstudy.testbed.conditions.sites import Website
+    from httpstudy.testbed.system.errors import RunFailed
 
     condition = replace(load(PLAN).conditions[0], website=Website.listed({"a.js": 500}))
     browser = Browser(condition, ["https://10.77.1.1:1"], tmp_path)
@@ -170,7 +181,7 @@ def test_one_request_over_another_protocol_fails_the_load(load, tmp_path):
 
 
 def test_a_har_gets_the_browsers_own_times():
-    from httpstudy.testbed.loads.har_times import with_browser_times
+    from httpstudy.testbed.clients.loads.har_times import with_browser_times
 
     queued = page_files.entry("https://a/", 77, 90, connect=30, ssl=30, wait=20, receive=10)
     timing = {

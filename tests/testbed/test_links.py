@@ -122,7 +122,7 @@ def test_tcp_settings_push_and_a_change_of_address(bench, need):
 
 
 def descendants(pid):
-    from httpstudy.testbed.processes import family
+    from httpstudy.testbed.system.processes import family
 
     return family(pid)[1:]
 

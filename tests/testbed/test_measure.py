@@ -89,6 +89,7 @@ def test_nginx_reuses_connections_and_gets_the_certificate_of_the_plan(bench, ne
         warmup_s = 0.4
         request_rows = 10
     """)
+    assert sorted(row["protocol"] for row in bench.rows()) == ["h1.1", "h2", "h3"]
     for row in bench.rows():
         log = bench.study / row["run"] / "client.csv.gz"
         assert gzip.decompress(log.read_bytes()).startswith(b"interval_start_s,")
@@ -97,7 +98,8 @@ def test_nginx_reuses_connections_and_gets_the_certificate_of_the_plan(bench, ne
         assert client["requests_ok"] > 12 and client["requests_failed"] == 0
         baseline, loaded = analysis.summarize(log.with_name("lsof.txt.gz"))["tcp"]
         assert loaded - baseline == (0 if row["protocol"] == "h3" else 12)
-        if (perf := log.with_name("perf.txt")).exists():
+        perf = log.with_name("perf.txt")
+        if perf.exists():  # many containers forbid it
             assert analysis.summarize(perf)["elapsed_s"] == pytest.approx(0.6, abs=0.25)
 
     (sitting,) = json.loads((bench.study / "provenance.json").read_text())["sittings"]
@@ -171,15 +173,17 @@ def test_several_server_and_client_processes_make_one_log(bench, need):
         protocol = ["h2", "h3"]
         connections = 5
         duration_s = 0.6
+        warmup_s = 0.1
     """)
     # Two of each, on whichever CPU there is.
     script = """if True:
-        import sys, httpstudy.cli, httpstudy.testbed.machine as machine
+        import sys, httpstudy.cli, httpstudy.testbed.stage.machine as machine
         machine.share_cpus = lambda cores, *_: ([min(cores)] * 2, [max(cores)] * 2, [max(cores)])
         sys.exit(httpstudy.cli.main())
     """
     arguments = ["measure", bench.plan, "--out", bench.study]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True, timeout=60)
+    assert len(bench.rows()) == 2
     for row in bench.rows():
         folder = bench.study / row["run"]
         assert (row["server_cores"], row["client_cores"]) == ("2", "2")
@@ -202,7 +206,9 @@ def test_a_mix_keeps_its_pace_its_sizes_and_its_idle_connections(bench, need):
         sizes_kb = "10:3 90:1"
         duration_s = 2
     """)
-    for run in analysis.load_runs(bench.study).to_dict("records"):
+    runs = analysis.load_runs(bench.study).to_dict("records")
+    assert len(runs) == 2
+    for run in runs:
         assert (run["requests_failed"], run["sizes_kb"]) == (0, "10:3 90:1")
         rates = run["connections_per_s"], run["requests_per_s"], run["goodput_mb_per_s"]
         assert rates == pytest.approx((20, 100, 3), rel=0.2)

@@ -38,7 +38,8 @@ def test_a_lacking_optional_server_is_left_out_and_the_rest_measured(bench):
 def test_optional_servers_are_some_of_the_plans(tmp_path, names):
     from httpstudy.testbed.plan import load_plan
 
-    (path := tmp_path / "plan.toml").write_text(PLAN.replace('["lacking"]', names))
+    path = tmp_path / "plan.toml"
+    path.write_text(PLAN.replace('["lacking"]', names))
     with pytest.raises(DataError, match=r"3.*optional_servers.*but not all"):
         load_plan(str(path))
 
@@ -54,8 +55,7 @@ def test_nothing_insists_on_openlitespeed(monkeypatch, capsys):
 
 
 def test_it_starts_as_nobody_and_writes_only_to_the_runs_folder(monkeypatch, tmp_path):
-    from httpstudy.testbed.conditions import Condition
-    from httpstudy.testbed.modes import MODES
+    from httpstudy.testbed.conditions.condition import Condition
     from httpstudy.testbed.servers import OpenLiteSpeed
     from httpstudy.testbed.servers.base import Site
 
@@ -72,14 +72,15 @@ def test_it_starts_as_nobody_and_writes_only_to_the_runs_folder(monkeypatch, tmp
     program.chmod(0o755)
     monkeypatch.setattr(OpenLiteSpeed, "program", str(program))
     server = OpenLiteSpeed()
-    condition = Condition("any", "reuse", MODES["reuse"], {"protocol": "h3"}, 1, 0, 0, 1, 0, ())
+    condition = Condition("any", "reuse", {"protocol": "h3"}, 1, 0, 0, 1, 0, ())
     launch = server.launch(condition, Site(folder, 8000, 1))
     assert server.version() == "1.7.18"
     assert {"3.2.0", "BoringSSL"} <= {*launch.build.values()}
     assert "address 127.0.0.1:8000\n    secure 1\n" in launch.files["httpd_config.conf"]
     assert "\njs, mjs = text/javascript\n" in launch.files["mime.properties"]
     assert "takes 1.8.3 or later" in server.obstacle("h3")
-    if obstacle := server.obstacle("h2"):
+    obstacle = server.obstacle("h2")
+    if obstacle:
         pytest.skip(obstacle)
     folder.mkdir()
     for name, text in launch.files.items():

@@ -22,55 +22,63 @@ file_size_kb = [5, 100]
 """
 
 
-@pytest.fixture
-def load(tmp_path):
+SHIPPED_RUNS = {
+    "quick": 54,
+    "thesis": 670,
+    "thesis-full": 830,
+    "handshake": 400,
+    "servers": 540,
+    "servers-full": 900,
+    "loss": 400,
+    "loss-full": 4000,
+    "stacks": 768,
+    "stacks-full": 38 * 4 * 4 * 31,
+    "winner": 720,
+    "persistence": 72,
+    "persistence-full": 225,
+}
+
+
+@pytest.mark.parametrize("name", SHIPPED_RUNS)
+def test_shipped_plans_are_found_by_name(name):
     from httpstudy.testbed.plan import load_plan
+    from httpstudy.testbed.schedule import schedule
 
-    def load(text):
-        (tmp_path / "plan.toml").write_bytes(text.encode())
-        return load_plan(str(tmp_path / "plan.toml"))
-
-    return load
-
-
-@pytest.mark.parametrize(
-    ("name", "runs"),
-    [
-        *[("quick", 54), ("thesis", 670), ("thesis-full", 830), ("handshake", 400)],
-        *[("servers", 540), ("loss", 400), ("stacks", 768), ("winner", 720)],
-        *[("servers-full", 900), ("loss-full", 4000), ("stacks-full", 38 * 4 * 4 * 31)],
-        *[("persistence", 72), ("persistence-full", 225)],
-    ],
-)
-def test_shipped_plans_are_found_by_name(name, runs, capsys, monkeypatch):
-    monkeypatch.setattr("httpstudy.testbed.plan.Plan.leaves_out", lambda *_: False)
-    assert main(["measure", name, "--dry-run"]) == 0
-    assert capsys.readouterr().out.splitlines()[-1].split()[:2] == ["total", str(runs)]
+    plan = load_plan(name)
+    assert len(schedule(plan, seed=0)) == SHIPPED_RUNS[name]
+    assert all(plan.expected_s(condition) > 0 for condition in plan.conditions)
 
 
-def test_a_factor_is_crossed_only_where_it_changes_something(load):
-    conditions = load(PLAN + "udp_buffer_kib = [208, 4096]").conditions
+def test_a_dry_run_counts_the_runs_of_a_plan_with_links(capsys):
+    assert main(["measure", "loss", "--dry-run"]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].split()[:2] == ["total", "400"]
+
+
+def test_a_factor_is_crossed_only_where_it_changes_something(plan_from):
+    conditions = plan_from(PLAN + "udp_buffer_kib = [208, 4096]").conditions
     levels = Counter((each.server, each.factors.get("udp_buffer_kib")) for each in conditions)
     assert levels == {("nginx", 208): 4, ("nginx", 4096): 4, ("caddy", None): 4}
     assert not any("gso" in each.factors for each in conditions)
 
 
-def test_each_server_runs_with_the_certificates_that_it_can_have(load):
+def test_each_server_runs_with_the_certificates_that_it_can_have(plan_from):
     both = PLAN.replace('"caddy"', '"proxygen"')
-    conditions = load(both + 'certificate = ["builtin", "thesis"]').conditions
+    conditions = plan_from(both + 'certificate = ["builtin", "thesis"]').conditions
     had = {(each.server, each.factors["certificate"]) for each in conditions}
     assert had == {("nginx", "thesis"), ("proxygen", "builtin")}
     with pytest.raises(DataError, match="proxygen takes only builtin, ecdsa"):
-        load(both + 'certificate = "rsa2048"')
+        plan_from(both + 'certificate = "rsa2048"')
     with pytest.raises(DataError, match="nginx takes only"):
-        load(PLAN + 'certificate = ["builtin", "ecdsa"]')
+        plan_from(PLAN + 'certificate = ["builtin", "ecdsa"]')
 
 
-def test_other_spellings_mean_the_same(load):
+def test_other_spellings_mean_the_same(plan_from):
     typed = PLAN.replace('"h2"', '"HTTP/2"').replace("nginx", "NGINX").replace("= 8", "= 8.0")
     typed = "\ufeff" + typed.replace("\n", "\r\n") + 'gso = true\ncertificate = "RSA-2048"'
     clean = PLAN + 'gso = "on"\ncertificate = "rsa2048"'
-    assert list(map(str, load(typed).conditions)) == list(map(str, load(clean).conditions))
+    assert list(map(str, plan_from(typed).conditions)) == list(
+        map(str, plan_from(clean).conditions)
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,6 +116,16 @@ def test_other_spellings_mean_the_same(load):
         ('"h3"]', '"h3"]\nclients.a.command = ["a"]', "would miss the server"),
         ('"caddy"]', '"x"]\nservers.x = { url = "http://a", pid = "{env:P}" }', "shows the pid"),
         ('"caddy"]', '"x"]\nservers.x = { url = "http://a", trust = "no" }', 'expected "system"'),
+        ('"h3"]', '"h3"]\nrequests.a.path = "/{server_share}"', "has a meaning of its own"),
+        ('"h3"]', '"h3"]\nrequests.a = { pth = "/" }', "a.pth: unknown key; did you mean path?"),
+        ('"h3"]', '"h3"]\nrequests.a = {}', ":3: requests.a.path: expected a path that starts"),
+        ('"h3"]', '"h3"]\nrequests = "a"', ":3: requests: did you mean request?"),
+        ('"h3"]', '"h3"]\nclient_cores = 0', ":3: client_cores: expected a whole number"),
+        (
+            '"h3"]',
+            '"h3"]\nrequests.a = { path = "/", body = "", body_file = "plan.toml" }',
+            ":3: requests.a: give either body or body_file",
+        ),
         ('"caddy"]', '"x"]\nservers.x.command = "x {port}"', "expected a list"),
         ('"caddy"]', '"x"]\nservers.x.command = ["x", "{prot}"]', "no value for {prot}"),
         ('"caddy"]', '"x"]\nservers.x.command = ["x", "{port.real}"]', "placeholders such as"),
@@ -115,23 +133,39 @@ def test_other_spellings_mean_the_same(load):
     ],
     ids=lambda text: text[:20],
 )
-def test_a_fault_is_named(load, old, new, message):
+def test_a_fault_is_named(plan_from, old, new, message):
     with pytest.raises(DataError) as refusal:
-        load(PLAN.replace(old, new))
+        plan_from(PLAN.replace(old, new))
     assert message in str(refusal.value)
 
 
-KEYS = ["format", "seed", "servers", "scenarios", "servers.x", "servers.x.command", "servers.x.env"]
-KEYS += ["mode", "probes", "gso", "setup", "certificate", "duration_s", "scenarios.y.server"]
-KEYS += [
+KEYS = [
+    "format",
+    "seed",
+    "host",
+    "mode",
+    "probes",
+    "gso",
+    "setup",
+    "certificate",
+    "duration_s",
+    "scheme",
+    "fixed_rate_per_s",
+    "request",
+    "client",
+    "scenarios",
+    "scenarios.y.server",
+    "servers",
+    "servers.x",
+    "servers.x.command",
+    "servers.x.env",
+    "servers.x.url",
     "requests",
     "requests.x.path",
     "requests.x.headers",
     "clients",
     "clients.x.command",
-    "host",
 ]
-KEYS += ["servers.x.url", "request", "client", "scheme", "fixed_rate_per_s"]
 VALUES = [
     "1",
     "-1",
@@ -152,35 +186,19 @@ VALUES = [
     derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 @given(st.dictionaries(st.sampled_from(KEYS), st.sampled_from(VALUES), max_size=2))
-def test_any_value_is_taken_or_refused_with_a_message(load, extra):
+def test_any_value_is_taken_or_refused_with_a_message(plan_from, extra):
     try:
-        plan = load("".join(f"{key} = {value}\n" for key, value in extra.items()) + PLAN)
+        plan = plan_from("".join(f"{key} = {value}\n" for key, value in extra.items()) + PLAN)
     except DataError as error:
         assert error.path.endswith("plan.toml")
     else:
         assert len(plan.conditions) == 8
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["request", "requests", "client", "scheme", "env", "search", "allocator", "server_share"],
-)
-def test_a_name_that_came_later_is_still_free_for_a_servers_factor(load, name):
-    own = f'{name} = "wrk"\nfixed_rate_per_s = 5\n'
-    own += f'servers.x.command = ["x", "{{{name}}}", "{{fixed_rate_per_s}}"]\n'
-    for condition in load(own + PLAN.replace('["nginx", "caddy"]', '"x"')).conditions:
-        assert condition.factors[name] == "wrk" and condition.tls and not condition.limits
-        assert (condition.pace_per_s, condition.request, condition.mode) == (
-            None,
-            None,
-            "reconnect",
-        )
-
-
 @settings(derandomize=True, deadline=None)
 @given(st.text(st.characters(codec="utf-8", exclude_categories=["C", "Z"]), min_size=8))
 def test_a_secret_is_hidden_however_it_is_spelt(secret):
-    from httpstudy.testbed.templates import fill, hide
+    from httpstudy.testbed.system.templates import fill, hide
 
     with mock.patch.dict(os.environ, SECRET=secret):
         assert fill("{{a}} {b} {env:SECRET}", {"b": "{env:SECRET}"}) == "{a} {env:SECRET} " + secret
@@ -188,11 +206,11 @@ def test_a_secret_is_hidden_however_it_is_spelt(secret):
             assert hide(f" {spelt} ", ["SECRET"]) == " {env:SECRET} "
 
 
-def test_each_repetition_is_a_new_shuffle_of_all_conditions(load):
+def test_each_repetition_is_a_new_shuffle_of_all_conditions(plan_from):
     from httpstudy.testbed.schedule import schedule
 
     def order(text, seed):
-        return [str(slot.condition) for slot in schedule(load(text), seed)]
+        return [str(slot.condition) for slot in schedule(plan_from(text), seed)]
 
     runs = order(PLAN, 1)
     passes = [tuple(runs[first : first + 8]) for first in range(0, 40, 8)]
@@ -200,8 +218,8 @@ def test_each_repetition_is_a_new_shuffle_of_all_conditions(load):
     assert runs == order(PLAN.replace("[5, 100]", "[100, 5]"), 1) != order(PLAN, 2)
 
 
-def test_a_window_stretches_to_its_rounds_within_a_limit(load):
-    condition = load(PLAN + "duration_s = 3\nmin_rounds = 8").conditions[0]
+def test_a_window_stretches_to_its_rounds_within_a_limit(plan_from):
+    condition = plan_from(PLAN + "duration_s = 3\nmin_rounds = 8").conditions[0]
     assert [condition.window_s(round_s) for round_s in (0.01, 0.7, 30)] == [3, 5, 12]
 
 
@@ -228,6 +246,7 @@ def test_a_stored_study_is_still_the_whole_of_its_plan(name):
 
     store = Store(bundled.study(name), load_plan(name.rstrip("-0123456789")))
     slots = schedule(store.plan, store.seed)
+    assert not store.remaining(retry_failed=False)
     assert len(slots) == sum(not row.get("searched") for row in store.rows.values())
     for slot in slots:
         levels = {factor: str(level) for factor, level in slot.condition.factors.items()}

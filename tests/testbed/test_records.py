@@ -76,7 +76,7 @@ def test_a_bad_proc_line_is_named(tmp_path):
 
 
 def test_both_kinds_of_client_log_give_the_same_numbers(tmp_path):
-    from httpstudy.testbed.client_log import ClientLog, as_csv
+    from httpstudy.testbed.clients.client_log import ClientLog, as_csv
 
     def values(most_rows):
         logs = [ClientLog(most_rows), ClientLog(most_rows)]  # each numbers its connections from 0
@@ -109,13 +109,13 @@ def test_both_kinds_of_client_log_give_the_same_numbers(tmp_path):
     ],
 )
 def test_server_and_client_get_different_physical_cores(cores, server, client, shares):
-    from httpstudy.testbed.machine import share_cpus
+    from httpstudy.testbed.stage.machine import share_cpus
 
     assert share_cpus(dict(enumerate(cores)), server, client) == shares
 
 
 def test_only_this_machines_folders_are_neutralised():
-    from httpstudy.testbed.neutral import neutral_paths
+    from httpstudy.testbed.system.neutral import neutral_paths
 
     text = '--root=/tmp/a/www "/tmp/b" /usr/lib/libc.so https://h/tmp/x {root}/tmp/x /no-folder/y'
     assert neutral_paths(text) == text.replace("/tmp/a/", "/.../").replace("/tmp/b", "/.../b")

@@ -15,7 +15,7 @@ def plan(fault='"none"', mode="reuse", protocol="h1.1", duration_s=0.2, top=""):
         repetitions = 1
         {top}
         [servers.faulty]
-        command = ["PYTHON", "{{plan_dir}}/faulty.py", "{{host}}", "{{port}}", "{{cert}}",
+        command = ["PYTHON", "-S", "{{plan_dir}}/faulty.py", "{{host}}", "{{port}}", "{{cert}}",
                    "{{key}}", "{{file}}", "{{fault}}"]
         [scenarios.trial]
         server = "faulty"
@@ -46,7 +46,10 @@ def test_each_faulty_run_is_recorded_and_the_rest_go_on(bench):
     bench.measure(faults, status=1)
     assert bench.files() == before
     bench.measure(faults, "--retry-failed", status=1)
-    assert len(bench.rows()) == 4 and bench.rows()[0] == rows["none"]
+    assert len(bench.rows()) == 4
+    assert bench.rows()[0] == rows["none"]  # since the retaken ones have moved to the end
+    provenance = json.loads((bench.study / "provenance.json").read_text())
+    assert len(provenance["sittings"]) == 2  # an invocation counts only once it takes a run
 
 
 @pytest.mark.parametrize(

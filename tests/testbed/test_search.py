@@ -12,7 +12,7 @@ scheme = "http"
 protocol = "h1.1"
 probes = []
 [servers.api]
-command = ["{sys.executable}", "{{plan_dir}}/api.py", "{{port}}", "{{build}}"]
+command = ["{sys.executable}", "-S", "{{plan_dir}}/api.py", "{{port}}", "{{build}}"]
 [requests.read]
 path = "/"
 [scenarios.api]
@@ -25,9 +25,18 @@ warmup_s = 0
 build = ["old", "new"]
 [scenarios.api.search]
 """
-TARGET = "range = [10, 5000]\nwidth_percent = 100\ntarget = { latency_p99_s = 0.05 }\n"
-CROSSOVER = """range = [1, 500]\nwidth_percent = 100\nfactor = "connections"\nbetween = "build"
-crossover = "latency_p99_s"\n"""
+TARGET = """\
+range = [10, 5000]
+width_percent = 100
+target = { latency_p99_s = 0.05 }
+"""
+CROSSOVER = """\
+range = [1, 500]
+width_percent = 100
+factor = "connections"
+between = "build"
+crossover = "latency_p99_s"
+"""
 
 
 def rows_of(path):
@@ -39,17 +48,17 @@ def rows_of(path):
 def searched(tmp_path, monkeypatch):
     """Search a made-up service, whose `behave(build, level)` gives each run's columns."""
     from httpstudy.search import search
-    from httpstudy.testbed.measurement import Sitting
+    from httpstudy.testbed.measurement import Recorder
     from httpstudy.testbed.plan import load_plan
     from httpstudy.testbed.store import Store
 
     def load_quickly(folder, **_):
         return pd.read_csv(folder / "runs.csv").assign(client_limited=False)
 
-    monkeypatch.setattr("httpstudy.search.load_runs", load_quickly)
+    monkeypatch.setattr("httpstudy.search.curve.load_runs", load_quickly)
 
     def searched(table, behave, folder="study", interrupt_at=None):
-        class MadeUp(Sitting):
+        class MadeUp(Recorder):
             def take(self, slot):
                 if len(self.store.rows) == interrupt_at:
                     raise KeyboardInterrupt
@@ -65,7 +74,7 @@ def searched(tmp_path, monkeypatch):
         store = Store(tmp_path / folder, load_plan(str(tmp_path / "plan.toml")))
         store.folder.mkdir(exist_ok=True)
         store.begin({})
-        sentences, _ = search(MadeUp(store, None), lambda _: None)
+        sentences = [answer.sentence for answer in search(MadeUp(store, None), lambda _: None)]
         return rows_of(store.folder / "search.csv"), sentences, rows_of(store.folder / "runs.csv")
 
     return searched
@@ -118,7 +127,9 @@ def test_a_crossover_resumes_within_a_pair_as_if_never_stopped(searched):
     assert searched(CROSSOVER, None, "cut") == whole
 
 
-@pytest.mark.parametrize(("table", "truth"), [(TARGET, 50), (CROSSOVER, 40)])
+@pytest.mark.parametrize(
+    ("table", "truth"), [(TARGET, 50), (CROSSOVER, 40)], ids=["target", "pair"]
+)
 def test_a_search_that_keeps_failing_stops_and_forgets_it_once_mended(searched, table, truth):
     answers, said, rows = searched(table, lambda *_: {"failure": "no database"})
     assert (answers[0]["verdict"], len(rows)) == ("failed", 6)
@@ -135,12 +146,21 @@ def test_a_metric_that_no_run_gives_is_named(searched):
 
 @pytest.mark.parametrize(("share", "latency_s"), [(0.95, 0.01), (0.999, 0.2)])
 def test_a_percentile_weighs_the_rows_of_an_interval_log(tmp_path, share, latency_s):
-    from httpstudy.search import _percentile
-    from httpstudy.testbed.client_log import INTERVAL_HEADER
+    from httpstudy.search.steps import latency_quantile
+    from httpstudy.testbed.clients.client_log import INTERVAL_HEADER
 
     rows = ["0,1,0.2,3,0,9,200,h2,", "0,1,0.01,97,1,9,200,h2,", "0,1,5,50,0,0,,h2,timeout"]
     (tmp_path / "client.csv").write_text("\n".join([INTERVAL_HEADER, *rows, ""]))
-    assert _percentile(tmp_path, share, duration_s=1) == latency_s
+    assert latency_quantile(tmp_path, share, duration_s=1) == latency_s
+
+
+def test_no_printed_bound_is_rounded_to_beyond_the_range():
+    from analysis.stats.search import Finding
+    from httpstudy.search.answer import _crossing
+
+    found = Finding("found", estimate=101.2, low=100.45, high=102.55, side=1, next_level=None)
+    assert _crossing(found, (10, 5000), "kB").endswith("100 to 103)")
+    assert _crossing(found, (100.4, 102.6), "kB").endswith("100.4 to 102.6)")
 
 
 def test_a_search_keeps_to_its_most_runs(searched):
@@ -155,6 +175,10 @@ def test_a_search_keeps_to_its_most_runs(searched):
         ("[10, 5000]", "[50, 10]", ":19: .*lowest level first"),
         ("[10, 5000]", "[0, 10]", ":19: .*a number from"),
         ("[10, 5000]", "10", ":19: .*the lowest and the highest"),
+        ("[10, 5000]", "[0.01, 10]", ":19: .*range: expected a number from 0.1 to 1,000,000"),
+        ("[10, 5000]", "[10, 2e6]", ":19: .*range: expected a number from 0.1 to 1,000,000"),
+        ("[10, 5000]", '[1.5, 8]\nfactor = "server_threads"', ":19: .*range: expected a whole"),
+        ("[10, 5000]", '[1, 8]\nfactor = "protocol"', ":19: .*range: expected one of"),
         ("width_percent", "width", ":20: .*unknown key"),
         ("latency_p99_s", "latency_p99", ":21: .*did you mean latency_p99_s"),
         ("0.05", '"50ms"', ":21: .*a number from"),

@@ -15,18 +15,19 @@ from analysis import load_runs
 
 def launch(monkeypatch, tmp_path, name, says, protocol="h2", scheme="https"):
     """A server whose program `says` this of itself, and how it would be started."""
-    from httpstudy.testbed.conditions import Condition
-    from httpstudy.testbed.modes import MODES
+    from httpstudy.testbed.conditions.condition import Condition
     from httpstudy.testbed.servers import BUILT_IN, base
 
     def output_of(program, flag):
-        return says + " --with-http_ssl_module --with-http_v2_module" * (flag == "-V")
+        if flag == "-V":
+            return f"{says} --with-http_ssl_module --with-http_v2_module"
+        return says
 
     server = type(BUILT_IN[name])()
     monkeypatch.setattr(f"{type(server).__module__}.output_of", output_of)
     monkeypatch.setattr(base, "find_program", lambda name: name)
     factors = {"protocol": protocol, "scheme": scheme}
-    condition = Condition("any", "reuse", MODES["reuse"], factors, 1, 0, 0, 1, 0, ())
+    condition = Condition("any", "reuse", factors, 1, 0, 0, 1, 0, ())
     return server, server.launch(condition, base.Site(tmp_path, 8000, 1))
 
 
@@ -103,10 +104,11 @@ def test_proxygen_is_started_as_the_plan_says_and_tells_its_build(monkeypatch, t
     (tmp_path / "built.version").write_text("proxygen 0123456789ab\r\n\nls-qpack fedcba98\n")
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     plan = load_plan("proxygen")
+    assert {"idle_threads", "idle_allocator"} < {each.scenario for each in plan.conditions}
     for condition in plan.conditions:
         server, factors = plan.server_of(condition), condition.factors
         start = server.launch(condition, Site(tmp_path, 8000, 1))
-        flags = dict(item[2:].split("=") for item in start.argv[1:])
+        flags = dict(item.removeprefix("--").split("=") for item in start.argv[1:])
         assert (flags["host"], flags["logdir"]) == ("127.0.0.1", "")
         assert ("cert" in flags) == (factors["certificate"] == "ecdsa")
         assert flags["quic_batching_mode"] == {"off": "0", "on": "1"}[factors["gso"]]
@@ -118,22 +120,27 @@ def test_proxygen_is_started_as_the_plan_says_and_tells_its_build(monkeypatch, t
 
 
 def test_a_udp_buffer_is_set_from_outside():
-    from httpstudy.testbed.network import set_receive_buffers
+    from httpstudy.testbed.system.network import set_receive_buffers
+
+    def buffer_bytes(handle):
+        return handle.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
 
     with socket.socket(type=socket.SOCK_DGRAM) as udp, socket.socket() as tcp:
-        sizes = lambda: [s.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) for s in (udp, tcp)]  # noqa: E731
-        _, before = sizes()
+        tcp_before = buffer_bytes(tcp)
         shared = [udp.fileno(), tcp.fileno()]
         with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=shared) as server:
             set_receive_buffers(server.pid, 64)
-        assert sizes() == [64 * 1024, before]
+        assert buffer_bytes(udp) == 64 * 1024
+        assert buffer_bytes(tcp) == tcp_before
 
 
 def test_a_name_for_an_address_leads_there_and_is_in_the_certificate(tmp_path):
-    from httpstudy.testbed.certificates import DOMAIN, certificate
-    from httpstudy.testbed.client import Target, negotiated
+    from httpstudy.testbed.clients.handshake import negotiated
+    from httpstudy.testbed.clients.target import Target
+    from httpstudy.testbed.system.certificates import DOMAIN, certificate
 
-    (pem := tmp_path / "both.pem").write_bytes(b"".join(certificate("ecdsa")))
+    pem = tmp_path / "both.pem"
+    pem.write_bytes(b"".join(certificate("ecdsa")))
     tls, names = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
     tls.load_cert_chain(pem)
     tls.sni_callback = lambda _, name, __: names.append(name)

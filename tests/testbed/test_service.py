@@ -7,11 +7,13 @@ import os
 import signal
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 import analysis
 from httpstudy.cli import main
+from httpstudy.testbed.plan.masking import literal_secrets, masked_plan
 
 TOKEN = "s3cr3t/t0ken+x"
 PLAN = """
@@ -55,7 +57,12 @@ connections = 2
 def api(bench):
     (bench.plan.parent / "item.json").write_text('{"a": 1}')
     bench.env |= {"API_TOKEN": TOKEN, "SEEN": str(bench.plan.parent / "seen")}
-    bench.seen = lambda: set(map(ast.literal_eval, bench.plan.with_name("seen").open()))
+
+    def seen():
+        lines = bench.plan.with_name("seen").read_text().splitlines()
+        return {ast.literal_eval(line) for line in lines}
+
+    bench.seen = seen
     return bench
 
 
@@ -121,13 +128,14 @@ def test_an_overloaded_mix_is_kept_with_its_shortfall(bench, need):
 
 
 def test_a_running_server_is_trusted_only_as_the_plan_says(api):
-    from httpstudy.testbed.certificates import certificate
+    from httpstudy.testbed.system.certificates import certificate
 
-    files = [api.plan.with_name(name) for name in ("api.py", "ca.pem", "key.pem")]
-    for path, pem in zip(files[1:], certificate("ecdsa"), strict=True):
-        path.write_bytes(pem)
-    command = [sys.executable, files[0], "0", "old", *files[1:]]
-    api.started.append(server := subprocess.Popen(command, stdout=subprocess.PIPE, env=api.env))
+    script, ca, key = (api.plan.with_name(name) for name in ("api.py", "ca.pem", "key.pem"))
+    ca.write_bytes(certificate("ecdsa").pem)
+    key.write_bytes(certificate("ecdsa").key_pem)
+    command = [sys.executable, "-S", script, "0", "old", ca, key]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, env=api.env)
+    api.started.append(server)
     address = f"127.0.0.1:{int(server.stdout.readline())}"
     url = f'url = "https://{address}/v1?a=b"'
     api.env["https_proxy"] = f"http://{address}"  # which would fail, if it were used
@@ -156,7 +164,8 @@ def test_a_running_server_is_trusted_only_as_the_plan_says(api):
 def test_a_secret_in_a_url_stays_out_of_a_clients_output(api, need):
     need("wrk")
     command = [sys.executable, api.plan.with_name("api.py"), "0", "old"]
-    api.started.append(server := subprocess.Popen(command, stdout=subprocess.PIPE))
+    server = subprocess.Popen(command, stdout=subprocess.PIPE)
+    api.started.append(server)
     api.measure(f"""
         repetitions = 1
         servers.api.url = "http://127.0.0.1:{int(server.stdout.readline())}/{{env:API_TOKEN}}"
@@ -170,6 +179,41 @@ def test_a_secret_in_a_url_stays_out_of_a_clients_output(api, need):
     """)
     assert "/{env:API_TOKEN}" in (api.study / "runs/0001/client.txt").read_text()
     assert not any(TOKEN.encode() in data for data in api.files().values())
+
+
+def test_a_literal_secret_is_sent_but_not_stored_and_the_study_resumes(api):
+    plan = PLAN.replace("{env:API_TOKEN}", TOKEN) + 'build = ["old", "broken"]\nrequest = "write"'
+    said = api.measure(plan, status=1)
+    assert ("POST", "/items", f"Bearer {TOKEN}", "application/json", b'{"a": 1}') in api.seen()
+    assert "cannot open the database with MASKED" in said and TOKEN not in said
+    for path, data in api.files().items():
+        assert TOKEN.encode() not in (gzip.decompress(data) if path.suffix == ".gz" else data)
+    copy = (api.study / "plan.toml").read_text()
+    assert "give the plan that the study was begun with" in api.measure(copy, status=2)
+    assert "4 runs" in api.measure(plan.replace("repetitions = 1", "repetitions = 2"), status=1)
+
+
+def test_a_plan_is_masked_however_its_secrets_are_spelt():
+    plan = """
+    # Cookie: id=HIDDEN-0
+    servers.a.command = ["app", "--token", "HIDDEN 1", ["-u", "ann:HIDDEN-2"], "{port}"]
+    servers.a.env = { DB_PASSWORD = 'HIDDEN#3', MODE = "fast" }
+    scenarios.a = { token = ["HIDDEN-4", "HIDDEN-5"], cookie = ["with", "without"] }
+    [requests.a]
+    path = "/a?size=5&key=HIDDEN-6"
+    body = '''{"password": "HIDDEN-7"}'''
+    headers.X-Api-Key = 123456789
+    headers."Cookie" = \"""
+    a=b; id=HIDDEN-8\"""
+    """
+    text = masked_plan(plan)
+    assert "HIDDEN" not in text and "123456789" not in text
+    stored = tomllib.loads(text)
+    assert stored["requests"]["a"]["path"] == "/a?size=5&key=MASKED"
+    assert stored["servers"]["a"]["env"]["MODE"] == "fast"
+    assert stored["scenarios"]["a"]["cookie"] == ["with", "without"]
+    assert len(set(stored["scenarios"]["a"]["token"])) == 2
+    assert {"HIDDEN-2", "HIDDEN-6", "HIDDEN-8"} <= literal_secrets(tomllib.loads(plan))
 
 
 GATE = PLAN + 'build = ["old", "new", "heavy", "broken"]\nrequest = ["read", "write"]'
@@ -224,6 +268,8 @@ def test_a_build_that_does_not_start_is_named_with_its_log(api, sides, status, w
     [
         ("build=old build=nwe", "has no build nwe, only"),
         ("old new", "as in build=old"),
+        ("build= build=new", "as in build=old"),
+        ("build=old build=new,heavy", "has no build new,heavy, only"),
         ("build=old build=OLD", "two levels of the same factor"),
         ("build=old request=read", "two levels of the same factor"),
         ("build=old build=new --metric cpu_per_request", "cpu_s_per_request"),
@@ -238,7 +284,7 @@ def test_unusable_input_is_refused_before_any_run(api, options, message, capsys)
 
 
 def test_a_second_client_lingers_and_a_server_keeps_to_its_share(bench, need):
-    from httpstudy.testbed import confinement
+    from httpstudy.testbed.stage import confinement
 
     need("nginx")
     if confinement.obstacle({"server_share": 0.1}):

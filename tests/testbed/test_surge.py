@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from httpstudy.testbed.users import surge
+from httpstudy.testbed.clients.users import surge
 
 DRAWS = 20_000
 SEEDS = [1, 2, 3]
@@ -28,6 +28,10 @@ def lognormal(mu, sigma):
 def with_tail(body, k, alpha):
     tail = stats.pareto(alpha, scale=k).cdf
     return lambda x: np.where(x < k, body(x), body(k) + (1 - body(k)) * tail(x))
+
+
+def rounded_to_one_or_more(cdf):
+    return lambda n: np.where(n > 0, cdf(n + 0.5), 0)
 
 
 def distance(whole_numbers, cdf):
@@ -84,13 +88,13 @@ def test_embedded_references_are_pareto(seed):
 def test_session_length_is_inverse_gaussian(seed):
     cdf = stats.invgauss(3.86 / 6.08, scale=6.08).cdf
     pages = draws(surge.pages_in_session, seed)
-    assert distance(pages, lambda n: cdf(n + 0.5) * (n > 0)) < CHANCE
+    assert distance(pages, rounded_to_one_or_more(cdf)) < CHANCE
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_stack_distance_is_lognormal(seed):
     cdf = lognormal(1.5, 0.80)
-    assert distance(draws(surge.stack_distance, seed), lambda n: cdf(n + 0.5) * (n > 0)) < CHANCE
+    assert distance(draws(surge.stack_distance, seed), rounded_to_one_or_more(cdf)) < CHANCE
 
 
 def test_the_site_is_the_papers(workload):
@@ -135,9 +139,24 @@ def test_a_user_follows_the_models(workload):
     assert np.mean([len(p.files) for p in pages]) == pytest.approx(3.3, rel=0.15)
 
 
-def test_a_seed_fixes_everything():
-    def first(seed, user):
-        return list(itertools.islice(surge.Workload(seed).pages(user), 20))
+def first_pages(workload, user):
+    return list(itertools.islice(workload.pages(user), 200))
 
-    assert first(7, 0) == first(7, 0)
-    assert first(7, 1) != first(7, 0) != first(8, 0)
+
+def test_a_seed_fixes_everything():
+    """A stored plan measures these draws, so they may never change."""
+    workload = surge.Workload(7)
+    assert workload.sizes[:4] == [7063, 4107, 2552, 371]
+    assert sum(workload.sizes) == 52_142_424
+    assert workload.requests[:4] == [1116, 1019, 1116, 829]
+
+    pages = first_pages(workload, user=3)
+    assert pages[-1].files == [214]
+    assert sum(len(page.files) for page in pages) == 661
+    assert sum(page.ends_session for page in pages) == 56
+    think_s = sum(page.active_think_s + page.idle_think_s for page in pages)
+    assert think_s == pytest.approx(564.564843)
+
+    assert first_pages(workload, user=3) == pages
+    assert first_pages(workload, user=4) != pages
+    assert first_pages(surge.Workload(8), user=3) != pages

@@ -1,3 +1,5 @@
+"""The mode `users`: its parser of responses, its census of packets, and whole runs."""
+
 import itertools
 import struct
 
@@ -7,7 +9,9 @@ from hypothesis import strategies as st
 
 from analysis import DataError, load_runs
 
-PORT, SYN, FIN, ACK = 8080, 2, 1, 16
+PORT = 8080
+FIN, SYN, ACK = 0x01, 0x02, 0x10
+TCP, UDP = 6, 17
 GET, OK = b"GET /1.bin HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\n\r\n"
 
 bodies = st.binary(max_size=40) | st.sampled_from([b"\r\n\r\n", OK])
@@ -17,16 +21,25 @@ responses = st.tuples(st.sampled_from("01"), st.sampled_from([200, 404]), bodies
 @settings(derandomize=True, deadline=None)
 @given(st.lists(responses, max_size=5), st.lists(st.integers(0, 500)), st.booleans())
 def test_responses_are_found_wherever_the_bytes_are_cut(sent, cuts, shouted):
-    from httpstudy.testbed.users.http1 import Parser
+    from httpstudy.testbed.clients.users.response_parser import ResponseParser
 
     stream = b""
+    expected = []
     for minor, status, body, closes in sent:
-        headers = f"Content-Length: {len(body)}\r\n" + "Connection: close\r\n" * closes
-        head = f"HTTP/1.{minor} {status} x\r\n{headers.upper() if shouted else headers}\r\n"
-        stream += head.encode() + body
-    parser, edges = Parser(), itertools.pairwise([0, *sorted(cuts), None])
-    found = [response for start, end in edges for response in parser.feed(stream[start:end])]
-    assert found == [(s, len(body), v == "1" and not closes) for v, s, body, closes in sent]
+        headers = f"Content-Length: {len(body)}\r\n"
+        if closes:
+            headers += "Connection: close\r\n"
+        if shouted:
+            headers = headers.upper()
+        stream += f"HTTP/1.{minor} {status} x\r\n{headers}\r\n".encode() + body
+        keeps_open = minor == "1" and not closes
+        expected.append((status, len(body), keeps_open))
+
+    parser = ResponseParser()
+    found = []
+    for start, end in itertools.pairwise([0, *sorted(cuts), None]):
+        found += parser.feed(stream[start:end])
+    assert found == expected
 
 
 @pytest.mark.parametrize(
@@ -35,21 +48,26 @@ def test_responses_are_found_wherever_the_bytes_are_cut(sent, cuts, shouted):
     ids=["no length", "foreign", "endless"],
 )
 def test_an_unusable_response_is_named(data, cause):
-    from httpstudy.testbed.users.http1 import Broken, Parser
+    from httpstudy.testbed.clients.users.response_parser import BrokenConnection, ResponseParser
 
-    with pytest.raises(Broken, match=cause):
-        Parser().feed(data)
+    with pytest.raises(BrokenConnection, match=cause):
+        ResponseParser().feed(data)
 
 
 def frame(source, destination, flags=ACK, payload=b"", udp=False):
-    ports = struct.pack("!HH", source, destination)
-    inner = ports + (bytes(4) if udp else bytes([*bytes(8), 5 << 4, flags, *bytes(6)])) + payload
-    ip = struct.pack("!BBH5xB10x", 0x45, 0, 20 + len(inner), 17 if udp else 6)
-    return (bytes(12) + b"\x08\x00" + ip + inner).ljust(60, b"\0")
+    """Return an Ethernet frame, padded to the least length as a device would."""
+    if udp:
+        segment = struct.pack("!HH4x", source, destination) + payload
+    else:
+        five_words = 5 << 4
+        segment = struct.pack("!HH8xBB6x", source, destination, five_words, flags) + payload
+    ip = struct.pack("!BxH5xB10x", 0x45, 20 + len(segment), UDP if udp else TCP)
+    ethernet = bytes(12) + b"\x08\x00"
+    return (ethernet + ip + segment).ljust(60, b"\0")
 
 
 def census(*timed):
-    from httpstudy.testbed.users.tap import Census
+    from httpstudy.testbed.clients.users.tap import Census
 
     counter = Census(PORT, 10)
     for time_s, data in timed:
@@ -82,8 +100,9 @@ def test_packets_are_counted_by_type_within_the_window():
     ids=["in turn", "one packet", "several packets"],
 )
 def test_a_request_is_pipelined_if_it_overtakes_an_answer(exchange, pipelined):
-    frames = (frame(*((PORT, 1) if data == OK else (1, PORT)), payload=data) for data in exchange)
-    found = census(*enumerate(frames))
+    frames = {GET: frame(1, PORT, payload=GET), OK: frame(PORT, 1, payload=OK)}
+    frames[GET + GET] = frame(1, PORT, payload=GET + GET)
+    found = census(*enumerate(frames[payload] for payload in exchange))
     assert (found["requests"], found["pipelined"]) == (3, pipelined)
 
 
@@ -118,20 +137,24 @@ def test_a_plan_that_users_cannot_follow_is_refused(tmp_path, scenario, message)
 def test_each_policy_shows_on_the_wire(bench, need):
     need("apache", "links", "ss")
     bench.measure(f"""{PLAN}
-        [scenarios.a]
         server = "apache"
         network = "unshaped"
         certificate = "none"
+        [scenarios.closing]
         protocol = ["h1.0", "h1.1"]
-        policy = ["per_file", "persistent", "pipelined", "early_close"]
+        policy = ["per_file", "early_close"]
         users = 8
-        warmup_s = 2
+        [scenarios.lasting]
+        protocol = "h1.1"
+        policy = ["persistent", "pipelined"]
+        users = 8
+        warmup_s = 2  # in which Apache starts a process for each connection
     """)
     runs = load_runs(bench.study).set_index("policy")
     assert (runs["requests_failed"] == 0).all()
-    assert (runs["pipelined_share"] > 0).to_dict() == {
-        "per_file": False, "persistent": False, "pipelined": True, "early_close": True,
-    }  # fmt: skip
+    pipelined = runs["pipelined_share"]
+    assert pipelined["per_file"] == pipelined["persistent"] == 0
+    assert pipelined["pipelined"] > 0 and pipelined["early_close"] > 0
     opened = runs["connections_opened"]
     assert opened["per_file"] == pytest.approx(runs.loc["per_file", "requests_ok"], abs=2)
     assert opened["early_close"] == pytest.approx(runs.loc["early_close", "pages_ok"], abs=2)
@@ -151,20 +174,25 @@ def test_users_drive_every_server_and_protocol(bench, need):
         server = "apache"
         protocol = "h1.1"
         users = 4
+        warmup_s = 0  # so that the window has each user's first page
+        duration_s = 0.6
         [scenarios.plain]
         server = "caddy"
         protocol = "h1.0"
         certificate = "none"
+        warmup_s = 0
+        duration_s = 0.6
     """)
     runs = load_runs(bench.study)
     assert len(runs) == 6 and (runs["requests_failed"] == 0).all() and (runs["pages_ok"] > 0).all()
     assert (runs["protocol_seen"] == runs["protocol"]).all()
-    assert runs.query("scenario == 'new'")["connections_open"].between(20, 31).all()
+    connections_open = runs.query("scenario == 'new'")["connections_open"]
+    assert len(connections_open) == 4 and connections_open.between(20, 31).all()
 
 
 def test_a_limit_that_cannot_be_imposed_fails_the_run(monkeypatch, tmp_path):
-    from httpstudy.testbed import confinement
-    from httpstudy.testbed.conditions import RunFailed
+    from httpstudy.testbed.stage import confinement
+    from httpstudy.testbed.system.errors import RunFailed
 
     monkeypatch.setattr(confinement, "ROOT", tmp_path)
     monkeypatch.setattr(confinement, "_disk_of", lambda folder: "8:0")

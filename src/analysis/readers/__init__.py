@@ -1,8 +1,9 @@
 """One raw file in, its headline values out. Files are told apart by content, never by name.
 
-A reader is a module here, or in `tools` for a load generator, with two functions:
-`recognise(source) -> bool` and `read(source, duration_s) -> Reading`. See docs/formats.md.
-A probe's reader also has `samples(source)`, and that of a per-request log `log(source)`.
+A reader is a module in `tools` for a load generator, or in `probes` for what watches a server.
+It has two functions, `recognise(source) -> bool` and `read(source, duration_s) -> Reading`.
+Where its files hold them, it also has `samples(source)`, `log(source)` for single requests, and
+`loads(source, hosts)` for page loads. See docs/formats.md.
 """
 
 from os import PathLike
@@ -20,29 +21,115 @@ __all__ = ["ForeignFile", "Reading", "read", "read_samples", "reader_of", "summa
 
 
 def read(path: str | PathLike[str], *, duration_s: float | None = None) -> Reading:
-    """Reduce one raw file. Requests of a log that end after `duration_s` do not count."""
+    """Return one raw file's values. `duration_s` is the window in which a log is measured."""
     source = only_run(Source(path))
     reading: Reading = reader_of(source).read(source, duration_s)
     return reading
 
 
 def summarize(path: str | PathLike[str]) -> dict[str, Any]:
-    """One raw file's headline values as plain numbers and lists, with `tool` and `warnings`."""
+    """Return one raw file's headline values, as plain numbers and lists.
+
+    Parameters
+    ----------
+    path : str or path
+        The output of one run of a load generator, or of perf, pmap, lsof or pidstat. It may be
+        gzipped, and its tool is recognised by its content.
+
+    Returns
+    -------
+    dict
+        `tool` names what wrote the file, and `warnings` lists what to know before trusting its
+        values. What the file does not tell is None, never 0. The other keys depend on the tool:
+
+        - a load generator: `requests_ok`, `requests_failed`, `duration_s`, `mean_latency_s`,
+          `p50_latency_s`, `p99_latency_s`, `bytes`, `protocol` and more
+        - perf: `task_clock_s`, `elapsed_s`, and the `counters` by name
+        - pmap: `rss_kib` and `size_kib`, as lists with an entry for each sample
+        - lsof: `lines`, `fds`, `tcp` and `udp`, likewise
+        - pidstat: `rss_kib`, `size_kib` and `cpu_cores`, likewise
+
+    Raises
+    ------
+    DataError
+        If the file is cut, damaged, of no known tool, or holds several runs' summaries.
+
+    See Also
+    --------
+    load_runs : A row for each run of a whole study.
+    read_requests : A row for each request of a log.
+    read_samples : A row for each sample of a probe.
+
+    Notes
+    -----
+    A log's response times are those of its successful requests. Its percentiles are interpolated
+    as by `numpy.quantile`. Past 250,000 of them they come from a histogram, and are within 0.2%.
+    docs/formats.md says what each tool's figures include.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> log = pathlib.Path(folder.name, "client.csv")
+    >>> _ = log.write_text("start_s,end_s,status\\n0,0.25,200\\n0.25,1,200\\n1,2,503\\n")
+    >>> values = summarize(log)
+    >>> values["requests_ok"], values["requests_failed"], values["mean_latency_s"]
+    (2, 1, 0.5)
+    >>> folder.cleanup()
+    """
     reading = read(path)
     values = {name: value for name, value in reading.values.items() if name != "loads"}
-    return {**values, "tool": reading.tool, "warnings": list(map(str, reading.warnings))}
+    warnings = [str(warning) for warning in reading.warnings]
+    return {**values, "tool": reading.tool, "warnings": warnings}
 
 
 def read_samples(path: str | PathLike[str]) -> "pd.DataFrame":
-    """A probe's file, one row per sample. What the file does not tell is NaN.
+    """Read the output of pmap, lsof, pidstat or perf, with one row per sample.
 
-    pmap gives `rss_kib` and `size_kib`; lsof `lines`, `fds`, `tcp` and `udp`; perf `task_clock_s`,
-    `elapsed_s` and its other counters by name, for each report or interval; pidstat `rss_kib`,
-    `size_kib` and `cpu_cores`.
+    Parameters
+    ----------
+    path : str or path
+        The file, plain or gzipped. Its tool is recognised by its content.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The samples in the order taken, each added up over its processes and threads. What the
+        file does not tell is NaN. The columns depend on the tool:
+
+        - pmap: `rss_kib` and `size_kib`
+        - lsof: `lines`, `fds`, `tcp` and `udp`
+        - pidstat: `rss_kib`, `size_kib` and `cpu_cores`
+        - perf: `task_clock_s`, `elapsed_s` and its other counters by name, for each report or
+          each interval of `-I`
+
+    Raises
+    ------
+    DataError
+        If the file is cut, damaged, or not the output of one of these tools.
+
+    See Also
+    --------
+    summarize : The same file's headline values, with its warnings.
+
+    Examples
+    --------
+    Two samples of `pmap -x PID | grep total`:
+
+    >>> import pathlib, tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> totals = pathlib.Path(folder.name, "pmap.txt")
+    >>> _ = totals.write_text("total kB 9000 4000 800\\ntotal kB 9500 4400 900\\n")
+    >>> read_samples(totals)
+       rss_kib  size_kib
+    0     4000      9000
+    1     4400      9500
+    >>> folder.cleanup()
     """
     import pandas as pd  # not above, since workers start without it
 
-    source = Source(path, encoding=path.columns.encoding if hasattr(path, "columns") else None)
+    study_columns = getattr(path, "columns", None)  # a study's `raw_file` brings them along
+    source = Source(path, encoding=study_columns.encoding if study_columns else None)
     reader = reader_of(source)
     if not hasattr(reader, "samples"):
         raise source.error("holds no samples: it is not the output of pmap, lsof, pidstat or perf")

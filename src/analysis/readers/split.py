@@ -1,286 +1,215 @@
-"""The runs of a file in which tools' summaries stand among a script's or a log's own lines.
-
-Each tool prints its landmarks once a run and in order. So a run ends where a landmark comes that
-cannot follow the last one, and a run that has lost its start or its end is still found.
-"""
+"""The runs of a file in which tools' summaries stand among a script's or a log's own lines."""
 
 import io
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from types import ModuleType
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, TextIO
 
 from analysis.errors import DataError
+from analysis.readers.garbled import refuse_garbled
+from analysis.readers.headings import Heading, headings_in, names_of_tests
+from analysis.readers.landmarks import JSON, Landmark, all_runs, printed_runs, summary_length
 from analysis.readers.registry import reader_of
-from analysis.readers.source import HEAD_BYTES, MIB, ForeignFile, Source
+from analysis.readers.run_settings import stated_settings
+from analysis.readers.running_totals import continue_a_run
+from analysis.readers.source import HEAD_BYTES, MIB, ForeignFile, Source, in_mib
 
 MAX_LENGTH = 32 * MIB
 
-
-class _Tool(NamedTuple):
-    landmarks: tuple[str, ...]  # each starts with plain text, which is quick to search for
-    end: str = ""
-
-
-_TOOLS = {
-    "wrk": _Tool(
-        (
-            r"unable to (?:connect to|resolve) \S+:\w+ ",
-            r"Running \S{1,20} test @ ",
-            r"Thread Stats\s+Avg",
-            r"Transfer/sec:\s+\d",
-        ),
-        r"Transfer/sec:.*",
-    ),
-    "h2load": _Tool(
-        (
-            r"starting benchmark\.\.\.\s*?$",
-            r"spawning thread #0: ",
-            r"finished in \S+ [\d.]+ req/s",
-            r"status codes: \d+ 2xx",
-        ),
-        r"^\s*?req/s\s*:.*%",
-    ),
-    "ab": _Tool(
-        ("This is ApacheBench", "Server Software:", "Time taken for tests: ", r"Connection Times "),
-        r"\(longest request\)",
-    ),
-    "hey": _Tool(
-        (
-            r"Summary:(?=\s*\Z|\s*?\n.*\b(?:Total|Success rate):\s+\d)",
-            r"Slowest:\s+\S+ \w+\s*?$",
-            "Status code distribution:",
-        ),
-        r"Status code distribution:(?:\s+\[\d+\]\s+\d+ responses)*+"
-        r"(?:\s+Error distribution:(?:(?:\n[ \t]+\[\d+\].*)+|(?:\n\[\d+\]\s+\D.*)*))?",
-    ),
-    "vegeta": _Tool((r"Requests\s+\[total, rate", r"Latencies\s+\[m", r"Status Codes\s+\[code")),
-    "siege": _Tool(
-        (r"\*\* SIEGE \d", r"Transactions:\s+\d+\s+hits", r"Shortest transaction:"),
-        r"Shortest transaction:.*",
-    ),
-    "fortio": _Tool(
-        (r"Fortio \S+ running at ", "Aggregated Function Time : ", r"All done \d+ calls"),
-        r"All done \d+ calls.*",
-    ),
-    "gatling": _Tool((r"Simulation \S+ started", "---- Global Information", "> request count ")),
-    "k6": _Tool(
-        (
-            r"execution: local",
-            "█ TOTAL RESULTS",
-            r"data_received\.\.",
-            r"http_req_duration\.\.",
-            r"http_reqs\.\.",
-        )
-    ),
-    # Not a value inside another object, which follows a key or is indented.
-    "json": _Tool((r'\{(?<![^\s}]\{)(?<![\n ,:] \{)(?<!\t\{)(?=\s*+[^\n"{}]*+"|\s*\Z)',)),
-}
-_LANDMARKS = [
-    (tool, rank, re.compile(pattern, re.MULTILINE))
-    for tool, known in _TOOLS.items()
-    for rank, pattern in enumerate(known.landmarks)
-]
-_JSON_SUMMARY = re.compile(
-    r'"(?:successRate|latencies|root_group|http_reqs|transactions|RunType)"|"generator":\s*"h2load'
-)
-_FIRST_KEY = re.compile(r'"\w+"')
-
-_CONNECTIONS = re.compile(
-    r"threads and (\d{1,9}) connections|Concurrency Level:\s+(\d{1,9})"
-    r"|Preparing (\d{1,9}) concurrent users|Starting at .*? with (\d{1,9}) thread"
-    r"|spawning thread #\d+: (\d{1,9}) total client"
-)
-_THREADS = re.compile(r"\b(\d{1,9}) threads and \d+ connections")
-_URL = re.compile(r"(?: test @|^Fortio .*? procs.*?:) (\S+)")
-_AB_URL = re.compile(r"Server Hostname:\s+(\S+)\s+Server Port:\s+(\d+)(?s:.*?)Path:\s+(\S+)")
-# What no tool prints, from the lines before the run, where scripts echo their commands.
-_ECHOED = {
-    "connections": re.compile(r"\b(?:hey|oha)(?: .{0,500}?)? -c[ =]?(\d{1,9})\b"),
-    "pipeline": re.compile(
-        r"(?i)pipelin(?:e|ing)(?:\w*\.lua\b.{0,500}? --|(?:[ _]depth)?\s?[:=]?) ?(\d{1,9})\b"
-    ),
-}
-_WARM_UP = re.compile(
-    r"(?im)^(?!.*\b(?:done|finished|completed?|over|after|end|no|without)\b)"
-    r".*(?<![-/\w])(?:warm(?:ing)?[- ]?up|primer)\b"
-)
+_MAX_MARGIN_LENGTH = 300
+_PROMPT_AT_END = re.compile(r"(?:[$#>]|\D%) ?\Z")
+_PROMPT_LENGTH = 3
+_VEGETA_LAST_LINE = "Error Set:"
 
 
 class Part(Source):
-    """One run's text, without time stamps or the like, under the line numbers of its file."""
+    """One run's text, without time stamps or the like, under the line numbers of its file.
+
+    `load` holds what is printed of the run's load, whether the lines before call it a `warm_up`,
+    and the `test` that their `headings` name.
+    """
 
     def __init__(self, whole: Source, text: str, line: int, load: dict[str, Any]) -> None:
         super().__init__(whole.path)
-        self.text, self.line = text, line
+        self.text = text
+        self.line = line
         self.load = load
-        """What is printed of the run's load, and whether the lines before call it a `warm_up`."""
+        self.headings: list[Heading] = []
         self.head = text[:HEAD_BYTES]
 
-    def open(self) -> BinaryIO:
-        return io.BytesIO(self.text.encode())
-
-    def lines(self) -> Iterator[tuple[int, str]]:
-        *whole, rest = self.text.split("\n")
-        yield from enumerate(whole, 1)
-        if rest:
-            self.unfinished_line = len(whole) + 1
-            yield self.unfinished_line, rest
-
-    def json(self) -> Any:
-        return self.parse_json(self.text)
+    @contextmanager
+    def open_text(self, newline: str | None = None) -> Iterator[TextIO]:
+        yield io.TextIOWrapper(io.BytesIO(self.text.encode()), "utf-8", newline=newline)
 
     def error(self, cause: str, line: int | None = None) -> DataError:
-        return super().error(cause, self.line + (line or 1) - 1)
-
-
-class _Mark(NamedTuple):
-    start: int
-    tool: str
-    rank: int
+        lines_above = line - 1 if line else 0
+        return super().error(cause, self.line + lines_above)
 
 
 def parts(source: Source) -> list[Part]:
-    """Each run that a tool summed up in the file. None in a log of requests or a probe's file."""
-    reader = _reader(source)
+    """Return each run that a tool summed up in the file; none of a log or of a probe's file."""
+    reader = _reader_if_any(source)
     if "\0" in source.head:
         return []
-    other_kind = reader and (
-        ".tools." not in reader.__name__ or hasattr(reader, "log") or hasattr(reader, "loads")
-    )
-    if other_kind and len(_runs(source.head, _LANDMARKS[:-1])) < 2:
+    if reader and not _reads_summaries(reader) and len(printed_runs(source.head)) < 2:
         return []
-    text, beyond = _text(source)
-    runs = _runs(text, _LANDMARKS)
-    found = list(_parts(source, text, runs))
-    whole_json = (part for part, run in zip(found, runs, strict=True) if run[0].tool == "json")
-    if not (reader or any(len(run) > 1 for run in runs) or any(map(_reader, whole_json))):
-        return []  # one landmark alone may be anyone's line
-    if beyond and len(runs) > 1:
-        raise source.error(f"a file of runs is over the limit of {MAX_LENGTH // MIB} MiB", beyond)
-    return [] if beyond else found
+    text, line_over_limit = _text_within_limit(source)
+    runs = all_runs(text)
+    found = list(_cut_into_parts(source, text, runs))
+    if not reader and not any(map(_is_surely_a_run, runs, found)):
+        return []
+    if line_over_limit is None:
+        for landmarks, part in zip(runs, found, strict=True):
+            if landmarks[0].tool != JSON:
+                refuse_garbled(part, part.text)
+        return _with_tests(_without_running_totals(found))
+    if len(runs) > 1:
+        cause = f"a file of runs is over the limit of {in_mib(MAX_LENGTH)}"
+        raise source.error(cause, line_over_limit)
+    return []
 
 
 def starts_with_runs(source: Source) -> bool:
-    """Whether a summary stands near the start, whatever a script printed before it."""
-    return bool(_runs(source.head, _LANDMARKS) and parts(Part(source, source.head, 1, {})))
+    """Return whether a summary stands near the start, whatever a script printed before it."""
+    try:
+        if not all_runs(source.head):
+            return False
+    except ForeignFile:  # it is no text
+        return False
+    head_alone = Part(source, source.head, line=1, load={})
+    return bool(parts(head_alone))
 
 
 def hides_a_run(source: Source) -> bool:
-    """Whether a file that has no `parts`, being a probe's or a log, shows a summary too."""
-    return any(len(run) > 1 for run in _runs(source.head, _LANDMARKS[:-1]))
+    """Return whether a file that has no `parts`, being a probe's or a log, shows a summary too."""
+    return any(len(landmarks) > 1 for landmarks in printed_runs(source.head))
 
 
 def only_run(source: Source) -> Source:
-    """The file's one run. Raises DataError if it has several."""
+    """Return the file's one run. Raises DataError if it has several."""
     found = parts(source)
     if len(found) > 1:
         raise found[1].error("a second run starts here; load_runs gives a row for each")
     return found[0] if found else source
 
 
-def _reader(source: Source) -> ModuleType | None:
+def _without_running_totals(found: list[Part]) -> list[Part]:
+    """Return the runs, each as its last report under the lines that stand above its first."""
+    if len(found) < 2:
+        return found
+    announced = [bool(part.headings) or part.load["warm_up"] for part in found]
+    runs: list[Part] = []
+    for part, continues in zip(found, continue_a_run(found, announced), strict=True):
+        if continues:
+            earlier = runs.pop()
+            part.load, part.headings = earlier.load, earlier.headings
+        runs.append(part)
+    return runs
+
+
+def _with_tests(found: list[Part]) -> list[Part]:
+    """Return the runs, with the `test` of each in its `load`. A warm-up has none."""
+    measured, headings_by_run = [], []
+    pending: list[Heading] = []
+    for part in found:
+        pending += part.headings
+        if not part.load["warm_up"]:
+            measured.append(part)
+            headings_by_run.append(pending)
+            pending = []
+    for part, test in zip(measured, names_of_tests(headings_by_run), strict=True):
+        part.load["test"] = test
+    return found
+
+
+def _reader_if_any(source: Source) -> ModuleType | None:
     try:
         return reader_of(source)
     except ForeignFile:
         return None
 
 
-def _text(source: Source) -> tuple[str, int | None]:
-    """The file up to the limit, and the line that passes it."""
-    lines, length = list[str](), 0
+def _reads_summaries(reader: ModuleType) -> bool:
+    is_load_generator = ".tools." in reader.__name__
+    return is_load_generator and not hasattr(reader, "log") and not hasattr(reader, "loads")
+
+
+def _is_surely_a_run(landmarks: list[Landmark], part: Part) -> bool:
+    """Return whether this is a tool's summary. One printed landmark alone may be anyone's line."""
+    if landmarks[0].tool == JSON:
+        return _reader_if_any(part) is not None
+    return len(landmarks) > 1
+
+
+def _text_within_limit(source: Source) -> tuple[str, int | None]:
+    """Return the file's text up to the limit, and the line that passes it, if one does."""
+    lines: list[str] = []
+    length = 0
     for number, line in source.lines():
-        if (length := length + len(line) + 1) > MAX_LENGTH:
+        length += len(line) + 1
+        if length > MAX_LENGTH:
             return "\n".join(lines), number
         lines.append(line)
-    return "\n".join(lines) + "\n" * (source.unfinished_line is None), None
+    last_line_end = "" if source.unfinished_line else "\n"
+    return "\n".join(lines) + last_line_end, None
 
 
-def _runs(text: str, landmarks: list[tuple[str, int, re.Pattern[str]]]) -> list[list[_Mark]]:
-    marks = sorted(
-        _Mark(found.start(), tool, rank)
-        for tool, rank, pattern in landmarks
-        for found in pattern.finditer(text)
-    )
-    runs: list[list[_Mark]] = []
-    for mark in _without_other_json(text, marks):
-        last = runs[-1][-1] if runs else None
-        if last and last.tool == mark.tool == "k6" and last.rank == 1 < mark.rank:
-            continue  # k6 1.0 repeats its metrics for each scenario, in another order
-        if last and not last.rank and mark.tool == "json" and _reports_in_json(last, text, mark):
-            runs[-1] = [mark]
-        elif last and last.tool == mark.tool and last.rank < mark.rank and last[1:] != ("wrk", 0):
-            runs[-1].append(mark)
-        else:
-            runs.append([mark])
-    return runs
-
-
-def _reports_in_json(banner: _Mark, text: str, report: _Mark) -> bool:
-    key = {"siege": '"transaction_rate"', "k6": '"http_reqs"'}.get(banner.tool)
-    return key is not None and text.find(key, report.start, report.start + HEAD_BYTES) >= 0
-
-
-def _without_other_json(text: str, marks: list[_Mark]) -> list[_Mark]:
-    """An object is a run if it has a summary's keys, or starts as one that has them."""
-    ends = [*(mark.start for mark in marks[1:]), len(text)]
-    spans = {m: (m.start, end) for m, end in zip(marks, ends, strict=False) if m.tool == "json"}
-    keys = {mark: (_FIRST_KEY.search(text, *span) or [""])[0] for mark, span in spans.items()}
-    known = {keys[mark] for mark, span in spans.items() if _JSON_SUMMARY.search(text, *span)}
-    known |= {""} if known else set()  # cut before its first key
-    return [mark for mark in marks if mark not in keys or keys[mark] in known]
-
-
-def _parts(source: Source, text: str, runs: list[list[_Mark]]) -> Iterator[Part]:
-    starts = [run[0].start for run in runs]
-    line, counted, before = 1, 0, text[: starts[0] if runs else 0]
-    for run, start, end in zip(runs, starts, [*starts[1:], len(text)], strict=False):
-        line, counted = line + text.count("\n", counted, start), start
-        body = _without_margin(text[start:end], text, run[-1].start)
-        length = _length(run[0].tool, body)
+def _cut_into_parts(source: Source, text: str, runs: list[list[Landmark]]) -> Iterator[Part]:
+    if not runs:
+        return
+    starts = [landmarks[0].start for landmarks in runs]
+    ends = [*starts[1:], len(text)]
+    before = text[: starts[0]]
+    line = before.count("\n") + 1
+    is_only_script = runs[0][0].tool != "k6"  # whose banner stands above its first landmark
+    for landmarks, start, end in zip(runs, starts, ends, strict=True):
+        tool = landmarks[0].tool
+        body = _without_margin(text[start:end], _margin(text, landmarks[-1]))
+        length = summary_length(tool, body)
         if length:
-            own = body[:length] + "\n"
-        elif end < len(text) or re.search(r"(?:[$#>]|\D%) ?\Z", body[-9:]):
-            own = body[: body.rfind("\n") + 1] or body  # less the next run's margin, or a prompt
+            summary = body[:length] + "\n"
+        elif end < len(text) or _PROMPT_AT_END.search(body[-_PROMPT_LENGTH:]):
+            summary = _whole_lines(body)  # less the next run's margin, or the prompt
         else:
-            own = body
-        yield Part(source, own, line, _load(own, before))
-        before = body[length:] if length or run[0].tool != "h2load" else ""
+            summary = body
+        part = Part(source, summary, line, stated_settings(summary, before))
+        script = _without_margin(f"\n{before}", _margin(text, landmarks[-1]))
+        part.headings = headings_in(script, plain_too=is_only_script)
+        yield part
+        line += text.count("\n", start, end)
+        before, is_only_script = _lines_after(text[landmarks[-1].start : end], body, length, tool)
 
 
-def _without_margin(body: str, text: str, landmark: int) -> str:
-    """What stands before a landmark, such as a time stamp, is taken off every line that has it."""
-    margin = text[text.rfind("\n", 0, landmark) + 1 : landmark].partition("}")[0].strip()
-    if not margin or len(margin) > 300:
+def _lines_after(from_last_landmark: str, body: str, length: int, tool: str) -> tuple[str, bool]:
+    """Return what follows a summary of `length` in `body`, and whether none of it is the tool's."""
+    if length:
+        return body[length:], True
+    if tool == "h2load":  # which prints the word "warm-up" itself
+        return "", False
+    if tool == "vegeta":
+        return body.partition(_VEGETA_LAST_LINE)[2], True
+    return from_last_landmark.partition("\n")[2], False
+
+
+def _whole_lines(text: str) -> str:
+    """Return the text up to its last line end, or all of it if it has none."""
+    lines, line_end, _ = text.rpartition("\n")
+    return lines + line_end if line_end else text
+
+
+def _margin(text: str, landmark: Landmark) -> str:
+    """Return what stands before a landmark in its line, such as a time stamp."""
+    line_start = text.rfind("\n", 0, landmark.start) + 1
+    margin, _, _ = text[line_start : landmark.start].partition("}")  # which ends earlier JSON
+    return margin.strip()
+
+
+def _without_margin(body: str, margin: str) -> str:
+    """Return `body` with the margin off every line that has it, whatever its digits and spacing."""
+    if not margin or len(margin) > _MAX_MARGIN_LENGTH:
         return body
-    shape = re.sub(r"(?:\\\s)+", r"[ \\t]++", re.sub(r"\d+", r"\\d++", re.escape(margin)))
-    return re.sub(rf"(?<=\n)[ \t]*+{shape} ?", "", body)
-
-
-def _length(tool: str, body: str) -> int:
-    """How much of `body` is the tool's, or 0 if no end shows."""
-    if tool == "json":
-        with suppress(ValueError, RecursionError):
-            return json.JSONDecoder().raw_decode(body)[1]
-    found = _TOOLS[tool].end and re.search(_TOOLS[tool].end, body, re.MULTILINE)
-    return found.end() if found else 0
-
-
-def _load(text: str, before: str) -> dict[str, Any]:
-    before = "\n".join(line[:1000] for line in before.rsplit("\n", 20)[-20:])
-    load: dict[str, Any] = {
-        name: int(said[-1])
-        for name, pattern in _ECHOED.items()
-        if (said := pattern.findall(before))
-    }
-    if each_thread := _CONNECTIONS.findall(text):
-        load["connections"] = sum(int("".join(groups)) for groups in each_thread)
-    threads = _THREADS.search(text)
-    load["threads"] = int(threads[1]) if threads else text.count("spawning thread #") or None
-    if url := _URL.search(text):
-        load["url"] = url[1]
-    elif url := _AB_URL.search(text):
-        load["url"] = "{}:{}{}".format(*url.groups())
-    return load | {"warm_up": _WARM_UP.search(before) is not None}
+    any_digits = re.sub(r"\d+", r"\\d++", re.escape(margin))
+    any_spacing = re.sub(r"(?:\\\s)+", r"[ \\t]++", any_digits)
+    return re.sub(rf"(?<=\n)[ \t]*+{any_spacing} ?", "", body)

@@ -1,160 +1,191 @@
 """The run table: what the study states, joined with what its files say."""
 
 import math
-from collections.abc import Iterator
-from itertools import repeat
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from analysis.errors import Caveat, DataError
-from analysis.runs.cells import Column, text_column
-from analysis.runs.duplicates import duplicate_notes
-from analysis.runs.files import File
-from analysis.runs.layouts import Study
-from analysis.runs.metrics import Measured, kind_of
-from analysis.runs.propose import propose_melt
-from analysis.vocabulary import PROTOCOLS, metric_columns
+from analysis.doubts import Doubt
+from analysis.runs.duplicates import duplicate_note
+from analysis.runs.inventory import Inventory
+from analysis.runs.masking import without_secrets
+from analysis.runs.metrics import CLIENT_FACTS, Measurement
+from analysis.runs.propose_columns import propose_melt
+from analysis.runs.run_warnings import warning_columns
+from analysis.runs.tables.text_column import TextColumn, text_series
+from analysis.runs.tables.text_table import renumbered
+from analysis.runs.tables.values import NUMERIC_COLUMNS
+from analysis.vocabulary import metric_columns
 from analysis.wording import listing
 
-BUSY = 0.9
-AGREEMENT = 0.01  # between a ready-made metric and the files
-WINDOW_AGREEMENT = 0.1
-
-_LAST = ["tool", "protocol_seen", "client_limited", "warnings", "warning_kinds", "failure"]
-_DOUBTED = ["warnings", "warning_kinds", "protocol", "connections", "duration_s"]
+BUSY = 0.9  # the share of its cores from which a client or a server counts as saturated
 
 
-def assemble(study: Study, measured: list[Measured]) -> pd.DataFrame:
-    """One row per run. A run with a bad file has no metrics, and the cause in `failure`."""
-    table = study.table.copy(deep=False)
-    nothing = pd.Series(math.nan, table.index)
-    no_text = text_column(Column(pa.repeat("", len(table)))).set_axis(table.index)
-    texts = {name: table.get(name, no_text) for name in _LAST if name != "client_limited"}
-    known = metric_columns({*table, *(name for run in measured for name in run.metrics)})
-    metrics = {name: table[name].astype("float64") for name in known if name in table}
-    if not any(study.files):
-        measured = []
-    good = [Measured() if run.bad else run for run in measured]
+class LoadedStudy(NamedTuple):
+    """The run table, and the remarks on the study as a whole."""
+
+    runs: pd.DataFrame
+    notes: tuple[Doubt, ...]
+
+
+def assemble(inventory: Inventory, measured: Sequence[Measurement]) -> LoadedStudy:
+    """Return a row for each run. A run with a bad file has no metrics, and a `failure`.
+
+    `measured` has an item for each run, or none if the study has no raw files.
+    """
+    if not measured:
+        inventory = _without_duplicates(inventory)
+    table = without_secrets(inventory.table)
+    usable = [Measurement() if run.bad_files else run for run in measured]
+    tool = _stated_or_read(table, "tool", [run.tool for run in usable])
+    protocols_seen = [run.protocol for run in usable]
+    if "protocol" not in table and _all_show_a_protocol(measured):
+        table["protocol"] = text_series(protocols_seen)
+    if inventory.lines is not None and "run" not in table:
+        table["table_line"] = inventory.lines.astype("int64", copy=False)
+    faults = ["\n".join(file.fault for file in run.bad_files) for run in measured]
+    failure = _stated_or_read(table, "failure", faults)
+
+    names = metric_columns({*table, *(name for run in measured for name in run.metrics)})
+    known = _known_metrics(table, usable, names, failure.notna())
+    has_outcome = failure.notna().any() or any(values.notna().any() for values in known.values())
+    unknown = pd.Series(math.nan, table.index)  # pandas 3 keeps one copy for all empty columns
+    metrics = {name: known.get(name, unknown) for name in names}
+    metrics |= _derived_metrics(metrics, table.get("duration_s", unknown))
+
+    notes = [*inventory.notes, *_study_notes(inventory, tool, has_outcome)]
+    warnings = warning_columns(table, usable, notes)
+    health = {
+        "tool": tool,
+        "protocol_seen": _stated_or_read(table, "protocol_seen", protocols_seen),
+        **_client_facts(table, usable),
+        "client_limited": _client_limited(table, metrics),
+        "warnings": warnings.texts,
+        "warning_kinds": warnings.kinds,
+        "failure": failure,
+    }
+    if "reduced_by" in table:
+        health["reduced_by"] = table["reduced_by"]
+    stated = {name: table[name] for name in table if name not in metrics and name not in health}
+    runs = pd.concat(stated | metrics | health, axis=1)
+    return LoadedStudy(runs, (*notes, *_doubts_about_clocks(usable)))
+
+
+def _without_duplicates(inventory: Inventory) -> Inventory:
+    """Return a table without the rows that were entered twice, which would narrow its intervals."""
+    note = duplicate_note(inventory.table, inventory.lines)
+    if note is None:
+        return inventory
+    kept = np.flatnonzero(~inventory.table.index.isin(note.runs))
+    return replace(
+        inventory,
+        table=inventory.table.iloc[kept].reset_index(drop=True),
+        lines=None if inventory.lines is None else inventory.lines[kept],
+        notes=[*renumbered(inventory.notes, kept), Doubt(note, "left out")],
+    )
+
+
+def _stated_or_read(table: pd.DataFrame, name: str, read: Sequence[str | None]) -> pd.Series:
+    """Return a column of text: the table's cell where it has one, and otherwise the files'."""
+    if name not in table:
+        return text_series(read) if read else TextColumn.repeated("", len(table)).to_series()
+    stated = table[name]
+    return stated.where(stated.notna(), text_series(read)) if read else stated
+
+
+def _client_facts(table: pd.DataFrame, measured: Sequence[Measurement]) -> dict[str, pd.Series]:
+    """Return a column for each fact that some client's file gives. The table's own cells win."""
+    columns = {}
+    for name in CLIENT_FACTS:
+        read = [run.facts.get(name) for run in measured]
+        if all(value is None for value in read):
+            continue
+        if name in NUMERIC_COLUMNS:
+            numbers = pd.Series(read, table.index, "float64")
+            columns[name] = table[name].fillna(numbers) if name in table else numbers
+        else:
+            columns[name] = _stated_or_read(table, name, read)
+    return columns
+
+
+def _all_show_a_protocol(measured: Sequence[Measurement]) -> bool:
+    return len(measured) > 0 and all(run.protocol or run.bad_files for run in measured)
+
+
+def _known_metrics(
+    table: pd.DataFrame, measured: Sequence[Measurement], names: list[str], has_failed: pd.Series
+) -> dict[str, pd.Series]:
+    """Return the metrics that the table or the files give. Where both do, the table wins."""
+    metrics = {name: table[name].astype("float64") for name in names if name in table}
     if measured:
-        read = pd.DataFrame([run.metrics for run in good], columns=known, dtype="float64")
-        metrics = {name: metrics.get(name, nothing).fillna(read[name]) for name in known}
-        found: dict[str, list[str | None]] = {
-            "tool": [run.tool for run in good],
-            "protocol_seen": [run.protocol for run in good],
-            "failure": ["\n".join(map(describe, run.bad)) for run in measured],
-        }
-        for name, values in found.items():
-            texts[name] = texts[name].where(texts[name].notna(), text_column(values))
-        if "protocol" not in table and all(run.protocol or run.bad for run in measured):
-            table["protocol"] = text_column(found["protocol_seen"])
-    if measured or texts["warnings"].notna().any():
-        asked = [*(name for name in known if good and name in table), *_DOUBTED]
-        rows = table.reindex(columns=asked).to_dict("records")
-        doubts = list(map(_doubts, rows, good or repeat(Measured())))
-        texts["warnings"] = text_column(list(map("\n".join, doubts)))
-        texts["warning_kinds"] = text_column(list(map(_kinds, doubts)))
-    if (failed := texts["failure"].notna()).any():
-        metrics = {name: values.mask(failed) for name, values in metrics.items()}
-    has_metric = any(values.notna().any() for values in metrics.values())
-    metrics = dict.fromkeys(known, nothing) | metrics  # pandas 3 keeps one copy of `nothing`
-    _derive(metrics, table.get("duration_s", nothing))
-    if study.lines and "run" not in table:
-        table["table_line"] = np.fromiter(study.lines, "int64", len(table))
-    limited = _client_limited(table, metrics)
-    health = texts | {"client_limited": table.get("client_limited", limited).fillna(limited)}
-    columns = {name: table[name] for name in table if name not in {*known, *_LAST, "reduced_by"}}
-    columns |= metrics | {name: health[name] for name in _LAST} | dict(table.filter(["reduced_by"]))
-    notes = (*study.notes, *_notes(study, texts["tool"], has_metric or failed.any()))
-    runs = pd.concat(columns, axis=1)
-    clocks = {text for run in good for text in run.warnings if kind_of(text) == "rates.clock"}
-    runs.attrs["notes"] = (*notes, *sorted(clocks))
-    return runs
+        read = pd.DataFrame([run.metrics for run in measured], columns=names, dtype="float64")
+        for name in names:
+            metrics[name] = metrics[name].fillna(read[name]) if name in metrics else read[name]
+    if has_failed.any():
+        return {name: values.mask(has_failed) for name, values in metrics.items()}
+    return metrics
 
 
-def bad_files_error(study: Study, measured: list[Measured]) -> DataError | None:
-    """One error for every bad file of the study, or None if there is none."""
-    root = study.folder.root
-    bad = [file for run in measured for file in run.bad] if any(study.files) else []
-    faults = [DataError(file.cause, root / file.name, file.line) for file in bad]
-    if not faults:
-        return None
-    advice = "To load the other runs, use skip_bad=True (--skip-bad)."
-    if len(faults) == 1:
-        cause = faults[0].cause + (f"\n{advice}" if len(measured) > 1 else "")
-        return DataError(cause, faults[0].path, faults[0].line)
-    lines = [f"{len(faults):,} files cannot be used:", *(f"  {fault}" for fault in faults), advice]
-    return DataError("\n".join(lines), root)
-
-
-def describe(file: File) -> str:
-    """A bad file as `name:line: cause`, by its path in the study."""
-    return str(DataError(file.cause, file.name, file.line))
-
-
-def _derive(metrics: dict[str, pd.Series], duration_s: pd.Series) -> None:
-    counted = metrics["requests_ok"].where(~(metrics["connections_held"] > 0))
-    rate = metrics["requests_per_s"] = metrics["requests_per_s"].fillna(counted / duration_s)
+def _derived_metrics(metrics: dict[str, pd.Series], duration_s: pd.Series) -> dict[str, pd.Series]:
+    """Return the request rate and the CPU time per request, worked out where they are missing."""
+    holds_idle_connections = metrics["connections_held"] > 0
+    requests = metrics["requests_ok"].mask(holds_idle_connections)
+    rate = metrics["requests_per_s"].fillna(requests / duration_s)
     # perf watches a part of the run, so its CPU time is not divided by the run's requests.
-    per_request = metrics["cpu_cores"] / rate.where(rate > 0)
-    metrics["cpu_s_per_request"] = metrics["cpu_s_per_request"].fillna(per_request)
+    cpu_s_per_request = metrics["cpu_cores"] / rate.where(rate > 0)
+    return {
+        "requests_per_s": rate,
+        "cpu_s_per_request": metrics["cpu_s_per_request"].fillna(cpu_s_per_request),
+    }
 
 
 def _client_limited(table: pd.DataFrame, metrics: dict[str, pd.Series]) -> pd.Series:
-    if "client_cores" not in table:
-        return pd.Series(None, table.index, "boolean")
-    cores = table.reindex(columns=["client_cores", "server_cores"])
-    cores = cores.where(cores > 0)
-    client = (metrics["client_cpu_cores"] / cores["client_cores"]).astype("Float64")
-    server = (metrics["cpu_cores"] / cores["server_cores"]).astype("Float64")
-    return ((client >= BUSY) & (server < BUSY)).mask(client.isna() | server.isna())
+    """Return whether the client was saturated and the server was not, unless the table says."""
+    if "client_cores" in table and "server_cores" in table:
+        client = _share_of_cores(metrics["client_cpu_cores"], table["client_cores"])
+        server = _share_of_cores(metrics["cpu_cores"], table["server_cores"])
+        limited = ((client >= BUSY) & (server < BUSY)).mask(client.isna() | server.isna())
+    else:
+        limited = pd.Series(None, table.index, "boolean")
+    return table["client_limited"].fillna(limited) if "client_limited" in table else limited
 
 
-def _doubts(row: dict[str, Any], run: Measured) -> list[str]:
-    """The run's warnings, with wherever its files contradict the table."""
-    texts = str(row["warnings"]).split("\n") if pd.notna(row["warnings"]) else []
-    kinds = str(row["warning_kinds"]).split("\n") if pd.notna(row["warning_kinds"]) else []
-    doubts = [*(map(Caveat, texts, kinds) if len(kinds) == len(texts) else texts), *run.warnings]
-    label = row["protocol"]
-    if run.protocol and label in PROTOCOLS and run.protocol != label:
-        doubts.append(f"labelled {label}, but the client's file shows {run.protocol}")
-    for metric, value in run.metrics.items():
-        given = row.get(metric, math.nan)
-        if value is not None and abs(given - value) > AGREEMENT * abs(value):
-            doubts.append(f"kept the table's {metric} of {given:g}, but the files give {value:g}")
-    if run.window_s and abs(row["duration_s"] - run.window_s) > WINDOW_AGREEMENT * run.window_s:
-        stated = f"duration_s is {row['duration_s']:g}"
-        text = f"{stated}, but the client's file covers {run.window_s:g} s, which the rates use"
-        doubts.append(Caveat(text, "rates"))
-    held = run.metrics.get("connections_held")
-    if held and not run.metrics.get("requests_ok") and abs(held - row["connections"]) > 0:
-        doubts.append(f"labelled {row['connections']:g} connections, but {held:g} were held")
-    return doubts
+def _share_of_cores(used: pd.Series, given: pd.Series) -> pd.Series:
+    return (used / given.where(given > 0)).astype("Float64")
 
 
-def _kinds(doubts: list[str]) -> str:
-    return "\n".join(kind_of(text).partition(".")[0] for text in doubts for _ in text.split("\n"))
-
-
-def _notes(study: Study, tool: pd.Series, measured: bool) -> Iterator[Caveat]:
-    if study.unmatched:
-        names = listing(study.unmatched, 100, plain=True)
-        yield Caveat(f"Not read, as they do not match the pattern: {names}.", "unmatched")
-    if not measured:
-        text = "No run has a metric that we know by name; the columns option maps yours."
-        if wide := propose_melt(study.table):
-            text = (
-                "The table seems to be wide, with several runs in a row. Give the columns option "
-                f"the metric that they hold, as in {wide}."
-            )
-        yield Caveat(text, "no_metric")
+def _study_notes(inventory: Inventory, tool: pd.Series, has_outcome: bool) -> list[Doubt]:
+    """Return the notes that only the whole table gives. An outcome is a metric or a failure."""
+    notes = []
+    if inventory.unmatched:
+        names = listing(inventory.unmatched, 100, plain=True)
+        notes.append(Doubt(f"Not read, as they do not match the pattern: {names}.", "unmatched"))
+    if not has_outcome:
+        notes.append(Doubt(_advice_without_metric(inventory.table), "no_metric"))
     tools = sorted(tool.dropna().unique())
     if len(tools) > 1:
-        yield Caveat(
+        text = (
             f"The runs come from different load generators ({', '.join(tools)}), which time "
-            "requests and count bytes differently, so their figures are not directly comparable.",
-            "tools",
+            "requests and count bytes differently, so their figures are not directly comparable."
         )
-    yield from duplicate_notes(study.table, study.lines)
+        notes.append(Doubt(text, "tools"))
+    return notes
+
+
+def _advice_without_metric(table: pd.DataFrame) -> str:
+    melt = propose_melt(table)
+    if melt is None:
+        return "No run has a metric that we know by name; the columns option maps yours."
+    return (
+        "The table seems to be wide, with several runs in a row. Give the columns option "
+        f"the metric that they hold, as in {melt}."
+    )
+
+
+def _doubts_about_clocks(measured: Sequence[Measurement]) -> list[Doubt]:
+    """Return the runs' doubts about rounded times, which the user can put right for all."""
+    doubts = {doubt for run in measured for doubt in run.warnings if doubt.kind == "rates.clock"}
+    return sorted(doubts)

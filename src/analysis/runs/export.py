@@ -27,15 +27,19 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     path = Path(path)
     check_suffix(path)
     suffix = path.suffix.lower()
-    content = _marked(frame).to_parquet(index=False) if suffix == ".parquet" else as_csv(frame)
-    content = gzip.compress(content, mtime=0) if suffix == ".gz" else content
+    if suffix == ".parquet":
+        content = _as_export(frame).to_parquet(index=False)
+    elif suffix == ".gz":
+        content = gzip.compress(as_csv(frame), mtime=0)
+    else:
+        content = as_csv(frame)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:
-    """The CSV that `write_table` writes."""
-    safe = _marked(frame).rename(columns=_escaped)
+    """Return the CSV that `write_table` writes."""
+    safe = _as_export(frame).rename(columns=_escaped)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(_escaped)
     text: str = safe.to_csv(index=False, lineterminator="\n")
@@ -49,16 +53,18 @@ def check_suffix(path: Path) -> None:
 
 
 def unescaped(text: str) -> str:
-    """A cell as it was before `write_table` guarded it."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    """Return a cell as it was before `write_table` guarded it."""
+    return text.removeprefix("'") if _FORMULA.match(text) else text
 
 
 def _escaped(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _marked(frame: pd.DataFrame) -> pd.DataFrame:
+def _as_export(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the table to write. A run table is marked, so that its folders are not read again."""
     frame = frame.drop(columns="table_line", errors="ignore")  # it is true of one file only
-    if "run" in frame or set(METRICS) <= set(frame.columns):
+    is_run_table = "run" in frame or set(METRICS) <= set(frame.columns)
+    if is_run_table:
         return frame.assign(reduced_by=f"httpstudy {version('httpstudy')}")
     return frame

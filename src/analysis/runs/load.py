@@ -1,49 +1,41 @@
-"""From a path to its run table."""
+"""Loading a study: from a path or a DataFrame to the run table."""
 
-import time
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
-from itertools import chain
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
+from analysis import bundled
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
 from analysis.readers.source import Source
-from analysis.readers.split import starts_with_runs
-from analysis.runs import cache as tables
-from analysis.runs import layouts
-from analysis.runs.archive import is_archive, unpacked
-from analysis.runs.assemble import assemble, bad_files_error
-from analysis.runs.files import File, Job, judge, taken_for
-from analysis.runs.folder import OUTSIDE, Folder, absence, real_path
-from analysis.runs.metrics import Measured, measure
+from analysis.runs.archive import unpacked
+from analysis.runs.assemble import LoadedStudy, assemble
+from analysis.runs.cache import ReadingsCache, StudyCache
+from analysis.runs.find import find_runs, runs_in_frame, runs_in_table
+from analysis.runs.inventory import Inventory
+from analysis.runs.metrics import Measurement, measure
+from analysis.runs.multi_run_files import with_a_row_for_each_run
 from analysis.runs.parallel import read_all
-from analysis.runs.pattern import Pattern
-from analysis.runs.several import a_row_each
-from analysis.runs.table import is_export, is_run_table, is_table
+from analysis.runs.run_files import RunFile, describe_files, judge_unknown_files
+from analysis.runs.tables.formats import has_columns
 
 
 class UnmatchedFilesWarning(UserWarning):
     """A pattern passed over files. The study's notes say so too."""
 
 
-class NoPatternError(DataError):
-    """A folder has no run table, and no pattern was given."""
+class MeasuredRuns(NamedTuple):
+    """A study with its files read. `measured` has an item for each run, or none without files."""
 
-
-@dataclass(frozen=True)
-class Loaded:
-    """A study with its files read. Both lists have an item per run."""
-
-    study: layouts.Study
-    files: list[list[File]]
-    measured: list[Measured]
+    inventory: Inventory
+    measured: list[Measurement]
+    file_descriptions: dict[str, str]
 
 
 def load_runs(
@@ -57,150 +49,174 @@ def load_runs(
     cache: bool = True,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """One row per run, with its factors and metrics. See docs/your-data.md.
+    """Return a study as a table with one row per run: its factors, metrics and warnings.
 
     Parameters
     ----------
-    path
+    path : str, path or DataFrame
         A study's folder or a zip or tar archive of it, a table (CSV, TSV, Excel, JSON, Parquet or
-        a DataFrame), or one raw file.
-    pattern
-        Takes the factors from names in the folder: `"{server}/{protocol}_c{connections}.txt"`.
-    columns
-        Our names for someone else's: `"latency_mean_s=elapsed:ms, failed=exitcode!=0"`, or a dict.
-    encoding
-        Of text that is not UTF-8 and has no byte-order mark, such as `"cp1252"`.
-    skip_bad
-        Keep a run with a bad file as a row without metrics, with the cause in `failure`.
-    executor
+        a DataFrame), one raw file, or ``"bundled:NAME"`` for a study that comes with the package.
+    pattern : str, optional
+        For a folder without ``runs.csv``, takes the factors from the names of files, as in
+        ``"{server}/{protocol}_c{connections}.txt"``. ``httpstudy inspect`` proposes one.
+    columns : str or dict, optional
+        Our names for someone else's, with their units, and a rule for failed runs, as in
+        ``"latency_mean_s=elapsed:ms, failed=exitcode!=0"``.
+    encoding : str, optional
+        Of text that is not UTF-8 and has no byte-order mark, such as ``"cp1252"``.
+    skip_bad : bool, default False
+        Keep a run with a bad file as a row without metrics, with the cause in ``failure``.
+    executor : concurrent.futures.Executor, optional
         Reads the runs, in place of the default workers. It must see the same paths.
-    cache
+    cache : bool, default True
         Read only the runs whose files have changed since the last load.
-    progress
+    progress : bool, optional
         Whether a load of over a second shows a bar. By default, only if someone is watching.
 
     Returns
     -------
-    The run table. `attrs["notes"]` holds a Caveat for each remark on the study as a whole.
+    DataFrame
+        The factors as the study states them, a column for every metric with its unit in its name,
+        and each run's ``warnings`` and ``failure``. What was not measured is NaN, never 0.
+        ``attrs["notes"]`` holds the remarks on the study as a whole, each a text with a ``kind``.
 
     Raises
     ------
     DataError
-        For unusable input. It lists every bad file.
+        For unusable input, with the file, line and cause. It lists every bad file.
+
+    Warns
+    -----
+    UnmatchedFilesWarning
+        If the pattern passes over files.
+
+    Notes
+    -----
+    Raw files are recognised by their content. Where the table and a run's files both give a
+    metric, the table's value is kept, with a warning if they differ by more than 1%.
+    docs/study-format.md defines each metric, and docs/your-data.md shows each kind of input.
+
+    Examples
+    --------
+    Someone else's table, with times in milliseconds and one failed run:
+
+    >>> import pandas as pd
+    >>> from analysis import load_runs
+    >>> theirs = pd.DataFrame(
+    ...     {"http": ["HTTP/2", "HTTP/3", "HTTP/3"], "elapsed": [120, 95, 0], "exit": [0, 0, 28]}
+    ... )
+    >>> runs = load_runs(theirs, columns="protocol=http, latency_mean_s=elapsed:ms, failed=exit!=0")
+    >>> runs[["protocol", "latency_mean_s"]]
+      protocol  latency_mean_s
+    0       h2           0.120
+    1       h3           0.095
+    2       h3             NaN
+    >>> runs.loc[2, "failure"]
+    'exit is 28'
+    >>> [note.kind for note in runs.attrs["notes"]]
+    ['columns']
+    """
+    runs, notes = read_study(
+        path,
+        pattern,
+        columns=columns,
+        encoding=encoding,
+        skip_bad=skip_bad,
+        executor=executor,
+        cache=cache,
+        progress=progress,
+    )
+    for note in notes:
+        if note.kind == "unmatched":
+            warnings.warn(note, UnmatchedFilesWarning, stacklevel=2)
+    runs.attrs["notes"] = notes
+    return runs
+
+
+def read_study(
+    path: str | PathLike[str] | pd.DataFrame,
+    pattern: str | None = None,
+    *,
+    columns: Mapping[str, str] | str | None = None,
+    encoding: str | None = None,
+    skip_bad: bool = False,
+    executor: Executor | None = None,
+    cache: bool = True,
+    progress: bool | None = None,
+) -> LoadedStudy:
+    """Return the run table and, apart from it, the notes. The arguments are those of `load_runs`.
+
+    A note that touches particular runs also stands in their `warnings`. Files that the pattern
+    passes over give a note, but no Python warning.
     """
     mapping = Columns.parse(columns, encoding)
     if isinstance(path, pd.DataFrame):
         if pattern:
             raise DataError("a pattern applies to a folder, and this is a DataFrame")
-        return assemble(layouts.from_frame(path, mapping), [])
-    path = Path(path).expanduser()
-    entry = tables.entry_path(path, pattern or None, mapping, bool(skip_bad)) if cache else None
-    if cached := entry and tables.fetch(entry):
-        runs = cached[0]
-    else:
-        with unpacked(path, pattern) as (place, archive):
-            loaded = read_study(place, pattern, mapping, executor, progress, cache and not archive)
-            if not skip_bad and (error := bad_files_error(loaded.study, loaded.measured)):
-                raise error
-        runs = assemble(loaded.study, loaded.measured)
-        if entry and any(loaded.files):  # a table alone is quick to read again
-            seen = archive or loaded.study.folder
-            tables.store(entry, seen, runs, taken_for(chain(*loaded.files)))
-    for note in runs.attrs["notes"]:
-        if note.kind == "unmatched":
-            warnings.warn(note, UnmatchedFilesWarning, stacklevel=2)
-    return runs
+        return assemble(runs_in_frame(path, mapping), [])
+    location = bundled.locate(fspath(path)).expanduser()
+    study_cache = StudyCache(location, pattern, mapping, skip_bad)
+    cached = study_cache.fetch() if cache else None
+    if cached:
+        return cached.study
+    with unpacked(location, pattern) as (place, archive):
+        keeps_readings = cache and archive is None  # an archive's copy is new each time
+        runs = measure_runs(place, pattern, mapping, executor, progress, keeps_readings)
+        if not skip_bad:
+            _refuse_bad_files(runs)
+    study = assemble(runs.inventory, runs.measured)
+    if cache and runs.measured:  # a table alone is quick to read again
+        study_cache.store(archive or runs.inventory.folder, study, runs.file_descriptions)
+    return study
 
 
-def read_study(
+def measure_runs(
     path: Path,
     pattern: str | None,
     columns: Columns,
     executor: Executor | None = None,
     progress: bool | None = None,
     cache: bool = False,
-) -> Loaded:
-    """Find and read every run. With `cache`, only those that have changed."""
-    looked_ns = time.time_ns()
-    study = find_runs(path, pattern, columns)
-    if not any(study.files):
-        return _without_files(study)
-    if cache and tables.settle(study.folder, looked_ns):
-        study = find_runs(path, pattern, columns)
-    jobs, read = jobs_of(study, columns), partial(read_all, executor=executor, progress=progress)
-    files = tables.Readings(path, columns, study.folder).read(jobs, read) if cache else read(jobs)
-    if _is_foreign_table(path, files, columns):
-        return _without_files(layouts.from_table(study.folder, path.name, columns))
-    study, files = a_row_each(study, judge(files))
-    return Loaded(study, files, list(map(measure, files, _durations(study))))
+) -> MeasuredRuns:
+    """Return the runs at `path` with their files read. With `cache`, only changed ones are read."""
+    inventory = find_runs(path, pattern, columns)
+    if cache and inventory.has_files and inventory.folder.settle():
+        inventory = find_runs(path, pattern, columns)
+    if not inventory.has_files:
+        return MeasuredRuns(inventory, [], {})
+    jobs = inventory.jobs(columns)
+    read = partial(read_all, executor=executor, progress=progress)
+    files = ReadingsCache(path, columns, inventory.folder).read(jobs, read) if cache else read(jobs)
+    if _is_table_of_unknown_names(path, files[0], columns):
+        return MeasuredRuns(runs_in_table(inventory.folder, path.name, columns), [], {})
+    inventory, files = with_a_row_for_each_run(inventory, judge_unknown_files(files))
+    durations_s = inventory.durations_s()
+    measured = [measure(run, each_s) for run, each_s in zip(files, durations_s, strict=True)]
+    return MeasuredRuns(inventory, measured, describe_files(file for run in files for file in run))
 
 
-def jobs_of(study: layouts.Study, columns: Columns) -> list[Job]:
-    """What there is to read for each run."""
-    root = str(study.folder.real)
-    return [Job(root, *run, columns) for run in zip(study.files, _durations(study), strict=True)]
-
-
-def _durations(study: layouts.Study) -> list[float | None]:
-    stated = study.table.get("duration_s", [None] * len(study.table))
-    return [None if pd.isna(duration) else float(duration) for duration in stated]
-
-
-def _without_files(study: layouts.Study) -> Loaded:
-    return Loaded(study, [[]] * len(study.table), [Measured()] * len(study.table))
-
-
-def find_runs(path: Path, pattern: str | None, columns: Columns) -> layouts.Study:
-    """The runs at `path`, in whichever layout, with no raw file read yet."""
-    if not path.exists():
-        raise DataError(absence(path), path)
-    if not path.is_dir():
-        if pattern:
-            raise DataError("a pattern applies to a folder, and this is a file", path)
-        source = Source(path, encoding=columns.encoding)
-        if not starts_with_runs(source) and is_run_table(source, columns):
-            return layouts.from_table(Folder(path.parent), path.name, columns)
-        return layouts.from_file(Folder(path.parent), path.name, columns)
-    folder = Folder(path)
-    if pattern:
-        return layouts.from_pattern(folder, Pattern(pattern), columns)
-    name = layouts.table_name(folder)
-    if name is None:
-        raise NoPatternError(
-            "no runs.csv here; give a pattern that takes the factors from the names of files, "
-            "which `httpstudy inspect` on this folder proposes",
-            path,
-        )
-    if folder.locate(name) is None:
-        raise DataError(OUTSIDE, path / name)
-    return layouts.from_table(folder, name, columns)
-
-
-def is_input(target: Path, path: Path, pattern: str | None, columns: Columns | str | None) -> bool:
-    """Whether writing `target` would replace a file of the study, or add one to a run."""
-    if is_archive(path):
-        return target.exists() and target.samefile(path)
-    study = find_runs(path, pattern, Columns.parse(columns))
-    root, target = study.folder.real, real_path(target)
-    passed_over = set(study.unmatched)
-    inputs = {real_path(root / name) for name in study.folder.stamps if name not in passed_over}
-    if target.exists() and any(target.samefile(file) for file in inputs if file.exists()):
-        return True
-    if not target.is_relative_to(root):
+def _is_table_of_unknown_names(path: Path, first_run: list[RunFile], columns: Columns) -> bool:
+    """Return whether `path` was taken for one raw file, but is no tool's and has columns."""
+    if path.is_dir() or columns.describes_requests or len(first_run) != 1:
         return False
-    name = target.relative_to(root).as_posix()
-    if pattern:  # a file that the pattern passes over may still be a measurement
-        foreign = target.exists() and not is_export(Source(target))
-        return foreign or Pattern(pattern).match(name) is not None
-    if target.exists() and "reduced_by" not in study.table and "/" in name:
-        return not is_export(Source(target))
-    hides_table = path.is_dir() and name.lower() in layouts.TABLE_NAMES[:1]
-    return hides_table or (target.parent != root and target.parent in inputs)
-
-
-def _is_foreign_table(path: Path, files: list[list[File]], columns: Columns) -> bool:
-    """Whether the one file given is no tool's output, but has columns."""
-    lone = [(file.name, file.state) for run in files[:1] for file in run]
-    if path.is_dir() or lone != [(path.name, "unknown")] or columns.describes_requests:
+    (file,) = first_run
+    is_one_row = file.reading is not None and file.reading.kind == "summary"
+    if file.name != path.name or not (file.state == "unknown" or is_one_row):
         return False
-    return is_table(Source(path, encoding=columns.encoding))
+    return has_columns(Source(path, encoding=columns.encoding))
+
+
+def _refuse_bad_files(runs: MeasuredRuns) -> None:
+    """Raise one error that lists every bad file of the study, if it has any."""
+    root = runs.inventory.folder.root
+    bad_files = [file for run in runs.measured for file in run.bad_files]
+    faults = [DataError(file.cause, root / file.name, file.line) for file in bad_files]
+    faults += runs.inventory.bad_tables
+    advice = "To load the other runs, use skip_bad=True (--skip-bad)."
+    if len(faults) > 1:
+        listed = "\n".join(f"  {fault}" for fault in faults)
+        raise DataError(f"{len(faults):,} files cannot be used:\n{listed}\n{advice}", root)
+    if faults and len(runs.inventory.table) > 1:
+        raise DataError(f"{faults[0].cause}\n{advice}", faults[0].path, faults[0].line)
+    if faults:
+        raise faults[0]

@@ -5,176 +5,228 @@ import statistics
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from analysis.errors import Caveat
+from analysis.doubts import Doubt
+from analysis.readers.late_replies import with_late_as_failed
 from analysis.readers.loads import PER_LOAD
 from analysis.readers.reading import Reading
-from analysis.runs.files import File
+from analysis.runs.run_files import RunFile
 from analysis.vocabulary import protocol_name
 
-_PERCENTILE = re.compile(r"(p[\d_]+)_latency_s")
-_LOADERS = ("curl", "har")  # whose single load over a link has no rates
-_SAME_AS_READ = {
+FILE_DOUBT = "file"  # the kind of any warning about a run's files that has no narrower one
+CLIENT_FACTS = ("url_seen", "connections_seen", "sent_share")  # under these keys in a reading too
+
+_PERCENTILE_KEY = re.compile(r"(p[\d_]+)_latency_s")
+_PAGE_LOADERS = ("curl", "har")  # whose single load over a link has no rates
+_RATES = ("requests_per_s", "connections_per_s", "goodput_mb_per_s")
+# The metrics that a client's reading holds as they are, each with its key there.
+_READ_AS_THEY_ARE = {
     "requests_ok": "requests_ok",
     "requests_failed": "requests_failed",
+    "requests_redirected": "requests_redirected",
     "latency_mean_s": "mean_latency_s",
     "connections_held": "connections_held",
-    **{name: name for name in (*PER_LOAD, "loads_in_run") if name != "page_load_s"},
+    "loads_in_run": "loads_in_run",
+    **{name: name for name in PER_LOAD if name != "page_load_s"},
 }
+_BYTES_PER_MB = 1e6
 
 
 @dataclass
-class Measured:
-    """What a run's files say. With any `bad` file, nothing else here counts."""
+class Measurement:
+    """What a run's files say. With any of `bad_files`, nothing else here counts."""
 
     metrics: dict[str, float | None] = field(default_factory=dict)
     tool: str | None = None
     protocol: str | None = None
-    window_s: float | None = None
-    warnings: list[str] = field(default_factory=list)
-    bad: list[File] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)  # those of `CLIENT_FACTS` that are known
+    window_s: float | None = None  # the time that the rates are taken over
+    warnings: list[Doubt] = field(default_factory=list)
+    bad_files: list[RunFile] = field(default_factory=list)
+
+    def warn(self, text: str) -> None:
+        """Add a warning about the run's files."""
+        self.warnings.append(Doubt(text, FILE_DOUBT))
 
 
-def measure(files: list[File], duration_s: float | None) -> Measured:
-    """Reduce one run. `duration_s` is the table's, for a client file that has none."""
-    run = Measured(bad=[file for file in files if file.state == "bad"])
-    found = _one_of_each_kind(files, run)
-    if "proc" in found:
-        run.metrics |= found["proc"].values
-    if "pidstat" in found:
-        values = found["pidstat"].values
-        if values["cpu_cores"]:
-            run.metrics["cpu_cores"] = statistics.fmean(values["cpu_cores"])
-        if values["rss_kib"] and "pmap" not in found:
-            _memory("pidstat", values["rss_kib"], run)
-    if "perf" in found:
-        _cpu(found["perf"].values, run)
-    if "pmap" in found:
-        _memory("pmap", found["pmap"].values.get("rss_kib"), run)
-    if "lsof" in found:
-        values = found["lsof"].values
-        run.metrics |= {"fds": _peak(values.get("fds")), "lsof_lines": _peak(values.get("lines"))}
-    if "client" in found:
-        _requests(found["client"], duration_s, run)
+def measure(files: list[RunFile], duration_s: float | None) -> Measurement:
+    """Return one run's metrics. `duration_s` is the table's, for a client's file that has none.
+
+    Where two files give one metric, the more exact tool comes later here, and wins.
+    """
+    run = Measurement(bad_files=[file for file in files if file.state == "bad"])
+    readings = _one_reading_of_each_kind(run, files)
+    if "summary" in readings:
+        run.metrics |= readings["summary"].values
+    if "proc" in readings:
+        run.metrics |= readings["proc"].values
+    if "pidstat" in readings:
+        samples = readings["pidstat"].values
+        if samples["cpu_cores"]:
+            run.metrics["cpu_cores"] = statistics.fmean(samples["cpu_cores"])
+        if samples["rss_kib"] and "pmap" not in readings:
+            _add_memory(run, "pidstat", samples["rss_kib"])
+    if "perf" in readings:
+        _add_cpu(run, readings["perf"].values)
+    if "pmap" in readings:
+        _add_memory(run, "pmap", readings["pmap"].values.get("rss_kib"))
+    if "lsof" in readings:
+        run.metrics["fds"] = _peak(readings["lsof"].values.get("fds"))
+        run.metrics["lsof_lines"] = _peak(readings["lsof"].values.get("lines"))
+    if "client" in readings:
+        client = with_late_as_failed(readings["client"])
+        _add_requests(run, client)
+        _add_rates(run, client.values, duration_s)
     for kind in ("screen", "watch"):
-        if kind in found:
-            run.metrics |= found[kind].values
-    if "server_cpu_s" in run.metrics and not duration_s:  # /proc was read around the whole client
-        cpu_s, requests = run.metrics["server_cpu_s"], run.metrics.get("requests_ok")
-        run.metrics["cpu_s_per_request"] = _ratio(cpu_s, requests)
-        if "wire_down_bytes" in run.metrics and (requests is None or run.tool in _LOADERS):
-            run.metrics |= dict.fromkeys(
-                ("requests_per_s", "connections_per_s", "goodput_mb_per_s")
-            )
-            run.warnings = [text for text in run.warnings if kind_of(text) != "rates.browser"]
-        elif run.window_s:
-            run.metrics["cpu_cores"] = _ratio(cpu_s, run.window_s)
+        if kind in readings:
+            run.metrics |= readings[kind].values
+    if "server_cpu_s" in run.metrics and not duration_s:
+        _spread_cpu_over_client(run)
     return run
 
 
-def kind_of(warning: str) -> str:
-    """The kind of a run's warning, which is `file` unless its reader says otherwise."""
-    return warning.kind if isinstance(warning, Caveat) else "file"
-
-
-def _one_of_each_kind(files: list[File], run: Measured) -> dict[str, Reading]:
-    found: dict[str, Reading] = {}
+def _one_reading_of_each_kind(run: Measurement, files: list[RunFile]) -> dict[str, Reading]:
+    """Return the readings by kind. The run gets their warnings, and a second of a kind fails it."""
+    readings: dict[str, Reading] = {}
     names: dict[str, str] = {}
     for file in files:
         if file.state == "doubted":
-            run.warnings.append(f"{file.base} was not used: {file.cause}")
-        if (reading := file.reading) is None:
+            run.warn(f"{file.base_name} was not used: {file.cause}")
+        if file.reading is None:
             continue
-        # Under the tool's name, not the file's, so that runs with the same doubt say it alike.
-        tool = _program(reading.tool)
-        for text in reading.warnings:
-            run.warnings.append(Caveat(text if tool in text else f"{tool}: {text}", kind_of(text)))
-        kind = reading.kind
-        if kind not in found:
-            found[kind], names[kind] = reading, file.base
-        elif joined := _as_one(found[kind], reading):
-            found[kind] = joined
-            run.warnings.append(f"{names[kind]} and {file.base} agree, and were counted once")
+        run.warnings += _warnings_of(file.reading)
+        kind = file.reading.kind
+        if kind not in readings:
+            readings[kind] = file.reading
+            names[kind] = file.base_name
+            continue
+        joined = _as_one_reading(readings[kind], file.reading)
+        if joined:
+            readings[kind] = joined
         else:
             cause = (
                 f"a second {kind} file in one run, beside {names[kind]}; "
                 "keep one, join them, or make each a run of its own"
             )
-            run.bad.append(File(file.name, "bad", cause=cause))
-    return found
+            run.bad_files.append(RunFile(file.name, "bad", cause=cause))
+    return readings
 
 
-def _as_one(first: Reading, second: Reading) -> Reading | None:
-    """Two files as one measurement, if they are copies, or one tool's summary and its log."""
+def _warnings_of(reading: Reading) -> list[Doubt]:
+    """Return the warnings under the tool's name, so that runs with one doubt say it alike."""
+    program = _program(reading)
+    return [
+        doubt if program in doubt else doubt.reworded(f"{program}: {doubt}")
+        for doubt in reading.warnings
+    ]
+
+
+def _as_one_reading(first: Reading, second: Reading) -> Reading | None:
+    """Return two files as one measurement, if they are copies, or a tool's summary and its log."""
     if first.values == second.values:
         return first
-    one, other = ({k: v for k, v in r.values.items() if v is not None} for r in (first, second))
+    one, other = _known_values(first), _known_values(second)
     if {first.tool, second.tool} == {"Browsertime", "har"}:  # which it writes side by side
         summary, log = (one, other) if second.tool == "har" else (other, one)
         same_loads = summary.get("loads_in_run") == log.get("loads_in_run")
         return replace(first, values=log | summary) if same_loads else None
-    same_tool = first.kind == "client" and _program(first.tool) == _program(second.tool)
+    same_program = first.kind == "client" and _program(first) == _program(second)
     other_form = first.tool != second.tool or one.keys() != other.keys()
     same_count = "requests_ok" in one and one["requests_ok"] == other.get("requests_ok")
-    if not (same_tool and other_form and same_count):
+    if not (same_program and other_form and same_count):
         return None
-    fuller, lesser = sorted((one, other), key=lambda v: len(_percentiles(v)) - len(v))
+    fuller, lesser = sorted((one, other), key=_count_besides_percentiles, reverse=True)
     return replace(first, values=lesser | fuller)
 
 
+def _known_values(reading: Reading) -> dict[str, Any]:
+    return {key: value for key, value in reading.values.items() if value is not None}
+
+
+def _count_besides_percentiles(values: dict[str, Any]) -> int:
+    return len(values) - len(_percentiles(values))
+
+
 def _percentiles(values: dict[str, Any]) -> dict[str, float | None]:
-    """Under their names in the run table."""
-    matches = filter(None, map(_PERCENTILE.fullmatch, values))
-    return {f"latency_{match[1]}_s": values[match[0]] for match in matches}
+    """Return a reading's percentiles of latency under their names in the run table."""
+    percentiles = {}
+    for key, value in values.items():
+        if match := _PERCENTILE_KEY.fullmatch(key):
+            percentiles[f"latency_{match[1]}_s"] = value
+    return percentiles
 
 
-def _program(tool: str) -> str:
-    return tool.partition(" ")[0]
+def _program(reading: Reading) -> str:
+    """Return `h2load` for the tool `h2load log`."""
+    return reading.tool.partition(" ")[0]
 
 
-def _cpu(values: dict[str, Any], run: Measured) -> None:
-    cores = _ratio(values.get("task_clock_s"), values.get("elapsed_s"))
+def _add_cpu(run: Measurement, perf: dict[str, Any]) -> None:
+    cores = _ratio(perf.get("task_clock_s"), perf.get("elapsed_s"))
     if cores is None:
-        cores = values.get("cpus_utilized")
+        cores = perf.get("cpus_utilized")
     if cores is not None:
         run.metrics["cpu_cores"] = cores
     elif run.metrics.get("cpu_cores") is None:
-        run.warnings.append("perf gave no task-clock or no elapsed time, so CPU use is unknown")
+        run.warn("perf gave no task-clock or no elapsed time, so CPU use is unknown")
 
 
-def _memory(tool: str, rss_kib: list[float | None] | None, run: Measured) -> None:
-    peak = _peak(rss_kib)
-    if not rss_kib or peak is None or rss_kib[0] is None:
-        run.warnings.append("pmap gave no RSS, so memory is unknown; record with pmap -x")
-    elif len(rss_kib) == 1:
-        run.warnings.append(
+def _add_memory(run: Measurement, tool: str, rss_kib: list[float | None] | None) -> None:
+    """Add the peak above the first sample, and how much of it came in the run's last third."""
+    peak_kib = _peak(rss_kib)
+    if not rss_kib or peak_kib is None or rss_kib[0] is None:
+        run.warn("pmap gave no RSS, so memory is unknown; record with pmap -x")
+        return
+    samples_under_load = len(rss_kib) - 1
+    if samples_under_load == 0:
+        run.warn(
             f"{tool} has one sample, so memory above the baseline is unknown; "
             "take a sample before any connection, and more under load"
         )
-    else:
-        delta = run.metrics["memory_delta_kib"] = peak - rss_kib[0]
-        if (loaded := len(rss_kib) - 1) >= 3:
-            earlier_peak = _peak(rss_kib[: -round(loaded / 3)]) or 0
-            run.metrics["memory_late_share"] = _ratio(peak - earlier_peak, delta)
-
-
-def _requests(reading: Reading, duration_s: float | None, run: Measured) -> None:
-    values = reading.values
-    run.tool = _program(reading.tool)
-    run.protocol = protocol_name(values["protocol"]) if values.get("protocol") else None
-    run.metrics |= {metric: values.get(key) for metric, key in _SAME_AS_READ.items()}
-    run.metrics |= _percentiles(values)
-    loads = [seconds for seconds in values.get("page_load_s") or () if seconds is not None]
-    run.metrics["page_load_s"] = statistics.median(loads) if loads else None
-    if not loads:  # a page's requests keep no even pace
-        run.metrics |= {key: values.get(key) for key in ("start_rate_ratio", "start_latency_ratio")}
-    if values.get("connections_held") and not values.get("requests_ok"):
         return
-    run.window_s = values.get("duration_s") or duration_s
-    run.metrics |= {
-        "requests_per_s": _ratio(values.get("requests_ok"), run.window_s),
-        "connections_per_s": _ratio(values.get("connections"), run.window_s),
-        "goodput_mb_per_s": _ratio(_ratio(values.get("bytes_ok"), run.window_s), 1e6),
-    }
+    delta_kib = peak_kib - rss_kib[0]
+    run.metrics["memory_delta_kib"] = delta_kib
+    if samples_under_load >= 3:
+        last_third = round(samples_under_load / 3)
+        earlier_peak_kib = _peak(rss_kib[:-last_third]) or 0
+        run.metrics["memory_late_share"] = _ratio(peak_kib - earlier_peak_kib, delta_kib)
+
+
+def _add_requests(run: Measurement, client: Reading) -> None:
+    values = client.values
+    run.tool = _program(client)
+    run.protocol = protocol_name(values["protocol"]) if values.get("protocol") else None
+    run.facts = {name: values[name] for name in CLIENT_FACTS if values.get(name) is not None}
+    run.metrics |= {metric: values.get(key) for metric, key in _READ_AS_THEY_ARE.items()}
+    run.metrics |= _percentiles(values)
+    page_loads_s = [seconds for seconds in values.get("page_load_s") or () if seconds is not None]
+    run.metrics["page_load_s"] = statistics.median(page_loads_s) if page_loads_s else None
+    if not page_loads_s:  # a page's requests keep no even pace
+        run.metrics["start_rate_ratio"] = values.get("start_rate_ratio")
+        run.metrics["start_latency_ratio"] = values.get("start_latency_ratio")
+
+
+def _add_rates(run: Measurement, client: dict[str, Any], duration_s: float | None) -> None:
+    is_idle = client.get("connections_held") and not client.get("requests_ok")
+    if is_idle:
+        return
+    run.window_s = client.get("duration_s") or duration_s
+    run.metrics["requests_per_s"] = _ratio(client.get("requests_ok"), run.window_s)
+    run.metrics["connections_per_s"] = _ratio(client.get("connections"), run.window_s)
+    bytes_per_s = _ratio(client.get("bytes_ok"), run.window_s)
+    run.metrics["goodput_mb_per_s"] = _ratio(bytes_per_s, _BYTES_PER_MB)
+
+
+def _spread_cpu_over_client(run: Measurement) -> None:
+    """Add CPU use for a run of no stated duration, where /proc was read around the whole client."""
+    cpu_s = run.metrics["server_cpu_s"]
+    requests = run.metrics.get("requests_ok")
+    run.metrics["cpu_s_per_request"] = _ratio(cpu_s, requests)
+    is_over_link = "wire_down_bytes" in run.metrics
+    if is_over_link and (requests is None or run.tool in _PAGE_LOADERS):
+        run.metrics |= dict.fromkeys(_RATES)
+        run.warnings = [doubt for doubt in run.warnings if doubt.kind != "rates.browser"]
+    elif run.window_s:
+        run.metrics["cpu_cores"] = _ratio(cpu_s, run.window_s)
 
 
 def _peak(samples: list[float | None] | None) -> float | None:

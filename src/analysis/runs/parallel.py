@@ -1,143 +1,174 @@
-"""Reading many runs at once, with a progress bar."""
+"""Reading many runs at once, in worker processes or on the user's executor.
 
+The workers are loky's. multiprocessing will not do: polars hangs after a fork, and its other ways
+to start a process run the user's script a second time.
+"""
+
+import multiprocessing
 import os
-import sys
+import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, contextmanager
-from typing import Any
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    as_completed,
+    wait,
+)
+from contextlib import ExitStack, closing, suppress
+from typing import Any, NamedTuple, TypeAlias
 
-from analysis.runs.files import File, Job, read_jobs
-from analysis.runs.worker import Worker, read_elsewhere
+from analysis.runs.progress import progress_bar
+from analysis.runs.run_files import Job, RunFile, read_jobs
 
-MAX_WORKERS = 8  # each may hold a large log's working memory
-MAX_TASKS = 256
-WORKER_DELAY_S = 0.5  # about what a process takes to start
-BAR_DELAY_S = 1.0
+MAX_WORKERS = 8  # this process included; each may hold a large log's working memory
+MAX_BATCHES = 256
 
-_Task = Future[list[list[File]]]
+# Workers are started once a load has taken about as long as starting one does, and has several
+# times as long to go.
+WORKER_DELAY_S = 0.5
+_REMAINING_DELAYS = 4
+_POLL_S = 0.05
+_PARENT_POLL_S = 0.5
+
+_Task: TypeAlias = Future[list[list[RunFile]]]
 
 
-def read_all(jobs: list[Job], executor: Executor | None, progress: bool | None) -> list[list[File]]:
-    """Each job's files, in the jobs' order. An executor that is given stays open."""
-    due = [index for index, job in enumerate(jobs) if job.entries]
-    size = len(due) // MAX_TASKS + 1
-    results: list[list[File]] = [[] for _ in jobs]
-    tasks: dict[_Task, list[int]] = {}
-    submit: Callable[[list[Job]], _Task]
+class _Batch(NamedTuple):
+    """Jobs that are read as one task, with their positions among all."""
+
+    positions: list[int]
+    jobs: list[Job]
+
+
+_Results: TypeAlias = Generator[tuple[_Batch, list[list[RunFile]]], None, None]
+
+
+def read_all(
+    jobs: list[Job], executor: Executor | None, progress: bool | None
+) -> list[list[RunFile]]:
+    """Return each job's files, in the jobs' order. An executor that is given stays open."""
+    due = [position for position, job in enumerate(jobs) if job.entries]
+    size = len(due) // MAX_BATCHES + 1
+    batches = []
+    for start in range(0, len(due), size):
+        positions = due[start : start + size]
+        batches.append(_Batch(positions, [jobs[position] for position in positions]))
+    results = _read_locally(batches) if executor is None else _read_on(executor, batches)
+    files: list[list[RunFile]] = [[] for _ in jobs]
+    with closing(results), progress_bar(len(due), progress) as advance:
+        for batch, runs in results:
+            for position, run in zip(batch.positions, runs, strict=True):
+                files[position] = run
+            advance(len(runs))
+    return files
+
+
+def _read_locally(batches: list[_Batch]) -> _Results:
+    """Yield the batches as they are read: in this process, and in workers if the load is long.
+
+    One thread reads here, since parsing holds the GIL. This one hands out the batches, so that
+    workers can start while the first large file is still being read.
+    """
+    waiting = deque(batches)
+    running: dict[_Task, tuple[Executor, _Batch]] = {}
+    unstarted_workers = _worker_count()
+    started_s = time.monotonic()
     with ExitStack() as stack:
-        if executor is None:
-            submit = stack.enter_context(closing(_Pool(len(due)))).submit
-        else:
-            submit = _submitter(executor)
-        stack.callback(lambda: [task.cancel() for task in tasks if not task.done()])
-        bar = stack.enter_context(_bar(len(due), progress))
-        for start in range(0, len(due), size):
-            batch = due[start : start + size]
-            tasks[submit([jobs[index] for index in batch])] = batch
-        for task in as_completed(tasks):
-            for index, files in zip(tasks[task], task.result(), strict=True):
-                results[index] = files
-            if bar is not None:
-                bar.update(len(tasks[task]))
-    return results
+        idle: list[Executor] = [stack.enter_context(ThreadPoolExecutor(1))]
+        while waiting or running:
+            while waiting and idle:
+                executor, batch = idle.pop(), waiting.popleft()
+                running[executor.submit(read_jobs, batch.jobs)] = (executor, batch)
+            finished, _ = wait(running, _POLL_S, FIRST_COMPLETED)
+            for task in finished:
+                executor, batch = running.pop(task)
+                idle.append(executor)
+                yield batch, _result(task, batch)
+            done = len(batches) - len(waiting) - len(running)
+            if unstarted_workers and _is_long(time.monotonic() - started_s, done, len(batches)):
+                for _ in range(min(unstarted_workers, len(waiting))):
+                    worker = _start_worker()
+                    stack.callback(worker.shutdown, kill_workers=True)  # even amid a file
+                    idle.append(worker)
+                unstarted_workers = 0
 
 
-def _submitter(executor: Executor) -> Callable[[list[Job]], _Task]:
+def _worker_count() -> int:
+    """Return how many workers may read beside this process."""
+    if multiprocessing.current_process().daemon:  # as a Dask worker is; it may have no children
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(MAX_WORKERS, cores or 1) - 1
+
+
+def _is_long(elapsed_s: float, done: int, total: int) -> bool:
+    remaining_s = elapsed_s * (total - done) / max(done, 1)
+    return elapsed_s >= WORKER_DELAY_S and remaining_s >= _REMAINING_DELAYS * WORKER_DELAY_S
+
+
+def _start_worker() -> Any:
+    """Return an executor of one fresh interpreter."""
+    import loky  # most loads are too short to need it
+
+    return loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(os.getpid(),))
+
+
+def _follow_parent(parent_pid: int) -> None:
+    """Make a worker leave Ctrl-C to its parent, and end if the parent is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    import psutil
+
+    def end_with_parent() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_pid)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_PARENT_POLL_S)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _result(task: _Task, batch: _Batch) -> list[list[RunFile]]:
+    try:
+        return task.result()
+    except BrokenExecutor as fault:
+        first_file = batch.jobs[0].entries[0].name
+        raise ChildProcessError(f"the process reading {first_file} ended early") from fault
+
+
+def _read_on(executor: Executor, batches: list[_Batch]) -> _Results:
+    """Yield the batches as the user's executor reads them."""
     if hasattr(executor, "get_executor"):  # a Dask client, whose own futures are of another kind
         executor = executor.get_executor()
     load_id = uuid.uuid4().hex
-    return lambda jobs: executor.submit(read_elsewhere, jobs, load_id)
+    tasks: dict[_Task, _Batch] = {}
+    try:
+        for batch in batches:
+            tasks[executor.submit(_read_elsewhere, batch.jobs, load_id)] = batch
+        for task in as_completed(tasks):
+            yield tasks[task], task.result()
+    finally:
+        for task in tasks:
+            if not task.done():
+                task.cancel()
 
 
-class _Pool:
-    """A thread per core. One at a time reads here, as parsing holds the GIL; once the load
-    proves long, each of the others hands its runs to a process."""
+def _read_elsewhere(jobs: list[Job], load_id: str) -> list[list[RunFile]]:
+    """Read jobs on the user's executor. `load_id` keeps Dask from reusing an earlier answer."""
+    is_child = multiprocessing.parent_process() is not None
+    was_forked = is_child and multiprocessing.get_start_method(allow_none=True) == "fork"
+    if not was_forked:
+        return read_jobs(jobs)
+    import loky
 
-    def __init__(self, runs: int) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._threads = ThreadPoolExecutor(min(MAX_WORKERS, cores or 1))
-        self._workers: dict[int, Worker] = {}
-        self._reading_here = threading.Lock()
-        self._hiring = threading.Lock()
-        self._started = time.monotonic()
-        self._runs, self._done = runs, 0
-        self._closed = False
-
-    def submit(self, jobs: list[Job]) -> _Task:
-        return self._threads.submit(self._read, jobs)
-
-    def close(self) -> None:
-        with self._hiring:
-            self._closed = True
-        for worker in self._workers.values():
-            worker.close()
-        self._threads.shutdown(cancel_futures=True)
-
-    def _read(self, jobs: list[Job]) -> list[list[File]]:
-        thread = threading.get_ident()
-        while thread not in self._workers:
-            self._consider_worker(thread)
-            if thread not in self._workers and self._reading_here.acquire(timeout=0.05):
-                try:
-                    return read_jobs(jobs)
-                finally:
-                    self._done += len(jobs)
-                    self._reading_here.release()
-        return self._workers[thread].read(jobs)
-
-    def _consider_worker(self, thread: int) -> None:
-        elapsed_s = time.monotonic() - self._started
-        remaining_s = elapsed_s * (self._runs - self._done) / max(self._done, 1)
-        with self._hiring:
-            long = min(elapsed_s, remaining_s / 4) >= WORKER_DELAY_S
-            if long and self._reading_here.locked() and not self._closed:
-                self._workers[thread] = Worker()
-
-
-@contextmanager
-def _bar(total: int, progress: bool | None) -> Iterator[Any]:
-    if progress is None:
-        progress = os.environ.get("HTTPSTUDY_PROGRESS") != "0" and _is_watched()
-    if not progress:
-        yield None
-        return
-    from tqdm import tqdm
-
-    screen = _CellLine() if _kernel_shell() else sys.stderr
-    with tqdm(
-        total=total, desc="Reading", unit=" runs", delay=BAR_DELAY_S, leave=False, file=screen
-    ) as bar:
-        yield bar
-
-
-class _CellLine:
-    """A line of a cell's output that is redrawn in place. On stderr, a red block would stay."""
-
-    def __init__(self) -> None:
-        self._line: Any = None
-
-    def write(self, text: str) -> None:
-        from IPython.display import display
-
-        content = {"text/plain": text.strip()} if text.strip() else {}
-        if self._line:
-            self._line.update(content or {"text/html": ""}, raw=True)
-        elif content:
-            self._line = display(content, raw=True, display_id=True)
-
-
-def _kernel_shell() -> Any:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return shell if hasattr(shell, "kernel") else None
-
-
-def _is_watched() -> bool:
-    """A terminal, or a notebook with someone at it: papermill and nbval take no input."""
-    if shell := _kernel_shell():
-        request = getattr(shell, "parent_header", None) or {}
-        return bool(request.get("content", {}).get("allow_stdin"))
-    return sys.stderr is not None and sys.stderr.isatty()
+    # The forked process waits for this worker when it ends, so the worker must not idle for long.
+    fresh_interpreter = loky.get_reusable_executor(max_workers=1, timeout=WORKER_DELAY_S)
+    files: list[list[RunFile]] = fresh_interpreter.submit(read_jobs, jobs).result()
+    return files

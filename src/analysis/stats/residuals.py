@@ -1,56 +1,64 @@
-"""Whether an ANOVA's residuals behave as its p-values assume."""
+"""Tests of residuals: are they normal, equally spread, independent, and free of a trend?"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from analysis import wording
+from analysis.stats.intervals import Mean
 
-_UNLIKELY = 0.01  # three checks together then raise about 3% false alarms
 _SHAPIRO_RUNS = 5000  # SciPy's p-value holds up to here
-_UNTESTED = ("too few runs", np.nan)
+_LEAST_RUNS_PER_CELL = 3
 
 
-def residual_checks(residuals: np.ndarray, cells: np.ndarray) -> pd.DataFrame:
-    """One row per assumption: its test, what was observed, a verdict and a next step."""
-    enough = len(residuals) >= 8 and residuals.any()
-    checks = {
-        "normal residuals": ("Shapiro-Wilk", _normal, "look for outlying runs"),
-        "equal spreads": ("Brown-Forsythe", _equal, "go by p_robust"),
-        "independent runs": ("lag-1 correlation", _independent, "read small p-values with care"),
-    }
-    table = pd.DataFrame.from_dict(
-        {
-            name: (test, *(check(residuals, cells) if enough else _UNTESTED), step)
-            for name, (test, check, step) in checks.items()
-        },
-        orient="index",
-        columns=["test", "observed", "p_value", "next_step"],
-    )
-    p = table["p_value"]
-    table["verdict"] = np.select([p < _UNLIKELY, p.notna()], ["fails", "passes"], "not tested")
-    return table.rename_axis("assumption")
+class Tested(NamedTuple):
+    """A statistic, and how often chance alone gives one as extreme."""
+
+    statistic: float
+    p_value: float
 
 
-def _normal(residuals: np.ndarray, cells: np.ndarray) -> tuple[str, float]:
+class Spreads(NamedTuple):
+    """The least and the greatest standard deviation of a cell, and the test that all are equal."""
+
+    least: float
+    greatest: float
+    p_value: float
+
+
+def normality(residuals: np.ndarray) -> Tested:
+    """Return Shapiro and Wilk's W, with its test."""
     test = scipy.stats.shapiro(residuals[:_SHAPIRO_RUNS] / residuals.std())
-    return f"W = {test.statistic:.2f}", float(test.pvalue)
+    return Tested(float(test.statistic), float(test.pvalue))
 
 
-def _equal(residuals: np.ndarray, cells: np.ndarray) -> tuple[str, float]:
-    groups = [group for _, group in pd.Series(residuals).groupby(cells) if len(group) >= 3]
-    spreads = np.array([group.std() for group in groups])
-    if len(groups) < 2 or not spreads.any():
-        return _UNTESTED
-    observed = (
-        f"spreads from {wording.number(spreads.min(), 2)} to {wording.number(spreads.max(), 2)}"
-    )
-    return observed, float(scipy.stats.levene(*groups, center="median").pvalue)
+def spreads_of(residuals: np.ndarray, cells: np.ndarray) -> Spreads | None:
+    """Return the cells' spreads with Brown and Forsythe's test, or None with too few runs."""
+    members = pd.Series(residuals).groupby(cells).indices.values()
+    groups = [residuals[places] for places in members if len(places) >= _LEAST_RUNS_PER_CELL]
+    spreads = [float(group.std(ddof=1)) for group in groups]
+    if len(groups) < 2 or not any(spreads):
+        return None
+    test = scipy.stats.levene(*groups, center="median")
+    return Spreads(min(spreads), max(spreads), float(test.pvalue))
 
 
-def _independent(residuals: np.ndarray, cells: np.ndarray) -> tuple[str, float]:
-    """Only likeness counts: fitting a cell's mean makes its runs look unlike one another."""
-    r = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return f"r = {r:.2f} between one run and the next", scipy.stats.norm.sf(
-        r * np.sqrt(len(residuals))
-    )
+def lag_correlation(residuals: np.ndarray) -> Tested:
+    """Return the correlation of each residual with the next, with its one-sided test.
+
+    Only likeness counts, since fitting a cell's mean makes its runs look unlike one another.
+    """
+    correlation = 0.0
+    if residuals.any():
+        correlation = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals))
+    return Tested(correlation, float(scipy.special.ndtr(-correlation * math.sqrt(len(residuals)))))
+
+
+def trend(x: np.ndarray, residuals: np.ndarray, df: int) -> Tested:
+    """Return the slope of the residuals on `x`, with its t test. Both are centred within cells."""
+    slope = float(x @ residuals / (x @ x))
+    rest = residuals - slope * x
+    variance = float(rest @ rest) / df
+    return Tested(slope, Mean(slope, variance, n=float(x @ x), df=df).p_value)

@@ -10,6 +10,7 @@ bend at the crossing or level off, and a value may miss it by `_MISFIT` times it
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,13 +18,20 @@ import numpy as np
 _MISFIT = 0.4
 _KINK = 3  # one side's slope over the other's, where the curve bends
 _PLATEAU = 3  # its height where it levels off
+_LOGIT_PER_PROBIT = 1.7  # at this scale the logistic distribution is near the normal
 _TAIL = 0.02  # left out on each side. Less than 2.5%, as a search ends when it looks precise.
 _TAIL_OF_SIDES = 0.004  # less still: a slow spell cancels in a pair, but sways several lone runs
 _DOUBT = 0.005  # the most probability that a verdict on the range may leave to its opposite
 _FEWEST = 8  # values before any verdict
 _AIMS = (0.5, 0.04, 0.96)  # the quantiles of the crossing at which to measure, in turn
-_CELLS = 8  # of the grid of crossings, to each wanted width
 _RUNGS = 3  # levels that may be tried, to each wanted width
+
+# The grid over which the posterior is summed. Reaches are multiples of the range, in logarithms.
+_CELLS = 8  # of crossings within the range, to each wanted width
+_CELLS_BEYOND = 16  # on each side of the range, ever wider
+_REACH_BEYOND = 10
+_BLURS = 14
+_REACH_OF_BLURS = 3
 
 
 class Finding(NamedTuple):
@@ -37,87 +45,196 @@ class Finding(NamedTuple):
     next_level: float | None  # None once the crossing is narrow enough, or is not in the range
 
 
+@dataclass(frozen=True)
+class _Range:
+    """The levels that may be tried. `start`, `end` and `precision` are in logarithms."""
+
+    lowest: float
+    highest: float
+    start: float
+    end: float
+    precision: float  # the width of an interval that ends the search
+
+    @classmethod
+    def of(cls, span: tuple[float, float], width: float) -> "_Range":
+        lowest, highest = span
+        start, end = np.log(span)
+        return cls(lowest, highest, start, end, min(math.log1p(width), (end - start) / 2))
+
+    @property
+    def length(self) -> float:
+        return self.end - self.start
+
+    def level_at(self, log_level: float) -> float | None:
+        """Return the level, or None if it lies outside the range."""
+        if not self.start <= log_level <= self.end:
+            return None
+        return min(max(math.exp(log_level), self.lowest), self.highest)  # against rounding error
+
+    def rung_near(self, aim: float) -> float:
+        """Return the nearest of a ladder of round levels, so that runs repeat levels."""
+        last_rung = math.ceil(_RUNGS * self.length / self.precision)
+        step = self.length / last_rung
+        rung = round((aim - self.start) / step)
+        if rung <= 0:
+            return self.lowest
+        if rung >= last_rung:
+            return self.highest
+        digits = math.ceil(1 - math.log10(step))  # enough to tell the rungs apart
+        level = float(f"{math.exp(self.start + step * rung):.{digits}g}")
+        ends_are_whole = isinstance(self.lowest, int) and isinstance(self.highest, int)
+        return round(level) if ends_are_whole or level.is_integer() else level
+
+
+class _Posterior(NamedTuple):
+    edges: np.ndarray  # of the cells in which the crossing may lie, in logarithms
+    mass: np.ndarray  # of each cell
+    within: float  # the probability that the crossing is in the range
+    side: int  # the likelier sign of the curve at the start of the range
+
+    def quantile(self, share: float) -> float:
+        cumulative = np.append(0, self.mass.cumsum())
+        return float(np.interp(share, cumulative, self.edges))
+
+
 def locate(
     levels: Sequence[float], values: Sequence[float], span: tuple[float, float], width: float
 ) -> Finding:
-    """Find the level in `span` at which `values` pass zero, until high / low is 1 + `width`.
+    """Return the level at which a curve passes zero, and the level to measure next.
 
-    An infinite value tells only its side, as a run does that met or missed a target. If both ends
-    of `span` are integers, so is every level asked for.
+    Parameters
+    ----------
+    levels : sequence of float
+        The positive levels that have been measured, in order. They may repeat.
+    values : sequence of float
+        The curve's noisy value at each. An infinite one tells only its side, as a run does that
+        met or missed a target.
+    span : (float, float)
+        The lowest and the highest level to try. If both are integers, so is every level asked for.
+    width : float
+        The search ends once high / low is at most 1 + `width`.
+
+    Returns
+    -------
+    Finding
+        The posterior's median and its 95% interval, none of which lies outside `span`.
+
+    Notes
+    -----
+    The method is QUEST (Watson and Pelli 1983), extended as in QUEST+ (Watson 2017).
+
+    Examples
+    --------
+    >>> levels = [10, 1000, 100, 80, 125, 100, 90, 110]
+    >>> values = [-2.3, 2.2, 0.02, -0.2, 0.24, -0.03, -0.1, 0.08]
+    >>> found = locate(levels, values, span=(10, 1000), width=0.25)
+    >>> found.verdict, round(found.estimate), found.next_level
+    ('found', 100, None)
     """
-    start, end = np.log(span)
-    wanted = min(math.log1p(width), (end - start) / 2)
-    if len(values) < 3:
-        opening = (start, end, (start + end) / 2)[len(values)]
-        return Finding("inconclusive", None, None, None, 0, _rung(opening, span, wanted))
+    searched = _Range.of(span, width)
+    openings = (searched.start, searched.end, (searched.start + searched.end) / 2)
+    if len(values) < len(openings):
+        next_opening = searched.rung_near(openings[len(values)])
+        return Finding("inconclusive", None, None, None, side=0, next_level=next_opening)
 
-    inside = np.linspace(start, end, math.ceil(_CELLS * (end - start) / wanted) + 1)
-    step = inside[1] - start
-    beyond = np.geomspace(step, 10 * (end - start), 16)
+    posterior = _posterior(levels, values, searched)
+    side = posterior.side
+    aim = searched.rung_near(posterior.quantile(_AIMS[len(values) % len(_AIMS)]))
+    if len(values) < _FEWEST:
+        return Finding("inconclusive", None, None, None, side, next_level=aim)
+    if posterior.within < _DOUBT:
+        return Finding("none", None, None, None, side, next_level=None)
+
+    tail = _TAIL if np.isfinite(values).any() else _TAIL_OF_SIDES
+    log_low, log_high = posterior.quantile(tail), posterior.quantile(1 - tail)
+    low, high = searched.level_at(log_low), searched.level_at(log_high)
+    next_level = None if log_high - log_low <= searched.precision else aim
+    if low is None or high is None or posterior.within <= 1 - _DOUBT:
+        return Finding("inconclusive", None, low, high, side, next_level)
+    estimate = searched.level_at(posterior.quantile(0.5))
+    return Finding("found", estimate, low, high, side, next_level)
+
+
+def _posterior(levels: Sequence[float], values: Sequence[float], searched: _Range) -> _Posterior:
+    """Return the posterior of the crossing, summed over the curve's shape, blur and direction."""
+    start, end, length = searched.start, searched.end, searched.length
+    inside = np.linspace(start, end, math.ceil(_CELLS * length / searched.precision) + 1)
+    cell = inside[1] - start
+    beyond = np.geomspace(cell, _REACH_BEYOND * length, _CELLS_BEYOND)
     edges = np.concatenate([start - beyond[::-1], inside, end + beyond])
     crossings = (edges[1:] + edges[:-1]) / 2
-    outside = np.abs(crossings - crossings.clip(start, end))
-    prior = np.diff(edges) / (1 + 2 * outside / (end - start)) ** 2  # half of it is in the range
-    blurs = np.geomspace(step, 3 * (end - start), 14)
-    tried, which = np.unique(np.log(levels), return_inverse=True)
-    rising = _shapes(((tried - crossings[:, None, None]) / blurs[:, None]).astype("float32"))
-    logs = _log_likelihood(rising, which, np.asarray(values, float))
-    posterior = np.exp(logs - logs.max()).sum(axis=2) * prior  # rising or falling, by crossing
-    posterior /= posterior.sum()
+    distance_outside = np.abs(crossings - crossings.clip(start, end))
+    prior = np.diff(edges) / (1 + 2 * distance_outside / length) ** 2  # half of it is in the range
 
-    mass = posterior.sum(axis=0)
-    tail = _TAIL if np.isfinite(values).any() else _TAIL_OF_SIDES
-    shares = (tail, 0.5, 1 - tail, _AIMS[len(values) % len(_AIMS)])
-    low, middle, high, aim = np.interp(shares, np.append(0, mass.cumsum()), edges)
-    side = 1 if (posterior[0] - posterior[1]) @ np.sign(start - crossings) > 0 else -1
-    enough, within = len(values) >= _FEWEST, mass[outside == 0].sum()
-    if enough and within < _DOUBT:
-        return Finding("none", None, None, None, side, None)
-    estimate, lower, upper = (
-        math.exp(at) if enough and start <= at <= end else None for at in (middle, low, high)
-    )
-    next_level = None if enough and high - low <= wanted else _rung(aim, span, wanted)
-    if lower and upper and within > 1 - _DOUBT:
-        return Finding("found", estimate, lower, upper, side, next_level)
-    return Finding("inconclusive", None, lower, upper, side, next_level)
+    blurs = np.geomspace(cell, _REACH_OF_BLURS * length, _BLURS)
+    tried, which = np.unique(np.log(levels), return_inverse=True)
+    straight = (tried - crossings[:, None, None]) / blurs[:, None]  # by crossing, blur and level
+    curves = _shapes(straight.astype("float32"))
+    log_likelihood = _log_likelihood(curves, which, np.asarray(values, float))
+    joint = np.exp(log_likelihood - log_likelihood.max()).sum(axis=2) * prior
+    rising, falling = joint / joint.sum()
+
+    mass = rising + falling
+    sign_if_rising = np.sign(start - crossings)
+    side = 1 if (rising - falling) @ sign_if_rising > 0 else -1
+    return _Posterior(edges, mass, within=mass[distance_outside == 0].sum(), side=side)
 
 
 def _shapes(z: np.ndarray) -> np.ndarray:
-    """The heights of every rising curve, by crossing, by shape and blur, and by level."""
+    """Return the heights of every rising curve, by crossing, by shape and blur, and by level."""
     bend = np.float32(_KINK) ** (np.sign(z[:, :1]) / 2)
-    return np.concatenate([z, z * bend, z / bend, _PLATEAU * np.tanh(z / _PLATEAU)], axis=1)
+    levelling_off = _PLATEAU * np.tanh(z / _PLATEAU)
+    return np.concatenate([z, z * bend, z / bend, levelling_off], axis=1)
+
+
+# Along the first axis of a likelihood: the rising curves, and their falling mirror images.
+_DIRECTIONS = np.array([1, -1])[:, None, None]
 
 
 def _log_likelihood(z: np.ndarray, which: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Of the curves `z`, and of their mirror images. `which` has each value's level."""
-    weight = 1 / (1 + (_MISFIT * z) ** 2)
-    total, mirror = np.zeros((2, *z.shape[:2])), np.array([1, -1])[:, None, None]
-
-    def summed(terms: np.ndarray, per_value: np.ndarray) -> np.ndarray:
-        per_level = np.bincount(which, per_value).astype("float32")
-        return np.asarray(terms.reshape(-1, len(per_level)) @ per_level, float).reshape(z.shape[:2])
-
-    if (sides := np.sign(values) * np.isinf(values)).any():
-        half = 0.85 * z * np.sqrt(weight)  # of the log odds: so scaled, they are near the normal's
-        total += mirror * summed(half, sides)
-        total -= summed(np.log(1 + np.exp(2 * half)) - half, abs(sides))
-    if n := (known := np.isfinite(values)).sum():
-        # The noise's deviation is integrated out by Laplace's method, under Jeffreys' prior.
-        y = np.where(known, values, 0)
-        yy, yz = summed(weight, y * y) + 1e-12, mirror * summed(weight * z, y)
-        precision = (yz + np.sqrt(yz**2 + 4 * n * yy)) / (2 * yy)  # 1 / deviation, at its mode
-        total += summed(np.log(weight) - weight * z * z, known) / 2 + n * np.log(precision)
-        total += yz * precision - yy * precision**2 / 2 - np.log(yy * precision**2 + n) / 2
+    """Return the log likelihood by direction, crossing and shape. `which` indexes the levels."""
+    weight = 1 / (1 + (_MISFIT * z) ** 2)  # the inverse of a value's variance about the curve
+    total = np.zeros((len(_DIRECTIONS), *z.shape[:2]))
+    if np.isinf(values).any():
+        total += _log_likelihood_of_sides(z, weight, which, values)
+    if np.isfinite(values).any():
+        total += _log_likelihood_of_numbers(z, weight, which, values)
     return total
 
 
-def _rung(aim: float, span: tuple[float, float], wanted: float) -> float:
-    """The nearest of a ladder of round levels, so that runs repeat levels as a grid's do."""
-    start, end = np.log(span)
-    step = (end - start) / math.ceil(_RUNGS * (end - start) / wanted)
-    aim = start + step * round((aim - start) / step)
-    if not start + step / 2 < aim < end - step / 2:
-        return span[int(aim > (start + end) / 2)]
-    level = float(f"{math.exp(aim):.{math.ceil(1 - math.log10(step))}g}")
-    whole = all(isinstance(each, int) for each in span) or level.is_integer()
-    return round(level) if whole else level
+def _log_likelihood_of_sides(
+    z: np.ndarray, weight: np.ndarray, which: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """Return that of the infinite values, whose signs follow a logistic curve."""
+    is_side = np.isinf(values)
+    signs = np.where(is_side, np.sign(values), 0)
+    half_log_odds = _LOGIT_PER_PROBIT / 2 * z * np.sqrt(weight)
+    log_normaliser = np.log(1 + np.exp(2 * half_log_odds)) - half_log_odds
+    agreement = _DIRECTIONS * _sum_over_values(half_log_odds, which, signs)
+    return np.asarray(agreement - _sum_over_values(log_normaliser, which, is_side))
+
+
+def _log_likelihood_of_numbers(
+    z: np.ndarray, weight: np.ndarray, which: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """Return that of the finite values, which are normal about the curve.
+
+    The noise's deviation is integrated out by Laplace's method, under Jeffreys' prior.
+    """
+    is_number = np.isfinite(values)
+    n = is_number.sum()
+    y = np.where(is_number, values, 0)
+    sum_yy = _sum_over_values(weight, which, y * y) + 1e-12  # which may not be zero
+    sum_yz = _DIRECTIONS * _sum_over_values(weight * z, which, y)
+    scale = (sum_yz + np.sqrt(sum_yz**2 + 4 * n * sum_yy)) / (2 * sum_yy)  # 1 / deviation, at best
+    of_curve = _sum_over_values(np.log(weight) - weight * z * z, which, is_number) / 2
+    at_mode = n * np.log(scale) + sum_yz * scale - sum_yy * scale**2 / 2
+    curvature = sum_yy * scale**2 + n
+    return np.asarray(of_curve + at_mode - np.log(curvature) / 2)
+
+
+def _sum_over_values(terms: np.ndarray, which: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Return for each curve the sum, over the values, of a factor times its level's term."""
+    per_level = np.bincount(which, factors).astype("float32")
+    sums = terms.reshape(-1, len(per_level)) @ per_level
+    return np.asarray(sums, float).reshape(terms.shape[:2])

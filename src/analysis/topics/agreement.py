@@ -1,198 +1,178 @@
-"""The headline quantities in each of our studies, and whether a user's study agrees with them."""
+"""Whether a user's study agrees with what our own studies predict for a further one."""
 
-import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from analysis import bundled, wording
-from analysis.doubts import telling
-from analysis.errors import Caveat, DataError
-from analysis.files import json_object
-from analysis.groups import RATES, choose_metric, fit_each, grouped, of_scenario, sweeping
-from analysis.parameters import as_path
-from analysis.runs import load_runs
-from analysis.stats.combine import Combined, combine_studies
-from analysis.stats.crossover import Crossover, find_crossover
-from analysis.stats.factors import GROUP, has, mark_loaded
-from analysis.stats.flags import start_times
-from analysis.stats.interval import Interval
-from analysis.stats.result import Finding, Result
-from analysis.stats.sample import origin_of
-from analysis.stats.slope import fit_slope
-from analysis.study import Study, open_study
-from analysis.topics.filters import matching
-from analysis.topics.thesis import LOAD, MEMORY, SIZE, quiet_runs
+from analysis import wording
+from analysis.checks.flags import start_times
+from analysis.design.columns import GROUP, has
+from analysis.doubts import Doubt
+from analysis.estimators.combine import Combined, combine_studies
+from analysis.estimators.crossover import Crossover
+from analysis.estimators.result import Finding, Result
+from analysis.estimators.slope import Slope
+from analysis.notebook.retest import doubts_to_show
+from analysis.stats.intervals import Interval
+from analysis.topics.our_studies import YOURS
 
-YOURS = "yours"
-_OURS = ("earlier", "thesis", "handshake", "proxygen", r"headline-\d+")
-_CERTIFICATES = {"as_published": "thesis", "equal": "ecdsa"}  # as `earlier` names its set-ups
+Estimate = Mapping[str, Any]  # a row of `study_estimates`
+
+_SAME_STUDY_SHARE = 0.8
+_PREDICTION = ["prediction_low", "prediction_high"]
 _COLUMNS = [
-    *("server", "quantity", "study", *Interval._fields, "unit", "machine", "n_runs", "remark"),
+    "server",
+    "quantity",
+    "study",
+    *Interval._fields,
+    "verdict",
+    *_PREDICTION,
+    "unit",
+    "same_as",
+    GROUP,
     "result",
 ]
+_NO_CERTIFICATE = (
+    "Your runs name no certificate. Ours have RSA-4096 for HTTP/2 and ECDSA for HTTP/3, and with "
+    "others the crossover is not comparable."
+)
 
 
-def with_our_studies(
-    data: Any = "", pattern: Any = "", select: Any = "", out: Any = "", **options: Any
-) -> tuple[Study, pd.DataFrame]:
-    """A study, and its comparable runs after ours. The column `Study` calls its own `yours`."""
-    names = sorted(bundled.studies(), key=lambda name: (len(name), name))
-    parts = []
-    for name in (name for wanted in _OURS for name in names if re.fullmatch(wanted, name)):
-        sitting = json_object(bundled.study(name) / "provenance.json")["sittings"][0]
-        runs = comparable_runs(load_runs(bundled.table(name)))
-        parts.append(runs.assign(Study=name, machine=sitting["machine"]))
-    if given := data not in ("", None):
-        study = open_study(data, pattern, select, out, **options)
-        parts.append(comparable_runs(study.runs).assign(Study=YOURS))
-    elif select:
-        raise DataError("select needs a study of yours; give data too")
-    runs = pd.concat([part.dropna(axis=1, how="all") for part in parts], ignore_index=True)
-    mark_loaded(runs)
-    if not given:
-        folder = as_path("out", out)
-        study = Study(runs, out=Path(folder).expanduser() if folder else None)
-    return study, runs
-
-
-def comparable_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """The idle runs, and the sweeps of size under the thesis's set-up, each with its `Quantity`."""
-    if not has(runs, "server", "protocol") or origin_of(runs) != "measured":
-        return runs[:0]
-    runs = runs.dropna(subset=["server", "protocol"])
-    runs = runs.assign(server=runs["server"].astype(str).str.lower())
-    if "certificate" not in runs and "setup" in runs:
-        runs["certificate"] = runs["setup"].map(_CERTIFICATES)
-    idle = sweeping(quiet_runs(runs), MEMORY, [LOAD], least=1)
-    names = [f"memory per idle {wording.level(p)} connection" for p in idle["protocol"]]
-
-    named = of_scenario(runs, "file_size", "handshake")
-    sweeps = (named if len(named) else runs).query("protocol in ('h2', 'h3')")
-    proxygen, caddy = (sweeps["server"] == name for name in ("proxygen", "caddy"))
-    builtin, thesis = (matching(sweeps, "certificate", f"{n}|none") for n in ("builtin", "thesis"))
-    # Caddy offloads unless it is told not to, which makes its crossover a quantity of its own.
-    offload = matching(sweeps, "gso", "on|true") | (caddy & matching(sweeps, "gso", "none"))
-    sweeps = sweeps.assign(
-        Quantity=offload.map({False: "crossover", True: "crossover with gso on"})
-    )
-    sweeps = sweeps[builtin.where(proxygen, thesis) & (caddy | ~offload)]
-    sweeps = sweeping(sweeps, choose_metric(sweeps, among=RATES), [SIZE, "protocol"])
-    parts = [part for part in (idle.assign(Quantity=names), sweeps) if len(part)]
-    return pd.concat(parts, ignore_index=True) if parts else runs[:0]
-
-
-def study_estimates(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each study's slope or crossover. Where it has none, `remark` says why."""
-    rows = []
-    for (study, server, quantity), part in runs.groupby(
-        ["Study", "server", "Quantity"], sort=False
-    ):
-        idle = quantity.startswith("memory")
-        x, y = (LOAD, MEMORY) if idle else (SIZE, choose_metric(part, among=RATES))
-        groups = grouped(part.dropna(axis=1, how="all"), y, within=["protocol", x])
-        for group, own in groups.groupby(GROUP, observed=True) if len(groups) else [("", part)]:
-            row = {"server": server, "quantity": quantity, "unit": "KiB" if idle else "kB"}
-            row["study"] = study + group.removeprefix(server) * (groups[GROUP].nunique() > 1)
-            row["machine"] = own["machine"].iloc[0] if "machine" in own else None
-            fits = fit_each(own, "server", fit_slope if idle else find_crossover, x=x, y=y)
-            if fits.empty:  # the last note is "No answer for SERVER: the cause."
-                cause = fits.attrs["notes"][-1].partition(": ")[2].partition(". ")[0]
-                rows.append(row | {"remark": f"no estimate ({cause.rstrip('.')})"})
-            else:
-                rows.append(row | _estimate(fits["result"][0]))
-    table = pd.DataFrame(rows).reindex(columns=_COLUMNS)
-    table = table.astype(dict.fromkeys(Interval._fields, float)).fillna({"remark": ""})
-    table["place"] = table["server"].map({"proxygen": 0, "nginx": 1})
-    return table.sort_values(["place", "server", "unit", "quantity"], ignore_index=True)[_COLUMNS]
-
-
-def _estimate(fit: Any) -> dict[str, Any]:
-    """Only a slope above 0 counts, and only one crossing at which HTTP/2 takes the lead."""
-    remark = ""
-    if not isinstance(fit, Crossover):
-        remark = "memory does not grow" * (fit.estimate <= 0)
-    elif [crossing.below for crossing in fit.crossings] != ["h3"]:
-        sizes = " to ".join(map(wording.level, fit.table.index[[0, -1]]))
-        remark = f"{'the lead changes otherwise' if fit.crossings else fit.brief} from {sizes} kB"
-    found = {} if remark else {name: getattr(fit, name) for name in Interval._fields}
-    return found | {"n_runs": fit.n_runs, "remark": remark, "result": fit}
+class _Verdict(NamedTuple):
+    name: str
+    words: str
 
 
 def judge_study(yours: pd.DataFrame, ours: pd.DataFrame, *, log: bool = True) -> pd.DataFrame:
-    """Each of your estimates against the prediction from ours, less any with the same runs."""
-    predicted = ["prediction_low", "prediction_high"]
-    columns = [*_COLUMNS[:6], "verdict", *predicted, "unit", "same_as", GROUP, "result"]
-    table = pd.DataFrame(list(_judged(yours, ours, log)), columns=columns)
-    return table.astype(dict.fromkeys([*Interval._fields, *predicted], float))
+    """Return the verdict on each of your estimates, from what our studies predict for it.
+
+    Our estimates of the same quantity on the same server are combined by `combine_studies`, less
+    any study that has the same runs as yours. Yours `agrees` if it lies in the prediction for a
+    further study, and `differs` if it has an interval and lies outside. To find no crossover
+    differs only if all predicted sizes were tried, and each of our studies found one.
+
+    Parameters
+    ----------
+    yours, ours : pandas.DataFrame
+        Rows of `study_estimates`.
+    log : bool, default True
+        Combine the logs of the estimates, so that studies differ by a factor.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each of yours, with `prediction_low`, `prediction_high` and the `verdict`:
+        `agrees`, `differs`, `inconclusive`, or `not measured` if we have no such estimate.
+        `same_as` names any study of ours that was left out, and `result` says it all in words.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"study": ["a", "b", "c", "yours"], "estimate": [310, 320, 330, 900]})
+    >>> table = table.assign(low=0.9 * table["estimate"], high=1.1 * table["estimate"], unit="kB")
+    >>> table = table.assign(server="nginx", quantity="crossover", remark="", result=None)
+    >>> judge_study(table.tail(1), table.head(3))["verdict"].tolist()
+    ['differs']
+    """
+    rows = []
+    said: dict[tuple[str, str], Finding] = {}  # a server that we lack gets its sentence once
+    for estimate in yours.to_dict("records"):
+        server = estimate["server"]
+        judged, finding = _judge(estimate, ours[ours["server"] == server], log)
+        result = said.setdefault((server, finding.sentence), finding)
+        rows.append({**estimate, **judged, GROUP: server, "result": result})
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    return table.astype(dict.fromkeys([*Interval._fields, *_PREDICTION], float))
 
 
-def _judged(yours: pd.DataFrame, ours: pd.DataFrame, log: bool) -> Iterator[dict[str, Any]]:
-    said: dict[str, Finding] = {}  # a server that we lack gets its sentence once
-    for row in yours.to_dict("records"):
-        server, fit = row["server"], row["result"]
-        alike = ours[(ours["server"] == server) & (ours["quantity"] == row["quantity"])]
-        twins = alike["result"].map(lambda other, fit=fit: _same_runs(fit, other)).astype(bool)
-        same, doubts = wording.listing(alike["study"][twins]), list[Caveat]()
-        others = combine_studies(alike[~twins], log=log)
-        allowed = others.allows(row["estimate"], row["low"], row["high"])
-        verdict, words = _verdict(row, others, allowed)
-        found = wording.interval(row["estimate"], row["low"], row["high"], row["unit"])
-        found = row["remark"] or found
-        text = f"Your {row['quantity']}{row['study'].removeprefix(YOURS)}, {found}, {words}."
-        if server not in set(ours["server"]):
-            verdict = "not measured"
+def _judge(yours: Estimate, on_server: pd.DataFrame, log: bool) -> tuple[dict[str, Any], Finding]:
+    """Return the columns that judge one estimate by ours on its server, and that in words."""
+    quantity, fit = yours["quantity"], yours["result"]
+    value = wording.interval(yours["estimate"], yours["low"], yours["high"], yours["unit"])
+    found = yours["remark"] or value
+    alike = on_server[on_server["quantity"] == quantity]
+    if alike.empty:
+        text = f"We have not measured its {quantity}; you have {found}."
+        if on_server.empty:
+            server = yours["server"]
             text = f"We have not measured {server}, so we have nothing to set your study beside."
-        elif alike.empty:
-            verdict = "not measured"
-            text = f"We have not measured its {row['quantity']}; you have {found}."
-        elif isinstance(fit, Result):
-            doubts = [*telling(fit), *others.warnings]
-            if isinstance(fit, Crossover) and not has(fit.runs, "certificate"):
-                unnamed = "Your runs name no certificate. Ours have RSA-4096 for HTTP/2 and ECDSA "
-                unnamed += "for HTTP/3, and with others the crossover is not comparable."
-                doubts.append(Caveat(unnamed, "set-up"))
-        if same:
-            twin = f"Your runs are those of our study {same}, so only our others judge them."
-            doubts.insert(0, Caveat(twin, "same study"))
-        result = Finding(
-            text=text, table=yours[:0], runs=yours[:0], n_runs=0, origin="measured",
-            warnings=tuple(doubts),
-        )  # fmt: skip
-        yield row | {
-            "verdict": verdict, "prediction_low": allowed.low, "prediction_high": allowed.high,
-            "same_as": same, GROUP: server, "result": said.setdefault(text + server, result),
-        }  # fmt: skip
+        return {"verdict": "not measured", "same_as": ""}, _finding(text, [])
+
+    is_twin = alike["result"].map(lambda other: _have_same_runs(fit, other)).astype(bool)
+    twins = wording.listing(alike.loc[is_twin, "study"])
+    others = combine_studies(alike[~is_twin], log=log)
+    prediction = others.allows(yours["estimate"], yours["low"], yours["high"])
+    verdict = _verdict(yours, others, prediction)
+
+    variant = yours["study"].removeprefix(YOURS)
+    text = f"Your {quantity}{variant}, {found}, {verdict.words}."
+    columns = {
+        "verdict": verdict.name,
+        "prediction_low": prediction.low,
+        "prediction_high": prediction.high,
+        "same_as": twins,
+    }
+    return columns, _finding(text, _doubts(fit, others, twins))
 
 
-def _verdict(row: dict[str, Any], ours: Combined, allowed: Interval) -> tuple[str, str]:
-    _, low, high = allowed
-    if low is None or high is None:
-        if not len(ours.runs):
-            return "inconclusive", "has no other study of ours to be judged by"
-        return "inconclusive", f"cannot be judged by our {ours.basis}, as that takes {ours.lack}"
-    prediction = f"the {ours.span(low, high)} predicted for it by our {ours.basis}"
-    fit = row["result"]
-    if low <= row["estimate"] <= high:
-        return "agrees", f"agrees with {prediction}"
-    # To find none differs only if all the predicted sizes were tried, and all of ours found one.
-    none = isinstance(fit, Crossover) and fit.verdict == "none" and not ours.n_without
-    if pd.notna(row["low"]) or (none and fit.table.index[0] <= low and high <= fit.table.index[-1]):
-        return "differs", f"differs from {prediction}"
-    return "inconclusive", f"neither agrees with nor is shown to differ from {prediction}"
-
-
-def _same_runs(one: Any, other: Any) -> bool:
-    """Whether two fits share most runs of the smaller, whatever their files are called."""
-    if not (isinstance(one, Result) and isinstance(other, Result)):
-        return False
-    fits: list[Any] = [one, other]
-    times = [start_times(fit.runs) for fit in fits]
-    timed = all(each is not None for each in times)
-    first, second = (
-        set(fit.runs[[fit.x, fit.y]].round(2).assign(at=at if timed else 0).itertuples(False, None))
-        for fit, at in zip(fits, times, strict=True)
+def _finding(text: str, doubts: list[Doubt]) -> Finding:
+    """Return a result that is only a sentence with its warnings."""
+    nothing = pd.DataFrame()
+    return Finding(
+        text=text, doubts=tuple(doubts), table=nothing, runs=nothing, n_runs=0, origin="measured"
     )
-    return len(first & second) > 0.8 * min(len(first), len(second))
+
+
+def _doubts(fit: Any, others: Combined, twins: str) -> list[Doubt]:
+    doubts = []
+    if twins:
+        text = f"Your runs are those of our study {twins}, so only our others judge them."
+        doubts.append(Doubt(text, "same study"))
+    if isinstance(fit, Result):
+        doubts += [*doubts_to_show(fit), *others.warnings]
+    if isinstance(fit, Crossover) and not has(fit.runs, "certificate"):
+        doubts.append(Doubt(_NO_CERTIFICATE, "set-up"))
+    return doubts
+
+
+def _verdict(yours: Estimate, ours: Combined, prediction: Interval) -> _Verdict:
+    low, high = prediction.low, prediction.high
+    if ours.runs.empty:
+        return _Verdict("inconclusive", "has no other study of ours to be judged by")
+    if low is None or high is None:
+        words = f"cannot be judged by our {ours.basis}, as that takes {ours.lack}"
+        return _Verdict("inconclusive", words)
+
+    predicted = f"the {ours.span(low, high)} predicted for it by our {ours.basis}"
+    if low <= yours["estimate"] <= high:
+        return _Verdict("agrees", f"agrees with {predicted}")
+    all_of_ours_cross = ours.n_without == 0
+    ruled_out = all_of_ours_cross and _has_no_crossover_in(yours["result"], low, high)
+    if pd.notna(yours["low"]) or ruled_out:
+        return _Verdict("differs", f"differs from {predicted}")
+    return _Verdict("inconclusive", f"neither agrees with nor is shown to differ from {predicted}")
+
+
+def _has_no_crossover_in(fit: Any, low: float, high: float) -> bool:
+    """Return whether a fit tried all sizes from `low` to `high`, and shows that none crosses."""
+    if not isinstance(fit, Crossover) or fit.verdict != "none":
+        return False
+    sizes = fit.table.index
+    return bool(sizes.min() <= low and high <= sizes.max())
+
+
+def _have_same_runs(one: Any, other: Any) -> bool:
+    """Return whether two fits share most runs of the smaller, whatever their files are called."""
+    if not (isinstance(one, Crossover | Slope) and isinstance(other, Crossover | Slope)):
+        return False
+    timed = start_times(one.runs) is not None and start_times(other.runs) is not None
+    first, second = _fingerprints(one, timed), _fingerprints(other, timed)
+    return len(first & second) > _SAME_STUDY_SHARE * min(len(first), len(second))
+
+
+def _fingerprints(fit: Crossover | Slope, timed: bool) -> set[tuple[Any, ...]]:
+    """Return what tells each run from others: its x and y, and if `timed` when it began."""
+    marks = fit.runs[[fit.x, fit.y]].round(2)
+    if timed:
+        marks = marks.assign(started=start_times(fit.runs))
+    return set(marks.itertuples(index=False, name=None))

@@ -1,165 +1,288 @@
 """The one way in which a paper's numbers meet ours: each of its claims, scored on measured runs."""
 
-import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from analysis import bundled
+from analysis.checks.flags import failed
+from analysis.checks.notes import refusal
+from analysis.claims.claim import Claim
+from analysis.claims.published import read_claims
+from analysis.claims.scoring import score
+from analysis.claims.selection import STUDY, Evidence, select
+from analysis.claims.verdicts import NOT_TESTED
+from analysis.design.columns import GROUP, has, numbers
+from analysis.design.roles import Role, with_roles
 from analysis.errors import DataError
-from analysis.stats.factors import GROUP
-from analysis.stats.interval import Interval
-from analysis.stats.marks import INK
-from analysis.stats.verdicts import NOT_TESTED, VERDICTS, effect
-from analysis.study import Study, open_study
-from analysis.topics.published import Claim, paper_name, read_claims
-from analysis.topics.roles import claimable
-from analysis.topics.scoring import STUDY, score, select
+from analysis.notebook.opening import open_study
+from analysis.notebook.parameters import is_given
+from analysis.notebook.study import Study
+from analysis.stats.intervals import Interval
+from analysis.topics.page_load_runs import page_loads
+from analysis.topics.stacks import stack_role
 
-_COLUMNS = (
-    *("paper", "id", "section", "claim", "published", "estimate", "low", "high", "unit", "runs"),
-    *("verdict", "reason", "study", "kind", "metric", "x", "where", "top", "bottom"),
-    *("other_groups", "departure", "run_ids", "precondition", "changes_with_group"),
-)
-_MARKS = ["#009E73 o", "#0072B2 ^", "#E69F00 D", "#CC79A7 v", "#D55E00 X", "#666666 s"]
-_LOOKS = dict(zip(VERDICTS, _MARKS, strict=False))
-_EDGE = 30
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_KEYS = ["paper", "id"]
+_COLUMNS = [
+    "paper",
+    "id",
+    "section",
+    "claim",
+    "published",
+    "estimate",
+    "low",
+    "high",
+    "unit",
+    "runs",
+    "verdict",
+    "reason",
+    "study",
+    "kind",
+    "metric",
+    "x",
+    "where",
+    "top",
+    "bottom",
+    "other_groups",
+    "departure",
+    "run_ids",
+    "precondition",
+    "changes_with_group",
+]
 
 
 def claim_runs(
     data: Any = "", pattern: Any = "", select: Any = "", out: Any = "", **options: Any
 ) -> tuple[Study, pd.DataFrame]:
-    """A study and its runs. With no `data`, those of all bundled studies, each with its `Study`."""
-    if data not in ("", None):
+    """Open a study, and return it with the runs on which claims can be scored.
+
+    Parameters
+    ----------
+    data : path or pandas.DataFrame, optional
+        A study of yours. If it is empty, all bundled studies that a claim names are taken.
+    pattern, select, out : optional
+        As for `open_study`. `select` needs `data`.
+    **options
+        Further arguments of `open_study`, such as `columns` and `roles`, which apply to `data`.
+
+    Returns
+    -------
+    study : Study
+    runs : pandas.DataFrame
+        The runs that did not fail. Page loads have their `network`, and set-ups their `stack`.
+        With no `data`, the column `Study` names the bundled study that each run is from.
+    """
+    if is_given(data):
         study = open_study(data, pattern, select, out, **options)
-        return study, claimable(study.runs, study)
-    if select:
-        raise DataError("select needs one study; give data too, such as bundled:thesis")
-    parts = []
+        return study, claimable(study)
+    for name, value in [("select", select), ("roles", options.get("roles"))]:
+        if value:
+            raise DataError(f"{name} needs one study; give data too, such as bundled:thesis")
+
     named = {name for claim in read_claims() for name in claim.studies}
+    parts = []
     for name in sorted(named.intersection(bundled.studies())):
         reduced = bundled.study(name) / "reduced.csv"  # far quicker than the raw files
         study = open_study(reduced if reduced.is_file() else "", out=out, example=name)
-        parts.append(claimable(study.runs).assign(**{STUDY: name}))
+        parts.append(claimable(Study(study.runs)).assign(**{STUDY: name}))
     runs = pd.concat(parts, ignore_index=True)
     whole = Study(runs, "The bundled studies, as one table,", out=study.out)
     return whole, whole.runs
 
 
+def claimable(study: Study) -> pd.DataFrame:
+    """Return the runs that did not fail, with page loads as their notebooks take them."""
+    runs = study.runs[~failed(study.runs)]
+    loads, y = page_loads(study)
+    if len(loads):
+        is_load = numbers(runs, y) > 0
+        runs = loads if is_load.all() else pd.concat([loads, runs[~is_load]])
+    runs = runs.dropna(axis=1, how="all").reset_index(drop=True)
+    return _with_stack(runs)
+
+
+def _with_stack(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the runs with the `stack` that the name of each one's set-up stands for."""
+    if "stack" in runs or not has(runs, "setup", "protocol"):
+        return runs
+    stacks = [
+        stack_role(setup, protocol == "h3") or None
+        for setup, protocol in zip(runs["setup"], runs["protocol"], strict=True)
+    ]
+    return with_roles(runs.assign(stack=stacks), {"stack": Role.FACT})
+
+
 def claimed_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs, if some claim can be tested on them."""
-    usable = claimable(runs)
+    """Return the runs if some claim can be tested on them, and else a refusal."""
+    evidence = Evidence(claimable(Study(runs)))
     for claim in read_claims():
-        with suppress(DataError):
-            return runs if select(claim, usable) else runs[:0]
-    return runs[:0]
+        try:
+            select(claim, evidence)
+        except DataError:
+            continue
+        return runs
+    return refusal(runs, "No run fits a claim of the papers.")
 
 
 def score_claims(runs: pd.DataFrame, claims: Sequence[Claim] | None = None) -> pd.DataFrame:
-    """A row for each claim and each group of runs that fits it, with the deciding group first.
+    """Return the verdict on each published claim, from each group of runs that fits it.
 
-    Where the runs have a column `Study`, a claim takes the studies that it names, in its order.
+    A claim's filters choose its runs, which are then parted by any other factor. Each group that
+    meets the claim's precondition gets an estimate with a 95% interval. A verdict needs the whole
+    interval to lie in its region: for `same size`, within half to twice the published effect. The
+    deciding group is chosen without a look at the results. docs/claims.md has the whole rule.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        As `claim_runs` returns them. If they have a column `Study`, a claim takes the studies that
+        it names, in its order.
+    claims : list of Claim, optional
+        By default, those of all bundled papers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each claim and `Group`, with the deciding group first. It has the `published`
+        value, our `estimate`, `low` and `high`, the number of `runs`, the `verdict` with its
+        `reason`, and the claim itself as `result`. A claim that no runs fit has one row, whose
+        verdict is `not tested`.
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame({"protocol": "h2", "connections": [100, 500] * 3})
+    >>> runs["repetition"] = [1, 1, 2, 2, 3, 3]
+    >>> runs["fds"] = [112, 512, 112, 514, 114, 512]
+    >>> scores = score_claims(runs).set_index("id")
+    >>> scores.loc["fds-h2", "verdict"]
+    'same size'
     """
-    parts = dict(list(runs.groupby(STUDY))) if STUDY in runs else {}
-    parts = {name: rows.dropna(axis=1, how="all") for name, rows in parts.items()}
+    by_study = runs.groupby(STUDY) if STUDY in runs else ()
+    named = {name: Evidence(rows.dropna(axis=1, how="all")) for name, rows in by_study}
+    unnamed = {"": Evidence(runs)}
     rows = []
     for claim in read_claims() if claims is None else claims:
-        row: dict[str, Any] = vars(claim) | {"published": claim.stated, "result": claim}
-        row |= {} if parts else {"departure": "", "study": ""}  # those are the bundled studies'
-        named = {name: parts[name] for name in claim.studies if name in parts}
-        studies = named or {row["study"]: runs[:0] if parts else runs}
-        rows += [row | found for found in _scores(claim, studies)]
+        stated = vars(claim) | {"published": claim.stated, "result": claim}
+        if named:
+            scores = score(claim, _studies_for(claim, named, runs))
+        else:
+            stated.update(study="", departure="")  # both speak of the bundled studies
+            scores = score(claim, unnamed)
+        rows += [stated | found for found in scores]
     table = pd.DataFrame(rows, columns=[*_COLUMNS, GROUP, "result"])
     return table.astype(dict.fromkeys(Interval._fields, float))
 
 
-def _scores(claim: Claim, studies: dict[str, pd.DataFrame]) -> list[dict[str, Any]]:
-    """Each study is filtered alone, so that `max` in one is not taken from another."""
-    scores: list[dict[str, Any]] = []
-    for name, runs in studies.items():
-        try:
-            scores += [found | {"study": name} for found in score(claim, runs)]
-        except DataError as error:
-            possible = claim.kind and (claim.check or not claim.precondition)
-            reason = f"{'No runs fit' if possible else 'It cannot be tested'}: {error}"
-    return scores or [{"runs": 0, "verdict": NOT_TESTED, "reason": reason.rstrip(".") + "."}]
+def _studies_for(
+    claim: Claim, studies: Mapping[str, Evidence], runs: pd.DataFrame
+) -> dict[str, Evidence]:
+    """Return the studies that a claim names. If none is there, no run can fit it."""
+    found = {name: studies[name] for name in claim.studies if name in studies}
+    return found or {claim.study: Evidence(runs.loc[runs[STUDY] == claim.study, [STUDY]])}
 
 
 def claims_table(scores: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """One row for each claim: that of its deciding group, with the others' verdicts."""
-    keys, later = ["paper", "id"], scores[scores.duplicated(["paper", "id"])]
-    others = (later[GROUP].astype(str) + ": " + later["verdict"]).groupby(
-        [later[key] for key in keys], observed=True
+    """Return one row for each claim: that of its deciding group, with the others' verdicts.
+
+    Parameters
+    ----------
+    scores : pandas.DataFrame
+        What `score_claims` returned.
+    study : Study
+        The study that was scored. Its name fills the column `study` where that is empty.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns of `scores` less `Group` and `result`. `other_groups` lists each other group
+        with its verdict, and `changes_with_group` is true if one that was tested has another.
+    """
+    deciding = scores.groupby(_KEYS)["verdict"].transform("first")
+    verdicts = scores[_KEYS].assign(
+        listed=scores[GROUP].astype(str) + ": " + scores["verdict"],
+        differs=(scores["verdict"] != deciding) & (scores["verdict"] != NOT_TESTED),
     )
-    table = scores.drop_duplicates(keys).drop(columns="other_groups")
-    table = table.join(others.agg("; ".join).rename("other_groups"), on=keys)
-    row = scores.groupby(keys)["verdict"].transform("first")
-    differs = (scores["verdict"] != row) & (scores["verdict"] != NOT_TESTED)
-    table["changes_with_group"] = differs.groupby([scores[key] for key in keys]).transform("any")
-    place = study.path.resolve().name if study.path else ""
-    return table.assign(study=table["study"].replace("", place))[list(_COLUMNS)]
+    is_other = scores.duplicated(_KEYS)
+    other_groups = verdicts[is_other].groupby(_KEYS)["listed"].agg("; ".join)
+
+    table = scores[~is_other].drop(columns="other_groups")
+    table = table.join(other_groups.rename("other_groups"), on=_KEYS)
+    table["changes_with_group"] = verdicts.groupby(_KEYS)["differs"].transform("any")
+    own_name = study.path.resolve().name if study.path else ""
+    table["study"] = table["study"].replace("", own_name)
+    return table[_COLUMNS]
 
 
 def beside_paper(runs: pd.DataFrame, paper: str, ids: str = "*") -> pd.DataFrame:
-    """A paper's claims, each with its `published` value and the estimate of each group of runs.
+    """Return a paper's claims, each with its published value beside the estimates from the runs.
 
-    `paper` is a folder of data/published, and `ids` has patterns for the ids of its claims.
+    The claims are scored as by `score_claims`.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        Measured runs.
+    paper : str
+        A folder of `data/published`, such as `kutter-2022`.
+    ids : str, default "*"
+        Patterns for the ids of its claims, parted by spaces, as in `crossover rate-*`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each claim and group of runs, with `claim`, `section`, `published`, `Group`,
+        `estimate`, `low`, `high`, `unit` and `verdict`. If a claim could not be tested, the column
+        `not tested because` says why.
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame({"protocol": "h2", "connections": [100, 500] * 3})
+    >>> runs["repetition"] = [1, 1, 2, 2, 3, 3]
+    >>> runs["fds"] = [112, 512, 112, 514, 114, 512]
+    >>> table = beside_paper(runs, "kutter-2022", "fds-h2")
+    >>> table[["published", "estimate", "low", "high", "verdict"]].round(2)
+       published  estimate   low  high    verdict
+    0        1.0       1.0  0.99  1.01  same size
     """
+    patterns = ids.split()
     claims = [
         claim
         for claim in read_claims()
-        if claim.paper == paper and any(fnmatchcase(claim.id, wanted) for wanted in ids.split())
+        if claim.paper == paper and any(fnmatchcase(claim.id, pattern) for pattern in patterns)
     ]
     if not claims:
         raise DataError(f"no claim of {paper!r} has an id like {ids!r}")
-    scores = score_claims(claimable(runs.drop(columns=GROUP, errors="ignore")), claims)
-    scores["not tested because"] = scores["reason"].where(scores["runs"] == 0, "")
-    shown = ["claim", "section", "published", GROUP, *Interval._fields, "unit", "verdict"]
-    return scores[shown + ["not tested because"] * bool((scores["runs"] == 0).any())]
+    study = Study(runs.drop(columns=GROUP, errors="ignore"))
+    scores = score_claims(claimable(study), claims)
+
+    table = scores[["claim", "section", "published", GROUP, *Interval._fields, "unit", "verdict"]]
+    untested = scores["runs"] == 0
+    if untested.any():
+        table = table.assign(**{"not tested because": scores["reason"].where(untested, "")})
+    return table
 
 
-def plot_claims(scores: pd.DataFrame) -> Any:
-    """Each tested claim, with its effect scaled so that the published one is 1."""
-    from matplotlib.pyplot import subplots
+def plot_claims(scores: pd.DataFrame) -> "Figure":
+    """Draw each tested claim's effect and 95% interval, scaled so that the published one is 1.
 
-    rows: list[Any] = []
-    for paper, part in scores.drop_duplicates(["paper", "id"]).query("runs > 0").groupby("paper"):
-        rows += [paper_name(str(paper)), *part.itertuples()]
-    height = len(rows) if len(rows) <= 24 else math.ceil(len(rows) / 2)
-    columns = [part for part in (rows[:height], rows[height:]) if part]
-    figure, (axes,) = subplots(1, len(columns), figsize=(7, 1.2 + height / 8), squeeze=False)
-    for ax, part in zip(axes, columns, strict=True):
-        ax.set_xscale("symlog", linthresh=1, linscale=0.8)
-        names = [row if isinstance(row, str) else _mark(ax, at, row) for at, row in enumerate(part)]
-        ticks = ax.set_yticks(range(len(part)), names, fontsize=6.5)
-        for tick, row in zip(ticks, part, strict=True):
-            tick.label1.set_fontweight("bold" if isinstance(row, str) else "normal")
-        inner = [-5, -1, 0, 1, 5]
-        ax.set_xticks([-_EDGE, *inner, _EDGE], [f"≤-{_EDGE}", *inner, f"≥{_EDGE}"])
-        ax.set(xlim=(-1.4 * _EDGE, 1.4 * _EDGE), ylim=(height - 0.4, -0.6))
-        ax.set_xlabel("measured ÷ published effect")
-        ax.minorticks_off()
-        ax.axvline(0, color=INK, linewidth=0.6)
-    return figure
+    A grey band shows what would agree with the paper. Where it gives no size, 1 is the claim's
+    margin (marked *) or the measured amount (marked †).
 
+    Parameters
+    ----------
+    scores : pandas.DataFrame
+        What `score_claims` returned. Each claim's deciding group is drawn.
 
-def _mark(ax: Any, at: int, row: Any) -> str:
-    """Draws one claim and gives its label."""
-    scale, side, value, margin, _ = row.result.expected
-    if side and value is not None:
-        unit, band, name = effect(value, scale), (0.5, 2.0), row.id
-    else:
-        unit, name = margin * (side or 1), f"{row.id} *"
-        if side and scale == "amount":  # a tenth of its unit would mean nothing
-            unit, name = side * abs(np.nan_to_num(row.estimate) or 1), f"{row.id} †"
-        band = (0, 1.4 * _EDGE) if side else (-1, 1)
-    ax.fill_betweenx([at - 0.4, at + 0.4], *band, color="#dcdcdc", lw=0, label="published band")
-    effects = [effect(v, scale) / unit for v in (row.estimate, row.low, row.high)]
-    (middle, *ends), (color, marker) = np.clip(effects, -_EDGE, _EDGE), _LOOKS[row.verdict].split()
-    ax.plot(ends, [at, at], color=color)
-    ax.plot(middle, at, marker, color=color, ms=4, mfc="none", label=row.verdict)
-    return str(name)
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    from analysis.claims.figure import effects_figure  # a command need not wait for matplotlib
+
+    deciding = scores.drop_duplicates(_KEYS)
+    return effects_figure(deciding[deciding["runs"] > 0])

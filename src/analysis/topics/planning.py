@@ -1,92 +1,230 @@
 """From a pilot's noise to the repetitions that a goal takes."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis import wording
-from analysis.groups import choose_metric
-from analysis.parameters import as_number
-from analysis.stats import planning
-from analysis.stats.crossover import find_crossover
-from analysis.stats.factors import design_factors, has
-from analysis.stats.result import Finding
-from analysis.stats.sample import origin_of
-from analysis.stats.slope import fit_slope
-from analysis.topics.thesis import LOAD, MEMORY, SIZE
+from analysis.checks.notes import refusal
+from analysis.design.columns import has, origin_of
+from analysis.design.roles import design_of
+from analysis.design.scenarios import LOAD, MEMORY, SIZE
+from analysis.estimators import planning
+from analysis.estimators.crossover import find_crossover
+from analysis.estimators.result import Finding
+from analysis.estimators.slope import fit_slope
+from analysis.notebook.groups import choose_metric
+from analysis.notebook.parameters import as_number
+from analysis.plot.repetitions import plot_widths
+
+# The repetitions at which a curve of widths starts, and the least at which it ends.
+_FIRST_DRAWN, _LAST_DRAWN = 3, 30
 
 
 def repeated_runs(runs: pd.DataFrame, y: str = "") -> pd.DataFrame:
-    """The runs with `y`, if some condition among them was run more than once."""
+    """Return the runs that can serve as a pilot.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        The run table.
+    y : str, optional
+        The metric. By default, the usual one.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The runs that have `y`, if some cell among them was run more than once. Otherwise it has no
+        runs, and an answer from it says what is missing.
+    """
     y = choose_metric(runs, y)
-    runs = runs.dropna(subset=[y]) if has(runs, y) else runs[:0]
-    return runs if len(runs) and planning.noise_of(runs, design_factors(runs, y), y) else runs[:0]
-
-
-def _share(name: str, value: Any) -> float:
-    return as_number(name, value, least=0.0001, below=1)
-
-
-def _counted(n: int | None) -> str:
-    return f"{n:,} repetitions" if n else f"over {planning.MOST_REPETITIONS:,} repetitions"
-
-
-def _advice(runs: pd.DataFrame, text: str, rows: list[dict[str, Any]], draw: Any = None) -> Finding:
-    about = {"n_runs": len(runs), "origin": origin_of(runs), "runs": runs, "warnings": ()}
-    table = pd.DataFrame(rows).assign(unit="repetitions")
-    return Finding(text=text, table=table, draw=draw, **about)
+    if not has(runs, y):
+        return refusal(runs, f"No run has {y}.")
+    measured = runs.dropna(subset=[y])
+    if planning.noise_of(measured, design_of(measured, metrics=[y]).cell, y) is None:
+        return refusal(measured, f"No condition has two runs with {y} above 0.")
+    return measured
 
 
 def plan_repetitions(
     runs: pd.DataFrame, y: str, width: Any = 0.05, change: Any = 0.05
 ) -> Finding | None:
-    """For an interval of ±`width`, and to detect `change`. The noise is pooled over the loads."""
-    if not (noise := planning.noise_of(runs, [f for f in (LOAD, SIZE) if f in runs], y)):
+    """Work out the repetitions for an interval of some width, and for detecting some change.
+
+    The noise is the standard deviation of the logs, pooled over the connections and sizes. A pilot
+    knows its own noise only roughly, so each count allows for that, and meets its goal in about
+    four studies of five.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        One group's runs, which differ only in `connections` and `file_size_kb`.
+    y : str
+        The metric.
+    width : float or str, default 0.05
+        Half the width of the 95% interval, as a share of the mean: `0.05` or `5%`.
+    change : float or str, default 0.05
+        The share by which two conditions differ, which a paired t test is to find.
+
+    Returns
+    -------
+    Finding or None
+        Its `.table` has a row for each `goal`, with the `noise`, and the repetitions as `estimate`,
+        which is missing if they are over 1,000. It is None if no cell was repeated.
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame({"requests_per_s": [100, 104, 97, 102, 95]})
+    >>> plan_repetitions(runs, "requests_per_s", width="2%").table[["goal", "estimate"]]
+                           goal  estimate
+    0        an interval of ±2%        34
+    1  detecting a change of 5%        16
+    """
+    noise = planning.noise_of(runs, [factor for factor in (LOAD, SIZE) if factor in runs], y)
+    if noise is None:
         return None
-    width, change = _share("width", width), _share("change", change)
+    width, change = _as_share("width", width), _as_share("change", change)
     enough = planning.repetitions_for_width(noise, width)
     goals = {
         f"an interval of ±{100 * width:g}%": enough,
         f"detecting a change of {100 * change:g}%": planning.repetitions_to_detect(noise, change),
     }
-
-    def draw(ax: Any, **look: Any) -> None:
-        counts = np.union1d(np.geomspace(3, 2 * max(15, enough or 500)).round(), [enough or 3])
-        widths = [100 * planning.assured_width(noise, int(n)) for n in counts]
-        ax.plot(counts, widths, markevery=list(counts == enough), **look)
-        ax.axhline(100 * width, color="grey", linewidth=0.7, linestyle="--")
-        ax.set(xscale="log", yscale="log" if noise.sd else "linear")
-        ax.set(xlabel="repetitions", ylabel="95% interval (± %)")
-
-    takes = wording.listing(f"{goal} takes {_counted(n)}" for goal, n in goals.items())
+    takes = wording.listing(f"{goal} takes {_in_words(count)}" for goal, count in goals.items())
     text = f"The {wording.name(y)} varies by {noise.sd:.1%} from run to run, so {takes}."
-    rows = [{"y": y, "goal": goal, "estimate": n, "noise": noise.sd} for goal, n in goals.items()]
-    return _advice(runs, text, rows, draw)
+    rows = [
+        {"y": y, "goal": goal, "estimate": count, "noise": noise.sd}
+        for goal, count in goals.items()
+    ]
+    return _advice(runs, text, rows, draw=partial(_draw, noise=noise, goal=width, enough=enough))
+
+
+def _draw(ax: Any, noise: planning.Noise, goal: float, enough: int | None, **look: Any) -> None:
+    """Draw the widths out to twice the repetitions that are enough."""
+    last = max(_LAST_DRAWN, 2 * enough) if enough else planning.MOST_REPETITIONS
+    counts = np.union1d(np.geomspace(_FIRST_DRAWN, last).round(), [enough or _FIRST_DRAWN])
+    widths = pd.Series([planning.assured_width(noise, int(count)) for count in counts], counts)
+    plot_widths(ax, widths, goal, enough, **look)
 
 
 def plan_crossover(runs: pd.DataFrame, y: str, between: Any, width: Any = 0.05) -> Finding:
-    """The sizes to measure next, and how often, for a crossover within ±`width`."""
-    found, width, n = find_crossover(runs, SIZE, y, between), _share("width", width), None
+    """Work out which sizes to measure next for a crossover, and how often.
+
+    A crossover's interval rests on the sizes at and inside its ends, so those are proposed, with
+    the repetitions that would narrow it to `width` in about four studies of five. With no crossover
+    the undecided sizes are proposed, and further ones where the curves draw together.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        One group's sweep of `file_size_kb`.
+    y : str
+        The metric.
+    between : list of str
+        The two protocols.
+    width : float or str, default 0.05
+        Half the width of the 95% interval, as a share of the crossover: `0.05` or `5%`.
+
+    Returns
+    -------
+    Finding
+        Its `.table` has one row, with the repetitions as `estimate` and the sizes in `next_kb`.
+
+    Examples
+    --------
+    >>> cells = [["h2", "h3"], [10, 100], [1, 2, 3]]
+    >>> names = ["protocol", "file_size_kb", "repetition"]
+    >>> runs = pd.MultiIndex.from_product(cells, names=names).to_frame(index=False)
+    >>> runs["requests_per_s"] = [800, 820, 790, 400, 410, 395, 1000, 990, 1020, 300, 295, 306]
+    >>> plan_crossover(runs, "requests_per_s", ["h2", "h3"], width="10%").sentence
+    'To narrow the crossover to ±10%, run 21 and 34 kB with 16 repetitions.'
+    """
+    found = find_crossover(runs, SIZE, y, between)
+    width = _as_share("width", width)
     sizes = planning.next_sizes(found)
-    listed = wording.listing(map(wording.level, sizes))
-    text = "No crossover is shown, and the curves draw together at neither end."
+    listed = wording.listing(wording.level(size) for size in sizes)
+    count = None
     if found.estimate and found.low and found.high:
-        each = max(round(runs.groupby([SIZE, "protocol"]).size().median()), 2)
-        noise = planning.noise_behind(found.estimate, found.low, found.high, each)
-        n = planning.repetitions_for_width(noise, width)
-        text = f"To narrow the crossover to ±{100 * width:g}%, run {listed} kB with {_counted(n)}."
+        so_far = max(round(runs.groupby([SIZE, "protocol"]).size().median()), 2)
+        noise = planning.noise_behind(found.estimate, found.low, found.high, so_far)
+        count = planning.repetitions_for_width(noise, width)
+        plan = f"run {listed} kB with {_in_words(count)}"
+        text = f"To narrow the crossover to ±{100 * width:g}%, {plan}."
     elif sizes:
         text = f"No crossover is shown; measure {listed} kB next, with 3 or more repetitions."
-    row = {"y": y, "goal": f"a crossover within ±{100 * width:g}%", "estimate": n}
-    return _advice(runs, text, [row | {"next_kb": " ".join(f"{size:g}" for size in sizes)}])
+    else:
+        text = "No crossover is shown, and the curves draw together at neither end."
+    row = {
+        "y": y,
+        "goal": f"a crossover within ±{100 * width:g}%",
+        "estimate": count,
+        "next_kb": " ".join(f"{size:g}" for size in sizes),
+    }
+    return _advice(runs, text, [row])
 
 
 def plan_slope(runs: pd.DataFrame, width: Any = 0.05) -> pd.DataFrame:
-    """The repetitions for a memory per connection within ±`width`, and the width reached."""
-    fit = fit_slope(runs, LOAD, MEMORY)
-    if not (len(fit.by_repetition) and fit.estimate > 0 and fit.low and fit.high):
+    """Work out the repetitions for a memory per connection within some width.
+
+    The noise is what lies behind the interval of `fit_slope`, and the count meets its goal in about
+    four studies of five.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        One group's idle runs over one protocol.
+    width : float or str, default 0.05
+        Half the width of the 95% interval, as a share of the slope: `0.05` or `5%`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row, with the repetitions as `estimate` and the half-width so far as `reached, ± %`. It
+        is empty unless whole repetitions gave a slope above 0 with an interval.
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame({"connections": [10, 20, 30] * 3, "repetition": sorted([1, 2, 3] * 3)})
+    >>> runs["memory_delta_kib"] = [100, 200, 300, 105, 210, 312, 96, 190, 288]
+    >>> plan_slope(runs).round(1)
+       estimate  reached, ± %
+    0        13           9.3
+    """
+    slope = fit_slope(runs, LOAD, MEMORY)
+    so_far = len(slope.by_repetition)
+    if not (so_far and slope.estimate > 0 and slope.low and slope.high):
         return pd.DataFrame()
-    noise = planning.noise_behind(fit.estimate, fit.low, fit.high, len(fit.by_repetition))
-    needed = planning.repetitions_for_width(noise, _share("width", width))
-    return pd.DataFrame([{"estimate": needed, "reached, ± %": 100 * (fit.high / fit.estimate - 1)}])
+    noise = planning.noise_behind(slope.estimate, slope.low, slope.high, so_far)
+    needed = planning.repetitions_for_width(noise, _as_share("width", width))
+    reached = 100 * (slope.high / slope.estimate - 1)
+    return pd.DataFrame([{"estimate": needed, "reached, ± %": reached}])
+
+
+def _as_share(name: str, value: Any) -> float:
+    return as_number(name, value, least=0.0001, below=1)
+
+
+def _in_words(repetitions: int | None) -> str:
+    if repetitions is None:
+        return f"over {planning.MOST_REPETITIONS:,} repetitions"
+    return f"{repetitions:,} repetitions"
+
+
+def _advice(
+    runs: pd.DataFrame,
+    text: str,
+    rows: list[dict[str, Any]],
+    draw: Callable[..., None] | None = None,
+) -> Finding:
+    """Return the finding that these rows of repetitions make."""
+    return Finding(
+        text=text,
+        table=pd.DataFrame(rows).assign(unit="repetitions"),
+        draw=draw,
+        labels=("y", "goal"),
+        n_runs=len(runs),
+        origin=origin_of(runs),
+        runs=runs,
+    )

@@ -1,6 +1,7 @@
 """The baseline and the candidate of a comparison, as one table."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,65 +9,118 @@ from typing import Any
 import pandas as pd
 
 from analysis import bundled
+from analysis.checks.flags import failed
+from analysis.checks.notes import noted, notes_of, refusal, with_notes
+from analysis.design.columns import GROUP, has
+from analysis.design.direction import Direction
 from analysis.errors import DataError
-from analysis.groups import choose_metric, fit_each
-from analysis.parameters import as_list, as_number, as_selection, selected
-from analysis.stats.compare import compare
-from analysis.stats.comparison import Comparison
-from analysis.stats.factors import GROUP, mark_loaded
-from analysis.stats.flags import failed, numbers
-from analysis.study import Study, open_study
+from analysis.estimators.compare.comparison import Comparison
+from analysis.estimators.compare.verdict import compare
+from analysis.notebook.groups import choose_metric
+from analysis.notebook.opening import open_study
+from analysis.notebook.parameters import as_list, as_number, as_selection, is_given, selected
+from analysis.notebook.study import Study
+from analysis.topics.named_requests import with_named_requests
 from analysis.vocabulary import METRICS
 
 SIDE = "Side"
-_EXAMPLE = "handshake", "gso=off", "gso=on"
+_DECIMAL_COMMA = re.compile(r"\d+,\d+ ?%?")
+_EXAMPLE, _EXAMPLE_SIDES = "handshake", ("gso=off", "gso=on")
 
 
 def is_selection(side: Any) -> bool:
-    """Whether a side of a comparison chooses runs, as `gso=on` does, or is a path."""
-    if isinstance(side, str):
-        return not side or (("=" in side or side[0] == "{") and not Path(side).exists())
-    return side is None or isinstance(side, Mapping)
+    """Return whether a side of a comparison chooses runs, as `gso=on` does, or is a study."""
+    if side is None or isinstance(side, Mapping):
+        return True
+    if not isinstance(side, str):
+        return False
+    names_values = "=" in side or side.startswith("{")
+    return side == "" or (names_values and not Path(side).exists())
 
 
 def home_study(data: Any, baseline: Any) -> Any:
-    """The study to open: `data`, or else the baseline if that is a study of its own."""
-    return data or ("" if is_selection(baseline) else baseline)
+    """Return the study that the notebook `compare` opens.
+
+    Parameters
+    ----------
+    data : path or pandas.DataFrame
+        The notebook's study, which may be empty.
+    baseline : path, pandas.DataFrame or selection
+        The comparison's baseline.
+
+    Returns
+    -------
+    path or pandas.DataFrame
+        `data`, or else the baseline if that is a study of its own, or else nothing.
+    """
+    if is_given(data):
+        return data
+    return "" if is_selection(baseline) else baseline
 
 
 def both_sides(study: Study, baseline: Any = "", candidate: Any = "") -> pd.DataFrame:
-    """The runs with their `Side`. Each side is another study's path, or a selection from this."""
-    if not (baseline or candidate) and study.path == bundled.study(_EXAMPLE[0]):
-        baseline, candidate = _EXAMPLE[1:]
-    if not candidate:
-        return study.runs[:0].assign(**{SIDE: "", GROUP: ""})
-    sides = []
-    for name, side in (("baseline", baseline), ("candidate", candidate)):
-        if is_selection(side):
-            runs = selected(study.runs, as_selection(side))
-        else:
-            other = open_study(side, **study.options, out=study.out)
-            for suffix in ("csv", "md", "tex"):
-                other.output(f"compare.{suffix}")  # refuses to replace this input too
-            runs = other.runs
-        sides.append(runs.assign(**{SIDE: name}))
-    both = pd.concat(sides)
-    both.attrs = {"notes": [note for side in sides for note in side.attrs.get("notes", ())]}
-    mark_loaded(both)
-    return both
+    """Return the runs of a baseline and a candidate as one table.
+
+    Parameters
+    ----------
+    study : Study
+        The notebook's study.
+    baseline, candidate : path, pandas.DataFrame or selection
+        Each is another study, or a selection from this one such as `gso=on`. An empty baseline is
+        the whole study. With neither, the bundled study `handshake` gives an example.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The runs, with `baseline` or `candidate` in the column `Side`.
+    """
+    if not (is_given(baseline) or is_given(candidate)) and study.path == bundled.study(_EXAMPLE):
+        baseline, candidate = _EXAMPLE_SIDES
+    if not is_given(candidate):
+        return refusal(study.runs, "The parameter candidate is empty.", [SIDE, GROUP])
+    old = _runs_of(baseline, study).assign(**{SIDE: "baseline"})
+    new = _runs_of(candidate, study).assign(**{SIDE: "candidate"})
+    return pd.concat([old, new])
+
+
+def _runs_of(side: Any, study: Study) -> pd.DataFrame:
+    if is_selection(side):
+        return with_named_requests(study, selected(study.runs, as_selection(side)))
+    other = open_study(side, **study.options, out=study.out)
+    for suffix in ("csv", "md", "tex"):
+        other.output(f"compare.{suffix}")  # refuses to replace this input too
+    return with_named_requests(other, runs_with_notes(other))
+
+
+def runs_with_notes(study: Study) -> pd.DataFrame:
+    """Return a study's runs with the notes from loading it, so that a comparison repeats them."""
+    runs, carried = study.runs, notes_of(study.runs)
+    for note in study.notes:
+        if note not in carried:
+            runs = noted(runs, note, note.kind)
+    return runs
 
 
 def shared_metric(baseline: pd.DataFrame, candidate: pd.DataFrame) -> str:
-    """The request rate, or else the first metric that both have."""
+    """Return the usual metric among those that both have, with CPU before memory."""
     other = baseline if failed(candidate).all() else candidate
-    both = [m for m in ("site_kind", *METRICS) if m in other and other[m].count()]
-    usual = choose_metric(baseline.filter(both))
-    cpu = "cpu_s_per_request" in both and numbers(baseline, "cpu_s_per_request").count()
-    return "cpu_s_per_request" if cpu and usual == "memory_delta_kib" else usual
+    lacking = [name for name in baseline if name in METRICS and not has(other, name)]
+    common = baseline.drop(columns=lacking)
+    usual = choose_metric(common)
+    if usual == "memory_delta_kib" and has(common, "cpu_s_per_request"):
+        return "cpu_s_per_request"
+    return usual
+
+
+def as_tolerances(typed: Any) -> list[float]:
+    """Return the shares in `5%`, in `5%, 10%` or in a list of such."""
+    if isinstance(typed, str) and _DECIMAL_COMMA.fullmatch(typed.strip()):
+        raise DataError(f"write the tolerance {typed} with a decimal point")
+    return [as_tolerance(each) for each in as_list(typed) or [typed]]
 
 
 def as_tolerance(value: Any) -> float:
-    """A share from `0.05` or `5%`. From 100% on it needs its sign, since `5` may mean either."""
+    """Return a share from `0.05` or `5%`. From 100% on it needs its sign, as `5` may be either."""
     share = as_number("tolerance", value, least=0)
     if share >= 1 and "%" not in str(value):
         raise DataError(
@@ -78,19 +132,53 @@ def as_tolerance(value: Any) -> float:
 def compare_sides(
     runs: pd.DataFrame, y: Any = "", tolerance: Any = 0.05, better: Any = ""
 ) -> pd.DataFrame:
-    """The rows of `compare` for a table of both sides, with a notebook's parameters."""
+    """Call `compare` on a table of both sides, with a notebook's parameters.
+
+    Parameters
+    ----------
+    runs : pandas.DataFrame
+        What `both_sides` returns.
+    y : str or list of str, optional
+        The metrics, also with commas. By default the usual one that both sides have is decided,
+        and all others are guarded against a clear loss.
+    tolerance : float or str, default 0.05
+        The loss that does not matter, as `0.05` or `5%`, or one for each metric.
+    better : {"higher", "lower"}, optional
+        Which way a metric of your own is good, or one for each.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each cell and metric, whose `estimate` is the candidate over the baseline.
+        `overall` is the verdict on all rows, and `result` is the comparison itself.
+    """
     if runs.empty:
-        return fit_each(runs, GROUP, compare)
-    parts = (runs[runs[SIDE] == side].drop(columns=SIDE) for side in ("baseline", "candidate"))
-    old, new = (
-        part[[name for name in part if name in METRICS or part[name].count()]] for part in parts
-    )
-    y = y if isinstance(y, str) and y in runs else as_list(y) or shared_metric(old, new)
-    share = as_tolerance(tolerance)
-
-    def without(dropped: Sequence[Any]) -> Comparison:
-        before, after = (side.drop(index=list(dropped), errors="ignore") for side in (old, new))
-        return compare(before, after, y, share, better=better or None)
-
-    result = replace(without(()), refit=without)
+        return with_notes(pd.DataFrame(columns=[GROUP, "result"]), notes_of(runs))
+    metrics = [y] if isinstance(y, str) and y in runs else as_list(y)
+    old, new = _side(runs, "baseline"), _side(runs, "candidate")
+    result = compare_as_asked(old, new, metrics, as_tolerances(tolerance), as_list(better))
     return pd.DataFrame(result.to_rows()).assign(result=result, **{GROUP: "all runs"})
+
+
+def compare_as_asked(
+    old: pd.DataFrame,
+    new: pd.DataFrame,
+    metrics: Sequence[str],
+    tolerances: Sequence[float],
+    better: Sequence[Direction] | None,
+) -> Comparison:
+    """Return the comparison that a user asked for. With no `metrics`, it guards all of them."""
+    decided = metrics or [shared_metric(old, new)]
+
+    def compare_without(dropped: Sequence[Hashable]) -> Comparison:
+        before = old.drop(index=list(dropped), errors="ignore")
+        after = new.drop(index=list(dropped), errors="ignore")
+        return compare(before, after, decided, tolerances, better=better, guard=not metrics)
+
+    return replace(compare_without(()), refit=compare_without)
+
+
+def _side(runs: pd.DataFrame, side: str) -> pd.DataFrame:
+    """Return one side's runs, without the columns that only the other side brought."""
+    own = runs[runs[SIDE] == side].drop(columns=SIDE)
+    return own[[name for name in own if name in METRICS or own[name].count()]]

@@ -1,7 +1,11 @@
-"""`httpstudy measure` and `httpstudy doctor`."""
+"""`httpstudy measure` and `httpstudy doctor`.
+
+The testbed is imported only once it is needed, since it is slow to import and only for Linux.
+"""
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,15 +18,17 @@ from analysis.errors import DataError
 
 if TYPE_CHECKING:
     from httpstudy.testbed.doctor import Finding
-    from httpstudy.testbed.machine import Machine
-    from httpstudy.testbed.measurement import Sitting
+    from httpstudy.testbed.measurement import Recorder
     from httpstudy.testbed.plan import Plan
     from httpstudy.testbed.schedule import Slot
+    from httpstudy.testbed.stage.machine import Machine
 
 _PLAN_HELP = "a TOML file, a shipped plan such as quick or thesis, or the plan of bundled:NAME"
+_STATE_WIDTH = 8  # of the first column in the doctor's report
 
 
 def register(add_command: Callable[..., ArgumentParser]) -> None:
+    """Add the two commands."""
     measure = add_command("measure", help="record a study from real servers, or resume one")
     measure.add_argument("plan", metavar="PLAN", help=_PLAN_HELP)
     measure.add_argument("--out", metavar="STUDY", type=Path, help="the study's folder")
@@ -38,23 +44,25 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
 def _require_testbed() -> None:
     if sys.platform != "linux":
         raise DataError("measuring needs Linux; a study can be analysed anywhere")
-    if missing := [name for name in ("pycurl", "cryptography") if not find_spec(name)]:
-        raise DataError(
-            f"measuring needs {' and '.join(missing)}: pip install 'httpstudy[testbed]'"
-        )
+    missing = [name for name in ("pycurl", "cryptography") if not find_spec(name)]
+    if missing:
+        packages = " and ".join(missing)
+        raise DataError(f"measuring needs {packages}: pip install 'httpstudy[testbed]'")
 
 
 def plan_named(name: str) -> "Plan":
+    """Return the plan in a file, a shipped plan, or that of a bundled study."""
     _require_testbed()
     from httpstudy.testbed.plan import load_plan
 
-    of_study = name.startswith(bundled.PREFIX)
-    return load_plan(str(bundled.locate(name) / "plan.toml") if of_study else name)
+    if name.startswith(bundled.PREFIX):
+        return load_plan(str(bundled.locate(name) / "plan.toml"))
+    return load_plan(name)
 
 
 def _examine(plan: "Plan | None") -> "tuple[Machine, list[Finding]]":
     from httpstudy.testbed.doctor import examine
-    from httpstudy.testbed.machine import Machine
+    from httpstudy.testbed.stage.machine import Machine
 
     if plan:
         machine = Machine.survey(plan.server_cores, plan.client_cores, plan.loopback == "private")
@@ -64,20 +72,28 @@ def _examine(plan: "Plan | None") -> "tuple[Machine, list[Finding]]":
 
 
 def _worded(finding: "Finding") -> str:
-    state = "missing" if finding.blocks else "limited" if finding.remedy else "ok"
-    remedy = f"\n{'':8}to fix: {finding.remedy}" if finding.remedy else ""
-    return f"{state:8}{finding.subject}: {finding.detail}{remedy}"
+    if finding.blocks:
+        state = "missing"
+    elif finding.remedy:
+        state = "limited"
+    else:
+        state = "ok"
+    lines = [f"{state:{_STATE_WIDTH}}{finding.subject}: {finding.detail}"]
+    if finding.remedy:
+        lines.append(f"{'':{_STATE_WIDTH}}to fix: {finding.remedy}")
+    return "\n".join(lines)
 
 
 def _doctor(args: Namespace) -> int:
     _require_testbed()
     _, findings = _examine(plan_named(args.plan) if args.plan else None)
-    print("\n".join(map(_worded, findings)))
-    return int(any(finding.blocks for finding in findings))
+    for finding in findings:
+        print(_worded(finding))
+    return 1 if any(finding.blocks for finding in findings) else 0
 
 
 def ready_machine(plan: "Plan", insist: bool = True) -> "Machine":
-    """Say what the plan lacks here, and with `insist` refuse to go on without it."""
+    """Return this machine, and say what it lacks. With `insist`, refuse to go on without that."""
     machine, findings = _examine(plan)
     for finding in findings:
         if finding.remedy:
@@ -88,16 +104,17 @@ def ready_machine(plan: "Plan", insist: bool = True) -> "Machine":
 
 
 @contextmanager
-def sitting_in(
+def recorder_in(
     folder: Path, plan: "Plan", machine: "Machine", gate: dict[str, Any] | None = None
-) -> "Iterator[Sitting]":
-    from httpstudy.testbed.measurement import Sitting
+) -> "Iterator[Recorder]":
+    """Lock a study's folder, and yield what takes runs into it."""
+    from httpstudy.testbed.measurement import Recorder
     from httpstudy.testbed.store import Store, sole_writer
 
     with sole_writer(folder):
         store = Store(folder, plan, gate)
         try:
-            yield Sitting(store, machine)
+            yield Recorder(store, machine)
         except KeyboardInterrupt:
             print(f"{len(store.rows)} runs are stored; the same command resumes", file=sys.stderr)
             raise
@@ -105,66 +122,77 @@ def sitting_in(
 
 def _measure(args: Namespace) -> int:
     plan = plan_named(args.plan)
-    from httpstudy.testbed.measurement import remaining
+    if not args.out and not args.dry_run:
+        raise DataError("name the study's folder with --out, or use --dry-run")
+    searching = any(condition.search for condition in plan.conditions)
+    if searching:
+        from httpstudy.search import search, sides_of  # which takes a second, for pandas
+
+        sides_of(plan)  # which refuses a search that cannot be made
+    machine = ready_machine(plan, insist=not args.dry_run)
+    if args.dry_run:
+        _dry_run(plan, args.out, args.retry_failed)
+        return 0
+
+    a_search_failed = False
+    with recorder_in(args.out, plan, machine) as recorder:
+        slots = recorder.store.remaining(args.retry_failed)
+        if slots:
+            _take(recorder, slots)
+        if searching:
+            answers = search(recorder, say=partial(print, file=sys.stderr))
+            for answer in answers:
+                print(answer.sentence)
+            a_search_failed = any(answer.failed for answer in answers)
+    rows = recorder.store.rows.values()
+    failed = [row for row in rows if row["failure"]]
+    print(f"{args.out}: {len(rows)} runs, {len(failed)} failed")
+    a_planned_run_failed = any(not row.get("searched") for row in failed)  # a search allows for it
+    if a_planned_run_failed:
+        print("runs.csv says why; --retry-failed takes them again")
+    return 1 if a_planned_run_failed or a_search_failed else 0
+
+
+def _dry_run(plan: "Plan", folder: Path | None, retry_failed: bool) -> None:
+    """Print how many runs are left of each scenario, and how long they would take."""
+    from tqdm import tqdm
+
     from httpstudy.testbed.schedule import possible
     from httpstudy.testbed.store import Store
 
-    if not args.out and not args.dry_run:
-        raise DataError("name the study's folder with --out, or use --dry-run")
-    if searching := any(condition.search for condition in plan.conditions):
-        from httpstudy.search import search, sides_of  # which takes a second, for pandas
-
-        sides_of(plan)
-    machine = ready_machine(plan, insist=not args.dry_run)
-    if args.dry_run:
-        store = Store(args.out, plan) if args.out else None
-        _show_total(plan, remaining(store, args.retry_failed) if store else possible(plan, 0))
-        return 0
-    with sitting_in(args.out, plan, machine) as sitting:
-        store = sitting.store
-        if slots := remaining(store, args.retry_failed):
-            _take(sitting, slots)
-        stuck = False
-        if searching:
-            answers, stuck = search(sitting, partial(print, file=sys.stderr))
-            print("\n".join(answers))
-    failed = [row for row in store.rows.values() if row["failure"]]
-    print(f"{args.out}: {len(store.rows)} runs, {len(failed)} failed")
-    if planned := [row for row in failed if not row.get("searched")]:  # a search allows for its own
-        print("runs.csv says why; --retry-failed takes them again")
-    return int(bool(planned) or stuck)
-
-
-def _show_total(plan: "Plan", slots: "list[Slot]") -> None:
-    from tqdm import tqdm
-
-    times: dict[str, list[float]] = {}
+    slots = Store(folder, plan).remaining(retry_failed) if folder else possible(plan, seed=0)
+    times_s: dict[str, list[float]] = defaultdict(list)
     for slot in slots:
-        times.setdefault(slot.condition.scenario, []).append(slot.expected_s)
-    for each in plan.conditions:
-        if search := each.search:
-            runs = search.most_runs // (2 if search.between else 1)
-            most = times.setdefault(f"{each.scenario}, at most", [])
-            most += [each.generator.expected_s(each)] * runs
-    lines = [*sorted(times.items()), ("total", [s for each in times.values() for s in each])]
+        times_s[slot.condition.scenario].append(plan.expected_s(slot.condition))
+    for condition in plan.conditions:
+        if condition.search:
+            sides = 2 if condition.search.between else 1
+            runs = condition.search.most_runs // sides
+            times_s[f"{condition.scenario}, at most"] += [plan.expected_s(condition)] * runs
+    every_run_s = [run_s for runs_s in times_s.values() for run_s in runs_s]
+    lines = [*sorted(times_s.items()), ("total", every_run_s)]
     width = max(len(name) for name, _ in lines)
-    for name, seconds in lines:
-        print(f"{name:{width}} {len(seconds):6} runs {tqdm.format_interval(sum(seconds)):>9}")
+    for name, runs_s in lines:
+        print(f"{name:{width}} {len(runs_s):6} runs {tqdm.format_interval(sum(runs_s)):>9}")
 
 
-def _take(sitting: "Sitting", slots: "list[Slot]") -> None:
+def _take(recorder: "Recorder", slots: "list[Slot]") -> None:
+    """Take the runs one by one, with a progress bar, and report those that fail."""
     from tqdm import tqdm
 
     from httpstudy.testbed.schedule import possible
 
+    plan = recorder.store.plan
+    whole = possible(plan, recorder.store.seed)
+    done = len(whole) - len(slots)
+    total_s = sum(plan.expected_s(slot.condition) for slot in whole)
+    left_s = sum(plan.expected_s(slot.condition) for slot in slots)
     tqdm.monitor_interval = 0  # no thread, since every run forks
-    whole = possible(sitting.store.plan, sitting.store.seed)
-    done, total_s = len(whole) - len(slots), sum(slot.expected_s for slot in whole)
     # The bar counts expected seconds, so that the time left allows for runs of unequal length.
     bar = tqdm(
         desc=f"{done}/{len(whole)} runs",
-        initial=max(total_s - sum(slot.expected_s for slot in slots), 0),
-        total=total_s + 1e-6,
+        initial=max(total_s - left_s, 0),
+        total=total_s + 1e-6,  # or rounding could carry the sum past it
         bar_format="{desc} |{bar}| {elapsed}, {remaining} left",
         smoothing=0,
         mininterval=0.1 if sys.stderr.isatty() else 30,
@@ -172,12 +200,11 @@ def _take(sitting: "Sitting", slots: "list[Slot]") -> None:
     shown = set()  # the logs of one kind of failure are shown once
     with bar:
         for number, slot in enumerate(slots, start=done + 1):
-            (row,) = sitting.take(slot)
-            if failure := row["failure"]:
-                said = (
-                    failure if (str(slot.condition), failure) in shown else sitting.complaint(row)
-                )
-                shown.add((str(slot.condition), failure))
+            (row,) = recorder.take(slot)
+            if row["failure"]:
+                kind = (str(slot.condition), row["failure"])
+                said = row["failure"] if kind in shown else recorder.complaint(row)
+                shown.add(kind)
                 bar.write(f"{slot.run} failed ({slot.condition}): {said}", sys.stderr)
             bar.set_description_str(f"{number}/{len(whole)} runs", refresh=False)
-            bar.update(slot.expected_s)
+            bar.update(plan.expected_s(slot.condition))

@@ -2,101 +2,157 @@
 
 import os
 import re
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
-from analysis import bundled, catalogue, wording
-from analysis.catalogue import Notebook
-from analysis.study import Study, open_study
-from analysis.topics.versus import contenders
-from httpstudy.report.execute import execute, own_parameters
+import nbformat
+
+from analysis import bundled, topics, wording
+from analysis.notebook.opening import open_study
+from analysis.notebook.study import Study
+from httpstudy.report import catalogue
+from httpstudy.report.catalogue import Notebook
+from httpstudy.report.execute import execute
 from httpstudy.report.page import page
-from httpstudy.report.placing import put_in_place, spare_own_notebooks
+from httpstudy.report.placing import PAGE, files_kept_apart, put_in_place, spare_others_files
+from httpstudy.report.scratch import scratch_folder
 from httpstudy.report.section import Section
 from httpstudy.report.summary import Report
+from httpstudy.report.typed_parameters import own_parameters
 
 _MOST_KERNELS = 4
+_SHOWN_NAME = re.compile(r"""\.show\(\s*["']([\w.-]+)["']""")
 
 
 def build_report(
     out: Path, loading: Mapping[str, Any], typed: Mapping[str, str], folder: Path | None
 ) -> Report:
-    """Write `index.html` and each notebook's files to `out`.
+    """Write `index.html` and each notebook's files to `out`, and return what the page says.
 
     `loading` is what `open_study` takes; without it, each notebook answers its bundled example.
     `typed` has notebooks' own parameters, and `folder` a user's notebooks.
     """
-    notebooks = {k: n for k, n in catalogue.notebooks(folder).items() if n.report or n.edited}
-    own = own_parameters(typed, notebooks)
+    notebooks = {
+        name: notebook
+        for name, notebook in catalogue.notebooks(folder).items()
+        if notebook.report or notebook.edited
+    }
+    parameters = own_parameters(typed, notebooks)
     if loading:
-        studies = [open_study(**loading, out=out)]
-        loading = {**loading, "data": studies[0].data}
+        study = open_study(**loading, out=out)
+        studies = [study]
+        loading = {**loading, "data": study.data}
+        sections = _sections(notebooks, parameters, study)
     else:
         measured = [name for name in bundled.studies() if not name.startswith("published/")]
         studies = [open_study(example=name, out=out) for name in measured]
-    sections = [Section(name, n.title, parameters=own[name]) for name, n in notebooks.items()]
-    for section, notebook in zip(sections, notebooks.values(), strict=True):
-        # The screen knows only what a bundled notebook does with its default parameters.
-        screened = loading and not (section.parameters or notebook.edited)
-        if not notebook.report:
-            section.needs = "JupyterLab, since its metadata sets report to false"
-        elif screened and not notebook.may_answer(studies[0].runs):
-            section.needs = notebook.needs
-    leads = _leads(studies[0]) if loading else []
-    sections.sort(key=lambda section: _rank(section, notebooks[section.name], leads))
-    spare_own_notebooks(out, [section.name for section in sections if not section.needs])
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".report-", dir=out.resolve()) as scratch:
-        _run([s for s in sections if not s.needs], notebooks, loading, Path(scratch))
-        answered = sorted((s for s in sections if not s.needs), key=lambda s: not s.brief)
-        report = Report(studies, answered, [section for section in sections if section.needs])
-        files = {"index.html": Path(scratch, "index.html")}
-        files["index.html"].write_text(page(report), encoding="utf-8")
-        for section in sorted(answered, key=lambda section: notebooks[section.name].edited):
-            home = Path(scratch, section.name)
-            for file in filter(Path.is_file, home.rglob("*")):
-                name = file.relative_to(home).as_posix()  # a copy may write its original's names
-                files[f"{section.name}-{name}" if name in files else name] = file
-        put_in_place(files, studies[0], out)
+        sections = _sections(notebooks, parameters, study=None)
+
+    to_run = [section for section in sections if not section.needs]
+    with scratch_folder(out, notebooks) as scratch:
+        foreseen = [name for section in to_run for name in _foreseen(notebooks[section.name])]
+        spare_others_files(out, [PAGE, *foreseen])
+        _run_all(to_run, notebooks, loading, scratch)
+        report = _report_of(studies, sections)
+        put_in_place(_files_of(report, notebooks, scratch), studies[0], out, scratch)
     return report
 
 
+def _sections(
+    notebooks: Mapping[str, Notebook], parameters: Mapping[str, dict[str, Any]], study: Study | None
+) -> list[Section]:
+    """Return a section for each notebook, in the page's order. One that `needs` is not to run."""
+    sections = []
+    for name, notebook in notebooks.items():
+        needs = _needs(notebook, parameters[name], study)
+        sections.append(Section(name, notebook.title, needs, parameters[name]))
+    leads = _leads(study) if study else []
+    return sorted(sections, key=lambda section: _rank(section, notebooks[section.name], leads))
+
+
+def _needs(notebook: Notebook, parameters: Mapping[str, Any], study: Study | None) -> str:
+    """Return what a notebook plainly lacks, or "" if only running it can tell."""
+    if not notebook.report:
+        return "JupyterLab, since its metadata sets report to false"
+    if study is None or parameters or notebook.edited:
+        return ""  # the quick test knows only what a bundled notebook does by default
+    return "" if notebook.may_answer(study.runs) else notebook.needs
+
+
 def _leads(study: Study) -> list[str]:
-    """The question that the study is named for, and `versus` if it varies builds or servers."""
-    named = re.split(r"[\W_]", study.path.resolve().stem if study.path else "")
-    return named + ["versus"] * (contenders(study.runs)[1] != "protocol")
+    """Return the questions that the study may be named for, and `versus` if it compares builds.
+
+    That holds for servers too, and for any other factor but the protocol.
+    """
+    leads = re.split(r"[\W_]", study.path.resolve().stem) if study.path else []
+    _, compared, _ = topics.contenders(study.runs)
+    if compared != "protocol":
+        leads.append("versus")
+    return leads
 
 
 def _rank(section: Section, notebook: Notebook, leads: list[str]) -> tuple[int, int]:
-    """One that takes a question, such as a candidate, comes first if given it and else last."""
-    asked = (-1 if notebook.asks in section.parameters else 1) if notebook.asks else 0
-    return asked, [*leads, section.name].index(section.name)
+    """Return a section's place. One that takes a question is first if given it, and else last."""
+    place = leads.index(section.name) if section.name in leads else len(leads)
+    if not notebook.asks:
+        return 0, place
+    if notebook.asks in section.parameters:
+        return -1, place
+    return 1, place
 
 
-def _run(
-    sections: list[Section],
+def _foreseen(notebook: Notebook) -> list[str]:
+    """Return the files that a notebook's code names. Any other is checked once it is written."""
+    cells = nbformat.read(notebook.path, as_version=4).cells
+    shown = _SHOWN_NAME.findall("\n".join(cell.source for cell in cells))
+    own = [f"{notebook.path.stem}.{suffix}" for suffix in ("ipynb", "csv", "md", "tex")]
+    return own + [f"{name}.{suffix}" for name in shown for suffix in ("csv", "pdf", "png")]
+
+
+def _run_all(
+    sections: Sequence[Section],
     notebooks: Mapping[str, Notebook],
     loading: Mapping[str, Any],
     scratch: Path,
 ) -> None:
-    def fill(section: Section) -> str:
-        notebook = notebooks[section.name]
-        section.read(execute(notebook, scratch / section.name, {**loading, **section.parameters}))
-        if lacking := [name for name in loading if name not in notebook.defaults]:
-            section.warnings.append(
-                f"This notebook has no parameter {wording.listing(lacking)}, so it may not "
-                "have analysed the same runs as the others."
-            )
-        return section.name
-
+    """Fill the sections. Progress is one growing line, which reads well in a log too."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS))
-    try:  # progress is one growing line, which reads as well in a log as on a terminal
+    try:
         print(f"Running {wording.count(len(sections), 'notebook')}:", end="", flush=True)
-        for job in as_completed([pool.submit(fill, section) for section in sections]):
-            print("", job.result(), end="", flush=True)
+        names = {
+            pool.submit(_fill, section, notebooks[section.name], loading, scratch): section.name
+            for section in sections
+        }
+        for job in as_completed(names):
+            job.result()  # raises what the notebook did
+            print("", names[job], end="", flush=True)
     finally:
         pool.shutdown(cancel_futures=True)
         print(flush=True)
+
+
+def _fill(section: Section, notebook: Notebook, loading: Mapping[str, Any], scratch: Path) -> None:
+    """Run a section's notebook in a folder of its own, and take what it found."""
+    section.read(execute(notebook, scratch / section.name, {**loading, **section.parameters}))
+    section.unheeded = [name for name in loading if name not in notebook.defaults]
+    if section.unheeded:
+        section.warnings.append(
+            f"This notebook has no parameter {wording.listing(section.unheeded)}, so it may not "
+            "have read the same runs as the others, or not in the same way."
+        )
+
+
+def _report_of(studies: list[Study], sections: Sequence[Section]) -> Report:
+    answered = [section for section in sections if not section.needs]
+    answered.sort(key=lambda section: not section.brief)  # those with nothing to say come last
+    return Report(studies, answered, [section for section in sections if section.needs])
+
+
+def _files_of(report: Report, notebooks: Mapping[str, Notebook], scratch: Path) -> dict[str, Path]:
+    """Write the page, and return it with the files of the notebooks that answered."""
+    (scratch / PAGE).write_text(page(report), encoding="utf-8")
+    names = [section.name for section in report.answered]
+    bundled_first = sorted(names, key=lambda name: notebooks[name].edited)
+    return {PAGE: scratch / PAGE, **files_kept_apart([scratch / name for name in bundled_first])}

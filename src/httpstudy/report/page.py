@@ -6,50 +6,68 @@ import struct
 from importlib.metadata import version
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbformat import NotebookNode
 
+from analysis.notebook.findings import Finding
 from httpstudy.report import provenance
-from httpstudy.report.section import IMAGES, Section
+from httpstudy.report.section import IMAGES, Section, plain_text
 from httpstudy.report.summary import Report
 
 _LIBRARIES = ("httpstudy", "pandas", "scipy", "statsmodels")
-_ESTIMATE = re.compile(
-    r"([+-]?\d[\d,.]*(?:%|% \w+| [A-Za-z/]+)?) (\((?:[^()]*\d%? to \S+?|no interval)\))"
-)
+_PNG_SIZE = struct.Struct(">16x2I")  # the width and height, after the first 16 bytes
+_ESTIMATE = Markup('<b>{}</b> <span class="bounds">{}</span>')
+_TITLE = re.compile(r"<h1\b.*?</h1>")
+_HEADING_TAG = re.compile(r"(</?)h[2-6]\b")
 
 
 def page(report: Report) -> str:
-    """The report as HTML. The template escapes all but what a notebook itself gave as markup."""
+    """Return the report as HTML. All is escaped but what a notebook itself gave as markup."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("httpstudy.report", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"estimates": _estimates, "markdown": _markdown}
-    figures = [row.section for row in report.rows if row.section.figure]
+    templates.filters.update(emphasised=_emphasised, markdown=_markdown, plain_text=plain_text)
     return templates.get_template("page.html").render(
         report=report,
-        headline=min(figures, key=_too_tall, default=None),
+        headline=_headline(report),
         images=IMAGES,
         provenance=provenance,
         versions=", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
     )
 
 
-def _too_tall(section: Section) -> bool:
-    """Whether the figure could not be read on the first screen. A PNG begins with its size."""
-    png = section.figure.data.get("image/png") if section.figure else None
-    width, height = struct.unpack(">16x2I", base64.b64decode(png)[:24]) if png else (1, 1)
+def _headline(report: Report) -> Section | None:
+    """Return the section whose figure the first screen shows: the first that can be read there."""
+    with_figure = [row.section for row in report.rows if row.section.figure]
+    for section in with_figure:
+        if section.figure and not _is_taller_than_wide(section.figure):
+            return section
+    return with_figure[0] if with_figure else None
+
+
+def _is_taller_than_wide(figure: NotebookNode) -> bool:
+    if "image/png" not in figure.data:
+        return False
+    width, height = _PNG_SIZE.unpack_from(base64.b64decode(figure.data["image/png"]))
     return bool(height > width)
 
 
-def _estimates(text: str) -> Markup:
-    return Markup(_ESTIMATE.sub(r'<b>\1</b> <span class="bounds">\2</span>', str(escape(text))))
+def _emphasised(finding: Finding) -> Markup:
+    """Return a finding's text as HTML, with its estimates in bold and their bounds set off."""
+    html, rest = Markup(), finding.text
+    for estimate in finding.estimates:
+        before, found, rest = rest.partition(f"{estimate.value} {estimate.bounds}")
+        html += before
+        if found:  # a text that was cut short lacks its later ones
+            html += _ESTIMATE.format(estimate.value, estimate.bounds)
+    return html + rest
 
 
 def _markdown(source: str) -> Markup:
-    """Without the notebook's title, and with its headings beneath the section's."""
+    """Return a cell as HTML, less the notebook's title, with its headings below the section's."""
     html = MarkdownWithMath(IPythonRenderer(escape=False, exclude_anchor_links=True)).render(source)
-    return Markup(re.sub(r"(</?)h[2-6]\b", r"\1h3", re.sub(r"<h1\b.*?</h1>", "", html)))
+    return Markup(_HEADING_TAG.sub(r"\1h3", _TITLE.sub("", html)))

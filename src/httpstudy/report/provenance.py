@@ -1,15 +1,14 @@
 """Where a report's runs came from."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 
 from analysis import wording
-from analysis.stats.factors import split
-from analysis.stats.flags import start_times
-from analysis.study import Study
+from analysis.checks.flags import start_times
+from analysis.design.cells import split
+from analysis.notebook.study import Study
+from analysis.secrets import masked
 
-_FACTS = {
+_FACT_NAMES = {
     "source": "printed in",
     "machine": "machine",
     "tool": "load generator",
@@ -21,26 +20,31 @@ _STORED = ("plan.toml", "provenance.json")
 _MOST_CHARACTERS = 200_000
 
 
-def stored(study: Study) -> Iterator[tuple[str, str]]:
-    """The names and texts of the files that hold the study's plan and set-up."""
-    for path in [study.path / name for name in _STORED] if study.path else []:
+def stored(study: Study) -> dict[str, str]:
+    """Return the texts of the files that hold the study's plan and set-up, masked, by name."""
+    if study.path is None:
+        return {}
+    texts = {}
+    for name in _STORED:
+        path = study.path / name
         if path.is_file() and not path.is_symlink():  # a link could pull any file into the page
             with path.open(encoding="utf-8-sig", errors="replace") as stream:
-                yield path.name, stream.read(_MOST_CHARACTERS)
+                texts[name] = masked(stream.read(_MOST_CHARACTERS))
+    return texts
 
 
 def facts(runs: pd.DataFrame) -> dict[str, str]:
-    """What the runs record of the machine, the tools and the hour."""
-
-    def values(column: pd.Series) -> str:
-        return wording.listing(map(wording.level, column.dropna().unique()), most=6)
-
-    found = {name: values(runs[column]) for column, name in _FACTS.items() if column in runs}
-    if (times := start_times(runs)) is not None:
+    """Return what the runs record of the machine, the tools and the hour."""
+    found = {name: _values(runs[column]) for column, name in _FACT_NAMES.items() if column in runs}
+    times = start_times(runs)
+    if times is not None:
         found["taken"] = f"{times.min():%Y-%m-%d %H:%M} to {times.max():%Y-%m-%d %H:%M} UTC"
     if "server_version" in runs:
-        for server, rows in split(runs, ["server"] if "server" in runs else []):
-            found[f"version of {server.get('server', 'the server')}"] = values(
-                rows["server_version"]
-            )
+        for levels, rows in split(runs, ["server"] if "server" in runs else []):
+            server = levels.get("server", "the server")
+            found[f"version of {server}"] = _values(rows["server_version"])
     return {name: text for name, text in found.items() if text}
+
+
+def _values(column: pd.Series) -> str:
+    return wording.listing(map(wording.level, column.dropna().unique()), most=6)

@@ -6,7 +6,7 @@ from typing import Any
 
 from nbformat import NotebookNode
 
-from analysis.wording import WARNING
+from analysis.notebook.findings import Finding
 
 IMAGES = ("image/png", "image/jpeg")
 
@@ -19,8 +19,8 @@ class Section:
     title: str
     needs: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    brief: list[tuple[str, str]] = field(default_factory=list)  # a group and its first sentence
-    findings: list[tuple[str, str]] = field(default_factory=list)
+    unheeded: list[str] = field(default_factory=list)  # the report's parameters that it lacks
+    findings: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     figure: NotebookNode | None = None
     further: list[NotebookNode] = field(default_factory=list)  # what else the answer's cells show
@@ -30,26 +30,45 @@ class Section:
         """Take the answers and the headline figure out of the notebook's cells."""
         self.cells = [cell for cell in notebook.cells if not _tagged(cell, "injected-parameters")]
         code = [cell for cell in self.cells if cell.cell_type == "code"]
-        for cell in sorted(code, key=lambda cell: not _tagged(cell, "headline")):
-            outputs, cell.outputs = cell.outputs, []
-            for output in outputs:
-                if about := output.get("metadata", {}).get("httpstudy"):
-                    self._take_answer(about, output.data["text/plain"])
-                elif not self.figure and output.get("data", {}).keys() & IMAGES:
-                    self.figure = output
-                elif output.output_type != "error":  # which is how a notebook ends early
-                    (self.further if _tagged(cell, "answer") else cell.outputs).append(output)
-        plain = [o.get("data", {}).get("text/plain", o.get("text", "")) for o in self.further]
-        self.brief = self.brief or [("overall", text.partition("\n")[0]) for text in plain[:1]]
-        self.needs = "" if self.findings else self.needs
+        headline_first = sorted(code, key=lambda cell: not _tagged(cell, "headline"))
+        for cell in headline_first:
+            self._take_outputs(cell)
+        if self.findings:  # a notebook that ends after one answer has still given that
+            self.needs = ""
 
-    def _take_answer(self, about: Mapping[str, Any], text: str) -> None:
-        said, *warnings = text.split(f"\n{WARNING}")
-        self.needs, self.warnings = about["needs"], self.warnings + warnings
-        self.brief += [(group, sentence) for group, sentence in about["brief"]]
-        for line in [] if self.needs else said.splitlines():
-            group = next((name for name, _ in self.brief if line.startswith(f"{name}: ")), "")
-            self.findings.append((group, line.removeprefix(f"{group}: ")))
+    def _take_outputs(self, cell: NotebookNode) -> None:
+        """Take out what the section shows unfolded, and leave the cell its other outputs."""
+        left = []
+        for output in cell.outputs:
+            answer = output.get("metadata", {}).get("httpstudy")
+            if answer:
+                self.findings += [Finding.from_json(each) for each in answer["findings"]]
+                self.warnings += answer["warnings"]
+                self.needs = answer["needs"]
+            elif not self.figure and any(kind in output.get("data", {}) for kind in IMAGES):
+                self.figure = output
+            elif output.output_type == "error":  # which is how a notebook ends early
+                continue
+            elif _tagged(cell, "answer"):
+                self.further.append(output)
+            else:
+                left.append(output)
+        cell.outputs = left
+
+    @property
+    def brief(self) -> list[Finding]:
+        """Each group's first sentence. Without `study.answer`, the first line of what is shown."""
+        if self.findings:
+            return [finding.first_sentence() for finding in self.findings if finding.group]
+        if self.further:
+            first_line, _, _ = plain_text(self.further[0]).partition("\n")
+            return [Finding(first_line)]
+        return []
+
+
+def plain_text(output: NotebookNode) -> str:
+    """Return an output as text, whether it was displayed or printed."""
+    return str(output.get("data", {}).get("text/plain", output.get("text", "")))
 
 
 def _tagged(cell: NotebookNode, tag: str) -> bool:

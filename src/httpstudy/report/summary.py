@@ -1,36 +1,48 @@
 """The study in a line and its main answers, which the page and the terminal both begin with."""
 
 import math
-import textwrap
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import pandas as pd
+
 from analysis import wording
-from analysis.runs.survey import printable
-from analysis.stats.factors import levels, varying_factors
-from analysis.stats.sample import origin_of
-from analysis.study import Study
+from analysis.design.cells import levels
+from analysis.design.columns import REPETITION, origin_of
+from analysis.notebook.findings import Finding
+from analysis.notebook.study import Study
 from httpstudy.report.section import Section
 
 # The room for the table on a laptop's first screen, and within 40 lines of a terminal.
-_LINES, _LETTERS = 28, 76
-_LONGEST = 5 * _LETTERS
+_LINES, _LETTERS_PER_LINE = 28, 76
+_LINES_OF_ANSWERS = _LINES / 3  # in one row
+_LINES_AROUND_ROW, _LETTERS_AROUND_LABEL = 2, 6
+_FIRST_ROW_SCALE = 1.3  # as it is set larger
+_ANSWERS_IN_ROW, _ANSWERS_IN_FIRST_ROW = 2, 4
+_LONGEST_SENTENCE, _LONGEST_LABEL, _LONGEST_STUDY_LINE = 5 * _LETTERS_PER_LINE, 60, 200
+_MOST_FACTORS_WITH_LEVELS, _LONGEST_LEVELS = 3, 32
+
+
+class Said(NamedTuple):
+    """A finding under its label, which is empty if it speaks of all runs."""
+
+    label: str
+    finding: Finding
 
 
 class Row(NamedTuple):
-    """A section's first answers, each a group and a sentence, and how many `more` it has."""
+    """A section's first answers, and how many `more` it has."""
 
     section: Section
-    answers: list[tuple[str, str]]
+    answers: list[Said]
     more: int
 
     @property
     def remark(self) -> str:
         """What the row leaves to its section."""
         counts = {"more answer": self.more, "warning": len(self.section.warnings)}
-        return ", ".join(wording.count(n, noun) for noun, n in counts.items() if n)
+        return ", ".join(wording.count(count, noun) for noun, count in counts.items() if count)
 
 
 @dataclass
@@ -44,7 +56,7 @@ class Report:
     @property
     def title(self) -> str:
         """The study's name."""
-        return "The bundled studies" if self.studies[1:] else self.studies[0].name.rstrip(",")
+        return "The bundled studies" if len(self.studies) > 1 else self.studies[0].title
 
     @cached_property
     def origin(self) -> str:
@@ -54,72 +66,77 @@ class Report:
     @property
     def line(self) -> str:
         """How many runs there are, and what they vary."""
-        size = wording.count(sum(len(study.runs) for study in self.studies), f"{self.origin} run")
-        if self.studies[1:]:
-            return f"{size} in {len(self.studies)} studies. Each question takes its own example."
-        runs, varied = self.studies[0].runs, []
-        if "repetition" in runs:
-            size += f" in {wording.count(runs['repetition'].nunique(), 'repetition')}"
-        factors = varying_factors(runs)
-        for factor in factors:
-            values = [wording.level(value) for value in levels(runs[factor])]
-            unit = wording.unit(factor).removeprefix(wording.name(factor))
-            listed = f"{wording.listing(values)} {unit}".strip()
-            few = len(listed) <= 32 and len(factors) <= 3
-            varied.append(f"{wording.name(factor)} ({listed if few else f'{len(values)} values'})")
-        return _cut(size + f", which vary {wording.listing(varied, 4)}" * bool(varied) + ".", 200)
+        line = wording.count(sum(len(study.runs) for study in self.studies), f"{self.origin} run")
+        if len(self.studies) > 1:
+            return f"{line} in {len(self.studies)} studies. Each question takes its own example."
+        runs, factors = self.studies[0].runs, self.studies[0].design.factors
+        if REPETITION in runs:
+            line += f" in {wording.count(runs[REPETITION].nunique(), 'repetition')}"
+        if factors:
+            with_levels = len(factors) <= _MOST_FACTORS_WITH_LEVELS
+            varied = [_factor_in_words(runs, factor, with_levels) for factor in factors]
+            line += f", which vary {wording.listing(varied, most=4)}"
+        return cut(f"{line}.", _LONGEST_STUDY_LINE)
 
-    def group(self, name: str) -> str:
-        """A group's name without what the study's line has said of all its runs."""
-        name = name.removesuffix(f" ({self.origin})")
-        return "" if name in ("overall", "all runs") else name
+    def label(self, finding: Finding) -> str:
+        """Return a finding's group, without what the study's line has said of all its runs."""
+        if finding.origin not in ("", self.origin):
+            return finding.label
+        return "" if finding.is_of_all_runs else finding.group
 
     @cached_property
     def rows(self) -> list[Row]:
         """The first sections, as far as there is room. The very first may say more than others."""
-        rows, room = list[Row](), float(_LINES)
+        rows: list[Row] = []
+        room = float(_LINES)
         for section in self.answered:
-            brief = [(_cut(self.group(g), 60), _cut(text)) for g, text in section.brief if g]
-            brief = brief or [("", "Its section shows what this notebook found.")]
-            answers = brief[: 2 if rows or brief[4:] else 4]
-            while _height(answers) > _LINES / 3 and answers[1:]:
-                answers.pop()
-            if answers != brief and not answers[0][0]:  # a word on all groups is fairer than some
-                del answers[1:]
-            room -= (_height(answers) + 2) * (1 if rows else 1.3)  # the first is set larger
+            is_first = not rows
+            row = self._row(section, is_first)
+            height = _height(row.answers) + _LINES_AROUND_ROW
+            room -= _FIRST_ROW_SCALE * height if is_first else height
             if room < 0:
                 break
-            rows.append(Row(section, answers, len(brief) - len(answers)))
+            rows.append(row)
         return rows
 
+    @property
+    def beyond_rows(self) -> list[Section]:
+        """The sections that answer, but found no room among the `rows`."""
+        return self.answered[len(self.rows) :]
 
-def _height(answers: list[tuple[str, str]]) -> int:
-    return sum(math.ceil((len(group + text) + 6) / _LETTERS) for group, text in answers)
+    def _row(self, section: Section, is_first: bool) -> Row:
+        brief = section.brief or [Finding("Its section shows what this notebook found.")]
+        answers = [self._shortened(finding) for finding in brief]
+        if not is_first or len(answers) > _ANSWERS_IN_FIRST_ROW:
+            answers = answers[:_ANSWERS_IN_ROW]
+        while len(answers) > 1 and _height(answers) > _LINES_OF_ANSWERS:
+            answers.pop()
+        if len(answers) < len(brief) and not answers[0].label:
+            answers = answers[:1]  # a word on all groups is fairer than one on some
+        return Row(section, answers, more=len(brief) - len(answers))
+
+    def _shortened(self, finding: Finding) -> Said:
+        label = cut(self.label(finding), _LONGEST_LABEL)
+        return Said(label, finding._replace(text=cut(finding.text, _LONGEST_SENTENCE)))
 
 
-def _cut(text: str, most: int = _LONGEST) -> str:
+def _factor_in_words(runs: pd.DataFrame, factor: str, with_levels: bool) -> str:
+    """Return `file size (1 and 10 kB)`, or `file size (9 values)`."""
+    name = wording.name(factor)
+    values = [wording.level(value) for value in levels(runs[factor])]
+    unit = wording.unit(factor).removeprefix(name)
+    listed = f"{wording.listing(values)} {unit}".strip()
+    if with_levels and len(listed) <= _LONGEST_LEVELS:
+        return f"{name} ({listed})"
+    return f"{name} ({len(values)} values)"
+
+
+def _height(answers: list[Said]) -> int:
+    """Return how many lines the answers take."""
+    letters = [len(label) + _LETTERS_AROUND_LABEL + len(finding.text) for label, finding in answers]
+    return sum(math.ceil(count / _LETTERS_PER_LINE) for count in letters)
+
+
+def cut(text: str, most: int) -> str:
+    """Return the text in at most this many letters, the last an ellipsis if it was longer."""
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def as_text(report: Report, columns: int) -> str:
-    """The first screen, for a terminal."""
-
-    def paragraphs() -> Iterator[tuple[int, str]]:
-        yield from ((0, f"{_cut(report.title, 100)}: {report.line}"), (0, ""))
-        for row in report.rows:
-            yield 0, _cut(row.section.title, 100) + f" [{row.remark}]" * bool(row.remark)
-            yield from ((2, f"{group}: {text}" if group else text) for group, text in row.answers)
-            yield 0, ""
-        lists = {"Also on the page": report.answered[len(report.rows) :]}
-        lists["Not answered, for lack of what the page names"] = report.unanswered
-        for lead, sections in lists.items():
-            if sections:
-                yield 0, _cut(f"{lead}: {wording.listing((s.name for s in sections), 20)}.")
-
-    width = min(max(columns, 80), 100)
-    lines = [
-        " " * indent + line
-        for indent, text in paragraphs()
-        for line in textwrap.wrap(printable(text), width - indent, break_on_hyphens=False) or [""]
-    ]
-    return "\n".join(lines[:37])  # with the progress, a gap and the page's path, 40

@@ -1,5 +1,6 @@
 """Taking a run, or several at the same time on the same cores."""
 
+import ctypes
 import math
 import mmap
 from collections.abc import Sequence
@@ -7,39 +8,58 @@ from functools import partial
 from pathlib import Path
 from time import sleep
 
-from httpstudy.testbed.conditions import Condition, RunFailed
-from httpstudy.testbed.confinement import Confinement
-from httpstudy.testbed.machine import Machine
-from httpstudy.testbed.processes import all_contained
-from httpstudy.testbed.servers.base import Server
-from httpstudy.testbed.stage import Recording, Stage, certificate_of
+from httpstudy.testbed.conditions.condition import Condition
+from httpstudy.testbed.plan import Plan
+from httpstudy.testbed.stage.confinement import Confinement
+from httpstudy.testbed.stage.machine import Machine
+from httpstudy.testbed.stage.recording import Recording
+from httpstudy.testbed.stage.served import certificate_of
+from httpstudy.testbed.stage.stage import Stage
+from httpstudy.testbed.system.errors import RunFailed
+from httpstudy.testbed.system.processes import Job, all_contained
 
 
-def take_runs(runs: Sequence[tuple[Condition, Server]], machine: Machine) -> list[Recording]:
-    """Each has a network and a server of its own, and waits for the others at every step."""
-    steps = memoryview(mmap.mmap(-1, 8 * len(runs))).cast("d")  # shared with the children
+class _Barrier:
+    """Keeps forked processes in step. Unlike multiprocessing's, it lets one leave or be killed."""
 
-    def meet(index: int) -> None:
-        steps[index] += 1
-        while min(steps) < steps[index]:
+    def __init__(self, parties: int) -> None:
+        counts = ctypes.c_double * parties
+        self._steps = counts.from_buffer(mmap.mmap(-1, ctypes.sizeof(counts)))  # shared on fork
+
+    def meet(self, party: int) -> None:
+        self._steps[party] += 1
+        while min(self._steps) < self._steps[party]:
             sleep(0.001)
 
-    def work(index: int, scratch: Path) -> Recording:
-        condition, server = runs[index]
+    def leave(self, party: int) -> None:
+        self._steps[party] = math.inf
+
+
+def take_runs(plan: Plan, conditions: Sequence[Condition], machine: Machine) -> list[Recording]:
+    """Take one run of each condition, all at once, and return their recordings.
+
+    Each has a network and a server of its own, and waits for the others at every step.
+    """
+    barrier = _Barrier(len(conditions))
+
+    def work(party: int, condition: Condition, scratch: Path) -> Recording:
+        meet = partial(barrier.meet, party)
         try:
-            stage = Stage(condition, server, machine, scratch, partial(meet, index))
+            stage = Stage(condition, plan.server_of(condition), machine, scratch, meet)
             try:
-                condition.generator.record(stage)
+                plan.generator_of(condition).record(stage)
             except (RunFailed, ChildProcessError) as failure:
                 return stage.failed(failure)
             return stage.finished()
         finally:
-            steps[index] = math.inf
+            barrier.leave(party)
 
-    def tidy(index: int, scratch: Path) -> None:
-        steps[index] = math.inf  # also if it was killed
-        Confinement(runs[index][0].limits, scratch).remove()
+    def tidy(party: int, condition: Condition, scratch: Path) -> None:
+        barrier.leave(party)  # also if it was killed
+        Confinement(condition.limits, scratch).remove()
 
-    for condition, _ in runs:
+    jobs = []
+    for party, condition in enumerate(conditions):
         certificate_of(condition)  # made once, here, for every later run to inherit
-    return all_contained([(partial(work, at), partial(tidy, at)) for at in range(len(runs))])
+        jobs.append(Job(partial(work, party, condition), partial(tidy, party, condition)))
+    return all_contained(jobs)

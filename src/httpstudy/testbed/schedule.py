@@ -1,27 +1,26 @@
-"""The order of a plan's runs, and how long they take."""
+"""The order of a plan's runs."""
 
 import hashlib
 import json
 from typing import NamedTuple
 
-from httpstudy.testbed.conditions import Condition
+from httpstudy.testbed.conditions.condition import Condition
 from httpstudy.testbed.plan import Plan
 
 
 class Slot(NamedTuple):
+    """A run that is to be taken."""
+
     run: str  # its folder within the study
     repetition: int
     condition: Condition
     pairing: str = ""  # in a gate: whether the two sides were loaded `together` or in `turns`
 
-    @property
-    def expected_s(self) -> float:
-        return self.condition.generator.expected_s(self.condition)
-
 
 def schedule(plan: Plan, seed: int) -> list[Slot]:
-    """Each repetition is one shuffled pass over all conditions, so drift favours none of them.
+    """Return the plan's runs in their order, without those that a search will choose.
 
+    Each repetition is one shuffled pass over all conditions, so drift favours none of them.
     Sorting by a hash shuffles alike in every Python and for every layout of the plan. A stored
     study resumes by this order, so it must never change.
     """
@@ -35,7 +34,7 @@ def schedule(plan: Plan, seed: int) -> list[Slot]:
 
 
 def possible(plan: Plan, seed: int) -> list[Slot]:
-    """The schedule without the optional servers that are lacking here. Runs keep their numbers."""
+    """Return the schedule without optional servers that are lacking. Runs keep their numbers."""
     return [slot for slot in schedule(plan, seed) if not plan.leaves_out(slot.condition)]
 
 

@@ -17,8 +17,14 @@ from typing import Any
 
 from analysis.errors import DataError
 from analysis.files import replacing
-from httpstudy.testbed.neutral import neutral_paths
+from analysis.secrets import masked
 from httpstudy.testbed.plan import FORMAT, Plan
+from httpstudy.testbed.plan.masking import masked_plan
+from httpstudy.testbed.schedule import Slot, possible
+from httpstudy.testbed.system.neutral import neutral_paths
+
+Row = dict[str, str]  # of runs.csv
+Files = dict[str, str]  # of a run, by name
 
 _FACTS = (
     "repetition",
@@ -39,7 +45,7 @@ _LINK_FACTS = (
     "site_kind",
 )
 _GZIPPED = ("client.csv", "lsof.txt", "page.har", "screen.json", "curl.jsonl", "watch.json")
-_LARGE = 1_000_000
+_LARGE = 1_000_000  # characters, above which any file is gzipped
 _UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.(csv|json|toml)")  # what `replacing` leaves if killed
 _LOCK_WAIT_S = 2  # a killed writer's keeper holds the lock until it has cleared up
 
@@ -50,71 +56,92 @@ def sole_writer(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        deadline = time.monotonic() + _LOCK_WAIT_S
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise DataError("another httpstudy measure is writing here", folder) from None
-                time.sleep(0.05)
+        _lock(descriptor, folder)
         yield
     finally:
         os.close(descriptor)
 
 
+def _lock(descriptor: int, folder: Path) -> None:
+    deadline = time.monotonic() + _LOCK_WAIT_S
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except BlockingIOError:
+            time.sleep(0.05)
+    raise DataError("another httpstudy measure is writing here", folder)
+
+
 class Store:
-    """Reads what is there already. Writes nothing before `begin`."""
+    """A study's folder. It reads what is there already, and writes nothing before `begin`.
+
+    `gate` says what a gate compares. Only the same gate resumes its study.
+    """
 
     def __init__(self, folder: Path, plan: Plan, gate: dict[str, Any] | None = None) -> None:
-        """`gate` says what a gate compares. Only the same gate resumes its study."""
-        self.folder, self.plan, self.gate = folder, plan, gate
-        self.columns = [
-            "run",
-            "scenario",
-            *plan.factors,
-            *(["pairing"] if gate else []),
-            *_FACTS,
-            *(_LINK_FACTS if plan.links else ()),
-        ]
-        self.provenance = self._read_provenance()
+        self.folder = folder
+        self.plan = plan
+        self.gate = gate
+        self.columns = ["run", "scenario", *plan.factors]
+        if gate:
+            self.columns.append("pairing")
+        self.columns += _FACTS
+        if plan.links:
+            self.columns += _LINK_FACTS
+        if (folder / "provenance.json").exists():
+            self.provenance = self._read_provenance()
+        else:
+            self.provenance = self._new_provenance()
         self.seed: int = self.provenance["seed"]
         self.rows = self._read_rows()
 
+    def _new_provenance(self) -> dict[str, Any]:
+        entries = self.folder.iterdir() if self.folder.exists() else ()
+        if not all(_UNFINISHED.fullmatch(entry.name) for entry in entries):
+            raise DataError("holds other files; give --out a new or empty folder", self.folder)
+        seed = secrets.randbits(32) if self.plan.seed is None else self.plan.seed
+        provenance = {"format": FORMAT, "plan_sha256": "", "seed": seed}
+        if self.gate:
+            provenance["gate"] = self.gate
+        return provenance | {"sittings": []}
+
     def _read_provenance(self) -> dict[str, Any]:
         path = self.folder / "provenance.json"
-        if not path.exists():
-            entries = self.folder.iterdir() if self.folder.exists() else ()
-            if not all(_UNFINISHED.fullmatch(entry.name) for entry in entries):
-                raise DataError("holds other files; give --out a new or empty folder", self.folder)
-            seed = secrets.randbits(32) if self.plan.seed is None else self.plan.seed
-            gate = {"gate": self.gate} if self.gate else {}
-            return {"format": FORMAT, "plan_sha256": "", "seed": seed, **gate, "sittings": []}
         try:
             provenance = dict(json.loads(path.read_text("utf-8-sig")))
             same_plan = self.plan.extends(provenance["plan_sha256"])
-            provenance.update(seed=int(provenance["seed"]), sittings=list(provenance["sittings"]))
+            provenance["seed"] = int(provenance["seed"])
+            provenance["sittings"] = list(provenance["sittings"])
         except (ValueError, KeyError, TypeError):
             raise DataError("damaged, so the study cannot be resumed", path) from None
         if not same_plan:
             raise DataError(
-                "was begun with another plan; resume it with the one in its plan.toml, whose "
-                "repetitions may be raised, or give --out a new folder",
+                "was begun with another plan; resume it with the one in its plan.toml, with the "
+                "same secrets and perhaps more repetitions, or give --out a new folder",
                 self.folder,
             )
-        if (begun := provenance.get("gate")) != self.gate:
-            cause = f"holds the runs of httpstudy {'gate' if begun else 'measure'}"
-            if isinstance(begun, dict) and self.gate:
-                changed = [name for name in self.gate if begun.get(name) != self.gate[name]]
-                cause = f"holds a gate with other {' and '.join(changed)}"
-            raise DataError(f"{cause}; give --out a new folder", self.folder)
+        self._require_same_gate(provenance.get("gate"))
         return provenance
 
-    def _read_rows(self) -> dict[str, dict[str, str]]:
+    def _require_same_gate(self, begun: Any) -> None:
+        if begun == self.gate:
+            return
+        if isinstance(begun, dict) and self.gate:
+            changed = [name for name in self.gate if begun.get(name) != self.gate[name]]
+            held = f"a gate with other {' and '.join(changed)}"
+        elif begun:
+            held = "the runs of httpstudy gate"
+        else:
+            held = "the runs of httpstudy measure"
+        raise DataError(f"holds {held}; give --out a new folder", self.folder)
+
+    def _read_rows(self) -> dict[str, Row]:
+        """Return the rows by their `run`, and take over any columns that the user has added."""
         path = self.folder / "runs.csv"
         if not path.exists():
-            if len(list(self.folder.glob("runs/*"))) > (2 if self.gate else 1):
+            taken_at_once = 2 if self.gate else 1  # which may have been cut off before their rows
+            if len(list(self.folder.glob("runs/*"))) > taken_at_once:
                 raise DataError("is missing, and resuming would overwrite finished runs", path)
             return {}
         with path.open(encoding="utf-8-sig", newline="") as stream:
@@ -124,13 +151,34 @@ class Store:
             except (csv.Error, UnicodeDecodeError) as error:
                 raise DataError(f"cannot be resumed: {error}", path, table.line_num) from None
             names = list(table.fieldnames or ())
-        if not set(self.columns) <= set(names) or any(None in row for row in rows):
+        has_surplus_cells = any(None in row for row in rows)
+        if has_surplus_cells or not set(self.columns) <= set(names):
             raise DataError("its columns or separator were changed; restore it to resume", path)
         by_run = {row["run"]: row for row in rows}
         if len(by_run) < len(rows):
             raise DataError("names a run twice; restore it to resume", path)
-        self.columns = names  # with any that the user has added
+        self.columns = names
         return by_run
+
+    def remaining(self, retry_failed: bool) -> list[Slot]:
+        """Return the scheduled runs that are still to be taken."""
+        slots = []
+        for slot in possible(self.plan, self.seed):
+            row = self.rows.get(slot.run)
+            if row is not None:
+                self._require_same_run(row, slot)
+            if row is None or (retry_failed and row["failure"]):
+                slots.append(slot)
+        return slots
+
+    def _require_same_run(self, row: Row, slot: Slot) -> None:
+        """Refuse a stored run that lacks a factor of its place in the schedule.
+
+        Levels are not compared, since a spreadsheet may have respelt them.
+        """
+        if not all(row[name] for name in slot.condition.factors):
+            cause = f"{slot.run} is not the plan's {slot.condition}; give --out a new folder"
+            raise DataError(cause, self.folder / "runs.csv")
 
     def begin(self, sitting: dict[str, Any]) -> None:
         """Record one invocation of the command, and the machine that it found."""
@@ -143,27 +191,22 @@ class Store:
         self._write_provenance()
         stored = self.folder / "plan.toml"
         if not stored.exists() or (extended and not stored.samefile(self.plan.path)):
-            asked = {each.request.path for each in self.plan.conditions if each.request}
+            requests = [each.request for each in self.plan.conditions if each.request]
+            url_paths = {masked(request.path) for request in requests}
+            text = neutral_paths(masked_plan(self.plan.text), besides=url_paths)
             with replacing(stored) as scratch:
-                scratch.write_bytes(neutral_paths(self.plan.text, asked).encode())
+                scratch.write_bytes(text.encode())
 
     def next_run(self, ahead: int = 0) -> str:
-        """A free folder for a run that no schedule foresees, or the one `ahead` of it."""
+        """Return a free folder for a run that no schedule foresees, or the one `ahead` of it."""
         names = (f"runs/x{number:04}" for number in itertools.count(1))
-        return next(itertools.islice((n for n in names if n not in self.rows), ahead, None))
+        free = (name for name in names if name not in self.rows)
+        return next(itertools.islice(free, ahead, None))
 
-    def add_runs(self, runs: Sequence[tuple[dict[str, str], dict[str, str]]]) -> None:
-        """Files first, rows last. A retaken run moves to the end, where it was taken."""
+    def add_runs(self, runs: Sequence[tuple[Row, Files]]) -> None:
+        """Store runs: files first, rows last. A retaken run moves to the end, as it was last."""
         for row, files in runs:
-            folder = self.folder / row["run"]
-            if folder.exists():  # of a failed run, or of one that was cut off before its row
-                shutil.rmtree(folder)
-            folder.mkdir(parents=True)
-            for name, text in files.items():
-                if name in _GZIPPED or len(text) > _LARGE:
-                    (folder / f"{name}.gz").write_bytes(gzip.compress(text.encode(), 6, mtime=0))
-                else:
-                    (folder / name).write_bytes(text.encode())
+            _write_files(self.folder / row["run"], files)
             self.rows.pop(row["run"], None)
             self.rows[row["run"]] = row
             self.columns += [name for name in row if name not in self.columns]
@@ -179,3 +222,15 @@ class Store:
     def _write_provenance(self) -> None:
         with replacing(self.folder / "provenance.json") as scratch:
             scratch.write_text(json.dumps(self.provenance, indent=1) + "\n")
+
+
+def _write_files(folder: Path, files: Files) -> None:
+    if folder.exists():  # of a failed run, or of one that was cut off before its row
+        shutil.rmtree(folder)
+    folder.mkdir(parents=True)
+    for name, text in files.items():
+        if name in _GZIPPED or len(text) > _LARGE:
+            packed = gzip.compress(text.encode(), compresslevel=6, mtime=0)
+            (folder / f"{name}.gz").write_bytes(packed)
+        else:
+            (folder / name).write_bytes(text.encode())

@@ -6,14 +6,16 @@ A tool's module turns its file into batches of rows, polars frames with these co
 - `latency_s`; and `start_s` and `end_s`, unless the tool records no clock
 - `ok`: true, false, or null for a row that is no request, such as an idle connection
 - where known: `bytes`, `protocol` as the tool spells it, and a `connection` id
-- where known, and at least when the source is read `in_full`: `status` and `name`
+- where known: `status`, and at least when the source is read `in_full`, `name`
+- where a log may hold several tests: `test`, the name of each row's
 - where a row stands for many requests: their number in `requests`, and `connections`
 
 Only a few batches are in memory at a time, whatever the size of the log.
 """
 
-from analysis.readers.requests.reducer import Log, reduce
-from analysis.readers.requests.rows import from_latency, outcome, reject, since_first
-from analysis.readers.requests.table import Table
+from analysis.readers.requests.csv_log import CsvLog
+from analysis.readers.requests.log import Log
+from analysis.readers.requests.reducer import reduce
+from analysis.readers.requests.rows import from_latency, outcome, reject, require, since_first
 
-__all__ = ["Log", "Table", "from_latency", "outcome", "reduce", "reject", "since_first"]
+__all__ = ["CsvLog", "Log", "from_latency", "outcome", "reduce", "reject", "require", "since_first"]

@@ -1,6 +1,5 @@
 """A delimited file in blocks of whole rows, so that memory does not grow with its size."""
 
-from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +8,14 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 
-from analysis.readers.source import MAX_LINE_LENGTH, MIB, Source
+from analysis.readers.source import MAX_LINE_LENGTH, MIB, Source, in_mib
 
 FIRST_BYTES = MIB // 2  # holds the header, and spares a small file a large buffer
 BLOCK_BYTES = 10 * MIB
 PARSERS = 3
-_CACHED_BYTES = MIB // 4
+
+_CACHED_BYTES = MIB // 4  # a piece that stays in the CPU's cache while it is counted
+_LEAST_BLOCKS_FOR_THREADS = 3
 
 T = TypeVar("T")
 
@@ -28,88 +29,107 @@ class Block(NamedTuple):
     quoted: bool
 
 
-def count(data: bytes, mark: str) -> int:
-    """How often one character occurs. Several times faster than `bytes.count`."""
+def count_line_ends(data: bytes) -> int:
+    """Return the number of line ends, several times faster than `bytes.count`."""
     codes = np.frombuffer(data, np.uint8)
-    pieces = (codes[start : start + _CACHED_BYTES] for start in range(0, len(codes), _CACHED_BYTES))
-    return sum(int(np.count_nonzero(piece == ord(mark))) for piece in pieces)
-
-
-def count_marks(data: bytes, separator: str) -> tuple[int, int]:
-    """The number of separators, and of those that stand last in their line."""
-    gap = 2 if data.endswith(b"\r\n") else 1
-    codes, total, last = np.frombuffer(data, np.uint8), 0, 0
+    total = 0
     for start in range(0, len(codes), _CACHED_BYTES):
-        ends = codes[start + gap : start + gap + _CACHED_BYTES] == ord("\n")
-        marks = codes[start : start + _CACHED_BYTES] == ord(separator)
-        total += int(np.count_nonzero(marks))
-        last += int(np.count_nonzero(np.logical_and(marks[: len(ends)], ends, out=ends)))
-    return total, last
+        total += int(np.count_nonzero(codes[start : start + _CACHED_BYTES] == ord("\n")))
+    return total
 
 
-def blocks(source: Source, skip_lines: int) -> Iterator[Block]:
-    """What follows the first `skip_lines` lines, cut between rows. The parser checks its UTF-8."""
-    line, rest, old_mac = 1, b"", None
-    with source.open_bytes() if source.codec == "utf-8" else source.open() as stream:
+def count_separators(data: bytes, separator: str) -> tuple[int, int]:
+    """Return the number of separators, and of those that stand last in their line."""
+    line_end_length = 2 if data.endswith(b"\r\n") else 1
+    codes = np.frombuffer(data, np.uint8)
+    codes_ahead = codes[line_end_length:]
+    total = last_in_line = 0
+    for start in range(0, len(codes), _CACHED_BYTES):
+        piece = slice(start, start + _CACHED_BYTES)
+        is_separator = codes[piece] == ord(separator)
+        total += int(np.count_nonzero(is_separator))
+        ends_line = codes_ahead[piece] == ord("\n")
+        ends_line &= is_separator[: len(ends_line)]
+        last_in_line += int(np.count_nonzero(ends_line))
+    return total, last_in_line
+
+
+def read_blocks(source: Source, skip_lines: int) -> Iterator[Block]:
+    """Yield what follows the first `skip_lines` lines, cut between rows."""
+    line = 1
+    rest = b""
+    for data, is_last in _stretches(source):
+        data = rest + data
+        while line <= skip_lines:
+            _, _, data = data.partition(b"\n")
+            line += 1
+        quoted = b'"' in data
+        end = len(data) if is_last else _last_row_end(data, quoted)
+        if len(data) > MAX_LINE_LENGTH and (not end or b"\n" not in data[:MAX_LINE_LENGTH]):
+            cause = f"line is over the limit of {in_mib(MAX_LINE_LENGTH)}"
+            if quoted:
+                cause += " (or a quote is never closed)"
+            raise source.error(cause, line)
+        data, rest = data[:end], data[end:]
+        if data:
+            lines = count_line_ends(data)
+            if not data.endswith(b"\n"):
+                lines += 1
+            yield Block(data, line, lines, quoted)
+            line += lines
+
+
+def _stretches(source: Source) -> Iterator[tuple[bytes, bool]]:
+    """Yield the file as UTF-8, in stretches of about a block, each with whether it is the last."""
+    is_plain_utf8 = source.codec == "utf-8"  # which needs no decoding, since the parser checks it
+    with source.open_bytes() if is_plain_utf8 else source.open() as stream:
+        size = FIRST_BYTES
+        data = _read_lines(stream, size)
+        lines_end_in_cr = b"\n" not in data  # as on old Macs
         while True:
-            size = FIRST_BYTES if old_mac is None else BLOCK_BYTES
-            fresh = _read_lines(stream, size)
-            data, ended = rest + fresh, len(fresh) < size
-            if old_mac is None:
-                old_mac = b"\n" not in data
-                data = data.removeprefix(BOM_UTF8)
-            if old_mac:
-                data = data.replace(b"\r", b"\n")
-            while line <= skip_lines:
-                line, data = line + 1, data.partition(b"\n")[2]
-            quoted = b'"' in data
-            end = len(data) if ended else _last_row_end(data, quoted)
-            if len(data) > MAX_LINE_LENGTH and (not end or b"\n" not in data[:MAX_LINE_LENGTH]):
-                cause = f"line is over the limit of {MAX_LINE_LENGTH // MIB} MiB"
-                raise source.error(cause + " (or a quote is never closed)" * quoted, line)
-            data, rest = data[:end], data[end:]
-            if data:
-                lines = count(data, "\n") + (not data.endswith(b"\n"))
-                yield Block(data, line, lines, quoted)
-                line += lines
-            if ended:
+            is_last = len(data) < size
+            yield data.replace(b"\r", b"\n") if lines_end_in_cr else data, is_last
+            if is_last:
                 return
+            size = BLOCK_BYTES
+            data = _read_lines(stream, size)
 
 
 def _read_lines(stream: BinaryIO, size: int) -> bytes:
-    """`size` bytes, and at most as many again to finish their last line."""
+    """Return `size` bytes, and at most as many again to finish their last line."""
     if not stream.seekable():
         return stream.read(size) + stream.readline(size)
     start = stream.tell()  # looking ahead saves copying the block
     stream.seek(start + size)
-    size += len(stream.readline(size))
+    rest_of_line = stream.readline(size)
     stream.seek(start)
-    return stream.read(size)
+    return stream.read(size + len(rest_of_line))
 
 
 def _last_row_end(data: bytes, quoted: bool) -> int:
-    """The offset after the last line end that is outside quotes, or 0."""
+    """Return the offset after the last line end that is outside quotes, or 0."""
     end = data.rfind(b"\n") + 1
     quotes = data.count(b'"', 0, end) if quoted else 0
     while quotes % 2:
-        start = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
-        quotes -= data.count(b'"', start, end)
-        end = start
+        last_quote = data.rfind(b'"', 0, end)
+        start_of_its_line = data.rfind(b"\n", 0, last_quote) + 1
+        quotes -= data.count(b'"', start_of_its_line, end)
+        end = start_of_its_line
     return end
 
 
-def parsed(blocks: Iterator[Block], parse: Callable[[Block], T]) -> Iterator[T]:
-    """`map`, with a few blocks parsed ahead in threads when there are several."""
-    first = list(islice(blocks, 3))
-    if len(first) < 3:
-        yield from map(parse, first)
+def parse_ahead(blocks: Iterator[Block], parse: Callable[[Block], T]) -> Iterator[T]:
+    """Yield each block parsed, in order. Threads parse a few ahead when there are several."""
+    first_blocks = list(islice(blocks, _LEAST_BLOCKS_FOR_THREADS))
+    if len(first_blocks) < _LEAST_BLOCKS_FOR_THREADS:
+        yield from map(parse, first_blocks)
         return
     # glibc hands freed memory back to the system until it has once freed a buffer this large.
     # Without that, every block is paged in afresh, which takes a tenth of the time.
     bytes(31 * MIB)
     with ThreadPoolExecutor(PARSERS) as pool:
-        ahead = deque(pool.submit(parse, block) for block in first)
-        first.clear()
+        ahead = deque(pool.submit(parse, block) for block in first_blocks)
+        first_blocks.clear()
         for block in blocks:
             ahead.append(pool.submit(parse, block))
             while len(ahead) > PARSERS:

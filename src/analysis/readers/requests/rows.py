@@ -1,19 +1,23 @@
 """Steps that the tools' modules share in giving their rows the common shape."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import cast
 
 import polars as pl
 
 from analysis.readers.source import Source
 
-NO_RESPONSE = "there is only a header: no request got a response; check the URL and the server"
-WITHOUT_HANDSHAKE = (
-    "{tool} leaves connecting and TLS out of its response times, so they are not comparable "
-    "with those of a tool that includes them"
-)
-
 _NO_ERROR = ["", "-", "0", "false", "n/a", "na", "none", "null"]
+
+
+def least(column: pl.Series) -> float:
+    """Return the smallest of a column's numbers, or 0 if it has none."""
+    return cast(float, column.min() or 0)
+
+
+def most(column: pl.Series) -> float:
+    """Return the largest of a column's numbers, or 0 if it has none."""
+    return cast(float, column.max() or 0)
 
 
 def reject(
@@ -24,10 +28,12 @@ def reject(
     show: str | None = None,
 ) -> None:
     """Raise at the first faulty row, if there is one, quoting its cell in the column `show`."""
-    if faulty.any():
-        row = rows.row(faulty.arg_true()[0], named=True)
-        found = "" if show is None else f", not {str(row[show])[:40]!r}"
-        raise source.error(cause + found, row["line"])
+    if not faulty.any():
+        return
+    row = rows.row(faulty.arg_true()[0], named=True)
+    if show is not None:
+        cause += f", not {str(row[show])[:40]!r}"
+    raise source.error(cause, row["line"])
 
 
 def require(source: Source, rows: pl.DataFrame, *names: str) -> None:
@@ -37,36 +43,38 @@ def require(source: Source, rows: pl.DataFrame, *names: str) -> None:
             reject(source, rows, rows[name].is_null(), f"{name} is missing")
 
 
-def with_absent(rows: pl.DataFrame, kinds: Mapping[str, type]) -> pl.DataFrame:
-    """With an empty column for each of `kinds` that the file lacks."""
-    absent = (name for name in kinds if name not in rows.columns)
-    return rows.with_columns(pl.lit(None).cast(kinds[name]).alias(name) for name in absent)
+def with_absent(rows: pl.DataFrame, types: Mapping[str, type]) -> pl.DataFrame:
+    """Return the rows with an empty column for each of `types` that the file lacks."""
+    absent = [name for name in types if name not in rows.columns]
+    return rows.with_columns(pl.lit(None).cast(types[name]).alias(name) for name in absent)
 
 
 def outcome(
     source: Source, rows: pl.DataFrame, status: str = "status", error: str | None = None
 ) -> pl.Series:
-    """`ok`: a status of 200 to 399 and no error. Null where a row has neither."""
+    """Return `ok`: a status of 200 to 399 and no error. It is null where a row has neither."""
     codes = rows[status]
-    least: Any = codes.min() or 0
-    most: Any = codes.max() or 0
-    if least < 100 or most > 999:
-        odd = (codes < 100) & (codes != 0) & (codes != -1) | (codes > 999)
+    lowest = least(codes)  # the extremes spare most batches a comparison of every row
+    if lowest < 100 or most(codes) > 999:
+        odd = ~codes.is_between(100, 999) & ~codes.is_in([0, -1])
         reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
-    ok = codes < 400 if least >= 200 else (codes >= 200) & (codes < 400)
+    ok = codes < 400
+    if lowest < 200:
+        ok &= codes >= 200
     if "expected_status" in rows.columns:  # as where a plan asks for a missing page
         ok |= codes.eq_missing(rows["expected_status"]) & codes.is_not_null()
-    if error in rows.columns and rows[error].null_count() < rows.height:
+    if error in rows.columns and rows[error].count():
         ok &= ~has_error(rows[error])  # null and false is false
     return ok.alias("ok")
 
 
 def has_error(error: pl.Series) -> pl.Series:
-    """Whether each cell holds more than a way of writing that nothing went wrong."""
-    written = error.is_not_null()
+    """Return whether each cell holds more than a way of writing that nothing went wrong."""
     spellings = error.drop_nulls().unique().to_list()
     harmless = [text for text in spellings if text.strip().lower() in _NO_ERROR]
-    return written & ~error.is_in(harmless) if harmless else written
+    if not harmless:
+        return error.is_not_null()
+    return error.is_not_null() & ~error.is_in(harmless)
 
 
 def since_first(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
@@ -81,17 +89,29 @@ def since_first(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataF
 def from_latency(
     source: Source,
     rows: pl.DataFrame,
+    ok: pl.Series,
+    *,
     start: str,
     latency: str,
     unit_s: float,
-    ok: pl.Series,
-    **more: str,
+    carried: Mapping[str, str],
 ) -> pl.DataFrame:
-    """The common shape of rows that give a start and a latency. `more` is ours=theirs."""
+    """Return the common shape of rows whose columns `start` and `latency` count in `unit_s`.
+
+    `carried` gives, for any other of our columns, the tool's name for it. The file may lack those.
+    """
     require(source, rows, start, latency)
     reject(source, rows, ok.is_null(), "the status is missing")
-    start_s, latency_s = rows[start] * unit_s, rows[latency] * unit_s
-    times = {"start_s": start_s, "latency_s": latency_s, "end_s": start_s + latency_s}
-    more = {"status": "status", **more}
-    known = {ours: rows[theirs] for ours, theirs in more.items() if theirs in rows.columns}
-    return pl.DataFrame({"line": rows["line"], "ok": ok, **times, **known})
+    start_s = rows[start] * unit_s
+    latency_s = rows[latency] * unit_s
+    columns = {
+        "line": rows["line"],
+        "ok": ok,
+        "start_s": start_s,
+        "latency_s": latency_s,
+        "end_s": start_s + latency_s,
+    }
+    for ours, theirs in carried.items():
+        if theirs in rows.columns:
+            columns[ours] = rows[theirs]
+    return pl.DataFrame(columns)

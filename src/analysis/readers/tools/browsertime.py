@@ -4,91 +4,108 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from analysis.readers.loads import VISUAL, Load, from_ms, medians, phases
-from analysis.readers.reading import Reading
+from analysis.doubts import Doubt
+from analysis.readers.json_values import member, seconds_from_ms
+from analysis.readers.loads import VISUAL, Load, phases, summarize_loads
+from analysis.readers.reading import Reading, common_protocol
 from analysis.readers.source import Source
-from analysis.readers.summaries import Document
 from analysis.vocabulary import protocol_name
 
 _KEYS = re.compile(r'"browserScripts"\s*:\s*\[|"browsertime"\s*:\s*\{\s*"version"')
-# Browsertime leaves out connectEnd, so the request's start stands for it.
-_MOMENTS = ("domainLookupEnd", "secureConnectionStart", "requestStart", "responseStart")
 _HAR = re.compile(r'\s*\{\s*"log"')
+_SMALLEST_EPOCH_S = 1e9  # a load time this large is a date
 
 
 def recognise(source: Source) -> bool:
-    """Whether this is Browsertime's result, and not the HAR that it writes beside it."""
+    """Return whether this is Browsertime's result, and not the HAR that it writes beside it."""
     head = source.head
     return '"browser' in head and _KEYS.search(head) is not None and not _HAR.match(head)
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """`pageLoadTime` of every iteration that loaded with no error."""
+    """Return `pageLoadTime` of every iteration that loaded with no error, and their medians."""
     pages = _pages(source)
-    iterations = [iteration for page in pages for iteration in _iterations(page)]
+    iterations = [iteration for page in pages for iteration in _iterations(source, page)]
     loaded = [load for load in iterations if load]
     if not loaded:
         raise source.error("no iteration loaded its page")
-    protocols = {load["protocol"] for load in loaded if load["protocol"]}
     warnings = []
     if len(loaded) < len(iterations):
-        warnings.append(f"{len(iterations) - len(loaded)} failed iterations are left out")
+        text = f"{len(iterations) - len(loaded)} failed iterations are left out"
+        warnings.append(Doubt(text, "file"))
     if len(pages) > 1:
-        warnings.append(f"the load times of {len(pages)} pages are pooled; give each its own run")
+        text = f"the load times of {len(pages)} pages are pooled; give each its own run"
+        warnings.append(Doubt(text, "file"))
     values = {
         "page_load_s": [load["page_load_s"] for load in loaded],
-        "protocol": "mixed" if len(protocols) > 1 else min(protocols, default=None),
+        "protocol": common_protocol({load["protocol"] for load in loaded if load["protocol"]}),
+        **summarize_loads(loaded),
     }
-    return Reading("client", "Browsertime", values | medians(loaded), tuple(warnings))
+    return Reading("client", "Browsertime", values, tuple(warnings))
 
 
 def loads(source: Source, hosts: Collection[str]) -> list[Load]:
-    return [load for page in _pages(source) for load in _iterations(page) if load]
+    """Return the times of every iteration that loaded with no error."""
+    return [load for page in _pages(source) for load in _iterations(source, page) if load]
 
 
-def _pages(source: Source) -> list[Document]:
+def _pages(source: Source) -> list[Any]:
     content = source.json()
-    return [
-        Document(source, page) for page in (content if isinstance(content, list) else [content])
-    ]
+    return content if isinstance(content, list) else [content]
 
 
-def _iterations(page: Document) -> Iterator[Load]:
-    """Each one's times, or nothing if it failed."""
-    scripts = page.get("browserScripts")
-    if page.get("markedAsFailure"):
-        said = page.get("failureMessages")
-        raise page.source.error(f"Browsertime marked the test as failed: {said!r:.100}")
+def _iterations(source: Source, page: Any) -> Iterator[Load | None]:
+    """Yield each iteration's times, or None if it failed."""
+    if member(page, "markedAsFailure"):
+        messages = member(page, "failureMessages")
+        raise source.error(f"Browsertime marked the test as failed: {messages!r:.100}")
+    scripts = member(page, "browserScripts")
     if not isinstance(scripts, list):
-        raise page.source.error("browserScripts is missing")
-
-    def each(key: str) -> list[Any]:
-        """Only a list with an item for every iteration can be tied to them."""
-        items = page.get(key)
-        whole = isinstance(items, list) and len(items) == len(scripts)
-        return items if whole else [None] * len(scripts)
-
-    for script, error, visual in zip(scripts, each("errors"), each("visualMetrics"), strict=True):
-        load = _times(Document(page.source, script), Document(page.source, visual))
-        yield load if 0 < (load["page_load_s"] or 0) < 1e9 and not error else {}
+        raise source.error("browserScripts is missing")
+    errors = _by_iteration(member(page, "errors"), len(scripts))
+    visuals = _by_iteration(member(page, "visualMetrics"), len(scripts))
+    for script, error, visual in zip(scripts, errors, visuals, strict=True):
+        load = _times(script, visual)
+        has_loaded = load["page_load_s"] and load["page_load_s"] < _SMALLEST_EPOCH_S
+        yield load if has_loaded and not error else None
 
 
-def _times(script: Document, visual: Document) -> Load:
+def _by_iteration(items: Any, iterations: int) -> list[Any]:
+    """Return an item for each iteration. Only a list of just that length can be tied to them."""
+    if isinstance(items, list) and len(items) == iterations:
+        return items
+    return [None] * iterations
+
+
+def _times(script: Any, visual: Any) -> Load:
     def seconds(*keys: str) -> float | None:
-        return from_ms(script.get("timings", *keys))
+        return seconds_from_ms(member(script, "timings", *keys))
 
     load_s = seconds("pageTimings", "pageLoadTime")
-    began = seconds("navigationTiming", "domainLookupStart") or 0
-    moments = (seconds("navigationTiming", name) for name in _MOMENTS)
-    resolved, securing, connected, first_byte = (moment and moment - began for moment in moments)
-    largest = [seconds("largestContentfulPaint", name) for name in ("renderTime", "loadTime")]
+    rendered_s = seconds("largestContentfulPaint", "renderTime")
     return {
         "page_load_s": load_s,
         "first_paint_s": seconds("paintTiming", "first-contentful-paint"),
-        "largest_paint_s": largest[0] or largest[1],
-        **{ours: from_ms(visual.get(theirs)) for ours, theirs in VISUAL.items()},
-        **phases(
-            resolved, connected if securing is None else securing, connected, first_byte, load_s
-        ),
-        "protocol": protocol_name(str(script.get("pageinfo", "nextHopProtocol") or "")),
+        "largest_paint_s": rendered_s or seconds("largestContentfulPaint", "loadTime"),
+        **{ours: seconds_from_ms(member(visual, theirs)) for ours, theirs in VISUAL.items()},
+        **_phases(member(script, "timings", "navigationTiming"), load_s),
+        "protocol": protocol_name(str(member(script, "pageinfo", "nextHopProtocol") or "")),
     }
+
+
+def _phases(navigation: Any, load_s: float | None) -> Load:
+    began_s = seconds_from_ms(member(navigation, "domainLookupStart")) or 0
+
+    def moment(name: str) -> float | None:
+        time_s = seconds_from_ms(member(navigation, name))
+        return None if time_s is None else time_s - began_s
+
+    tls_began = moment("secureConnectionStart")
+    ready = moment("requestStart")  # which stands for connectEnd, as Browsertime leaves that out
+    return phases(
+        resolved=moment("domainLookupEnd"),
+        connected=ready if tls_began is None else tls_began,
+        secured=ready,
+        first_byte=moment("responseStart"),
+        last_byte=load_s,
+    )

@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from analysis.readers.loads import NO_CLOCK, Load, medians
+from analysis.doubts import Doubt
+from analysis.readers.loads import Load, summarize_loads
 from analysis.readers.reading import Reading
-from analysis.readers.requests import Log, outcome, reduce, reject
-from analysis.readers.requests.records import batched, objects, starts_with_object
-from analysis.readers.requests.rows import require
+from analysis.readers.requests import Log, outcome, reduce, reject, require
+from analysis.readers.requests.json_lines import objects, starts_with_object, typed_batches
+from analysis.readers.requests.reducer import requests_counted
 from analysis.readers.source import Source
-from analysis.readers.tools.curl_loads import REDIRECTS, TIMERS, transfer_loads
+from analysis.readers.tools.curl_labels import Transfer, has_time_total, labelled_transfers
+from analysis.readers.tools.curl_loads import transfer_loads
 
-_KINDS = {
+_TYPES = {
     "time_total": str,
     "http_code": int,
     "size_download": int,
@@ -24,61 +25,68 @@ _KINDS = {
     "num_connects": int,
     "time_starttransfer": str,
 }
-_CARRIED = {"bytes": "size_download", "connections": "num_connects", "status": "http_code"}
-_CARRIED |= {"name": "url_effective", "start_s": "start_s"}
+_CARRIED = {
+    "bytes": "size_download",
+    "connections": "num_connects",
+    "status": "http_code",
+    "name": "url_effective",
+    "start_s": "start_s",
+}
 _MOST_LOADS = 10_000  # a longer file is a load test, and is not read a second time
-_LABELLED = re.compile(
-    rf"\b({'|'.join([*_KINDS, *TIMERS, *REDIRECTS])}|response_code)[ \t]{{0,40}}[:=][ \t]{{0,40}}"
-    r"((?>(?:[^\s,;|]|,(?=\d))*))( ms\b)?",
-    re.IGNORECASE,
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+
+_NO_CLOCK = Doubt(
+    "curl records no start times, so there are no rates unless duration_s is given", "rates"
 )
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
-_BEFORE_ERROR = re.compile(r"(?=curl: \(\d)")
+_NO_STATUS = Doubt("the file has no http_code, so error responses count as successes", "file")
+_NO_EXIT_CODE = Doubt(
+    "the file has no exitcode, so a transfer that broke off counts as a success", "file"
+)
 
 
 def recognise(source: Source) -> bool:
+    """Return whether the file has `time_total`, as a key or as a label."""
     if "time_total" not in source.head.lower():
         return False
     if _is_json(source):
         return True
-    # Without -o, a reply in JSON may stand above the labels.
-    head = _STRING.sub("", source.head) if starts_with_object(source) else source.head
-    return any(found[1].lower() == "time_total" for found in _LABELLED.finditer(head))
+    if starts_with_object(source):  # without -o, a reply in JSON may stand above the labels
+        return has_time_total(_JSON_STRING.sub("", source.head))
+    return has_time_total(source.head)
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
+    """Return the totals of the transfers, and the medians of the loads among them."""
     reading = reduce(log(source), duration_s)
-    values = reading.values
-    if values["requests_ok"] + values["requests_failed"] <= _MOST_LOADS:
-        values = values | medians(loads(source, ()))
-    no_clock = () if duration_s or '"start_s"' in source.head else (NO_CLOCK,)
-    return replace(reading, values=values, warnings=(*reading.warnings, *no_clock))
+    if requests_counted(reading) <= _MOST_LOADS:
+        reading = reading.with_values(**summarize_loads(loads(source, hosts=())))
+    if not duration_s and '"start_s"' not in source.head:
+        reading = reading.with_warnings(_NO_CLOCK)
+    return reading
 
 
 def loads(source: Source, hosts: Collection[str]) -> list[Load]:
-    checked = (row for rows in log(source) for row in rows.iter_rows(named=True))
-    pairs = zip(_transfers(source), checked, strict=True)
-    return transfer_loads([transfer | row for (_, transfer), row in pairs])
-
-
-def _transfers(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    if not _is_json(source):
-        return _labelled(source)
-    return (found for found in objects(source, _mend) if found[1].keys() & _KINDS)  # not a reply
+    """Return the loads that succeeded."""
+    requests = (request for rows in log(source) for request in rows.iter_rows(named=True))
+    transfers = (transfer for _, transfer in _transfers(source))
+    pairs = zip(transfers, requests, strict=True)
+    return transfer_loads([transfer | request for transfer, request in pairs])
 
 
 def log(source: Source) -> Log:
-    def batches() -> Iterator[pl.DataFrame]:
-        kinds = _KINDS | source.extras("url_effective", "start_s")
-        rows = ((line, *_values(transfer, kinds)) for line, transfer in _transfers(source))
-        return (_requests(source, batch) for batch in batched(source, rows, kinds))
+    """Return a request for each transfer."""
+    types = _TYPES | source.extra_columns("url_effective", "start_s")
 
-    warnings: tuple[str, ...] = ()
+    def batches() -> Iterator[pl.DataFrame]:
+        for rows in typed_batches(source, _rows(source, types), types):
+            yield _requests(source, rows)
+
+    warnings = []
     if not _has_status(source):
-        warnings = ("the file has no http_code, so error responses count as successes",)
+        warnings.append(_NO_STATUS)
     elif "exitcode" not in source.head.lower():
-        warnings = ("the file has no exitcode, so a transfer that broke off counts as a success",)
-    return Log(source, "curl", batches, warnings=warnings)
+        warnings.append(_NO_EXIT_CODE)
+    return Log(source, "curl", batches, warnings)
 
 
 def _is_json(source: Source) -> bool:
@@ -86,83 +94,66 @@ def _is_json(source: Source) -> bool:
 
 
 def _has_status(source: Source) -> bool:
-    return "http_code" in source.head.lower() or "response_code" in source.head.lower()
+    head = source.head.lower()
+    return "http_code" in head or "response_code" in head
 
 
-def _mend(text: str) -> str:
-    """Some versions write a missing status as `000`, which is not JSON."""
+def _transfers(source: Source) -> Iterator[tuple[int, Transfer]]:
+    """Yield each transfer's line and values."""
+    if not _is_json(source):
+        yield from labelled_transfers(source)
+        return
+    for line, content in objects(source, mend=_without_leading_zeros):
+        if any(name in content for name in _TYPES):  # or else it is a reply
+            yield line, content
+
+
+def _without_leading_zeros(text: str) -> str:
+    """Return valid JSON. Some versions write a missing status as `000`."""
     return text.replace('":000,', '":0,').replace('":000}', '":0}')
 
 
-def _labelled(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    """A label that comes again starts the next transfer. curl's error stands above its labels."""
-    first_line, text, labels, failing = 0, "", set[str](), False
-    previous: dict[str, Any] = {}
-    transfer: dict[str, Any] = {}
-    for line, text in source.lines():
-        for part in _BEFORE_ERROR.split(text):
-            failing = (failing or bool(_BEFORE_ERROR.match(part))) and "Will retry" not in part
-            for label, value, other_unit in _LABELLED.findall(part):
-                label = label.lower()
-                if label in transfer:
-                    labels = labels or set(transfer)
-                    _check_labels(source, first_line, transfer, labels)
-                    yield first_line, transfer
-                    previous, transfer = transfer, {}
-                if not transfer:
-                    first_line, transfer, failing = line, {"erred": failing}, False
-                transfer[label] = value + other_unit
-    _check_labels(source, first_line, transfer, labels)
-    if source.unfinished_line and transfer and _looks_cut(text, transfer, previous):
-        cause = "the last line has no line end and its last value looks cut"
-        raise source.error(f"{cause}; if it is whole, add a line end", source.unfinished_line)
-    yield first_line, transfer
-
-
-def _looks_cut(text: str, transfer: dict[str, Any], previous: dict[str, Any]) -> bool:
-    label, value = [*transfer.items()][-1]
-    return text.endswith(value) and len(value) < len(previous.get(label, ""))
-
-
-def _check_labels(source: Source, line: int, transfer: dict[str, Any], labels: set[str]) -> None:
-    if missing := sorted(labels - set(transfer)):
-        raise source.error(f"the transfer has no {missing[0]}: it is cut or damaged", line)
-
-
-def _values(transfer: dict[str, Any], names: Collection[str]) -> Iterator[Any]:
-    transfer.setdefault("http_code", transfer.get("response_code"))
-    transfer.setdefault("exitcode", int(transfer.get("erred") is True))
-    return map(transfer.get, names)
+def _rows(source: Source, names: Collection[str]) -> Iterator[tuple[Any, ...]]:
+    """Yield each transfer's line, and then its value for each of `names`."""
+    for line, transfer in _transfers(source):
+        transfer.setdefault("http_code", transfer.get("response_code"))
+        transfer.setdefault("exitcode", 1 if transfer.get("erred") is True else 0)
+        yield line, *map(transfer.get, names)
 
 
 def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
-    require(source, rows, "time_total", *["http_code"] * _has_status(source))
+    require(source, rows, "time_total")
+    if _has_status(source):
+        require(source, rows, "http_code")
+    got_first_byte = rows["time_starttransfer"].str.contains("[1-9]").fill_null(True)
+    answered_well = outcome(source, rows, "http_code").fill_null(got_first_byte)
+    finished = rows["exitcode"].fill_null(0) == 0
     version = rows["http_version"].replace({"0": None, "1": "1.0"})  # curl writes 1.0 as 1
-    answered = rows["time_starttransfer"].str.contains("[1-9]").fill_null(True)
+    carried = {
+        ours: rows[theirs]
+        for ours, theirs in _CARRIED.items()
+        if theirs in rows.columns and rows[theirs].count()
+    }
     return rows.select(
         "line",
-        ok=outcome(source, rows, "http_code").fill_null(answered)
-        & (rows["exitcode"].fill_null(0) == 0),
-        latency_s=_seconds(source, rows),
+        ok=answered_well & finished,
+        latency_s=_total_s(source, rows),
         protocol="HTTP/" + version,
-        **{
-            ours: rows[theirs]
-            for ours, theirs in _CARRIED.items()
-            if theirs in rows.columns and rows[theirs].count()
-        },
+        **carried,
     )
 
 
-def _seconds(source: Source, rows: pl.DataFrame) -> pl.Series:
-    """curl always writes decimals, but for 7.74.0, whose times are whole microseconds."""
+def _total_s(source: Source, rows: pl.DataFrame) -> pl.Series:
+    """Return `time_total` in seconds. It has decimals, but in 7.74.0 is whole microseconds."""
     text = rows["time_total"].str.strip_suffix("s").str.replace(",", ".", literal=True)
     total = text.cast(pl.Float64, strict=False)
     cause = "time_total should be a number of seconds"
     reject(source, rows, ~total.is_finite().fill_null(False), cause, show="time_total")
     if _is_json(source):
         in_us = "libcurl/7.74.0" in source.head and text.str.contains(r"^\d+$").all()
-        return total / 1e6 if in_us else total
-    decimals = text.str.extract(r"\.(\d*)$").str.len_bytes().fill_null(0)
-    cause = "time_total has other decimals than above: it is cut, or another curl wrote it"
-    reject(source, rows, decimals != decimals[0], cause)
-    return total if decimals[0] else total / 1e6
+    else:
+        decimals = text.str.extract(r"\.(\d*)$").str.len_bytes().fill_null(0)
+        cause = "time_total has other decimals than above: it is cut, or another curl wrote it"
+        reject(source, rows, decimals != decimals[0], cause)
+        in_us = decimals[0] == 0
+    return total / 1e6 if in_us else total

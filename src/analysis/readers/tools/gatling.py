@@ -1,45 +1,63 @@
 """The `Global Information` that Gatling prints, with `(OK=… KO=…)` or in columns."""
 
 import re
+from typing import NamedTuple
 
-from analysis.errors import Caveat
+from analysis.readers.plausibility import Times
+from analysis.readers.printed import NUMBER, Summary
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
-from analysis.readers.summaries import NUMBER, Summary, client_reading
+from analysis.readers.summaries import Outcomes, client_reading
 
-_CELL = r"(-|\d{1,18}(?:,\d{3}){0,5}(?:\.\d{1,18})?)"
-_CELLS = rf"(?: \(\w+\))? (?:\| )?{_CELL} (?:\(OK=|\| ){_CELL} (?:KO=|\| ){_CELL}(?: ?\))?$"
-_ROUNDED = Caveat("Gatling rounds its response times to whole milliseconds", "tool")
+_CELL = r"-|\d{1,18}(?:,\d{3}){0,5}(?:\.\d{1,18})?"
+_CELLS = (
+    r"(?: \(\w+\))? "  # the unit
+    rf"(?:\| )?(?P<total>{_CELL}) "
+    rf"(?:\(OK=|\| )(?P<ok>{_CELL}) "
+    rf"(?:KO=|\| )(?P<failed>{_CELL})(?: ?\))?$"
+)
+
+
+class _Row(NamedTuple):
+    total: float
+    ok: float
+    failed: float
 
 
 def recognise(source: Source) -> bool:
+    """Return whether one of Gatling's titles is here."""
     return "---- Global Information --" in source.head or "---- Requests --" in source.head
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """The times are those of the `OK` column."""
+    """Return the run's totals. The times are those of the `OK` column."""
     summary = Summary(source)
 
-    def row(label: str, what: str) -> list[float]:
-        return _numbers(summary.need(f"> (?:{label}){_CELLS}", what))
+    def need(label: str, what: str) -> _Row:
+        return _row(summary.need(f"> (?:{label}){_CELLS}", what))
 
-    total, ok, failed = row("request count", "count of requests")
-    per_s = row("mean requests/sec|mean throughput", "rate")[0]
-    if total != ok + failed:
+    requests = need("request count", "count of requests")
+    per_s = need("mean requests/sec|mean throughput", "rate").total
+    if requests.total != requests.ok + requests.failed:
         raise summary.error("the counts of requests do not add up")
-    ranks = summary.all(rf"> response time ({NUMBER})\w\w percentile{_CELLS}")
+    percentiles = summary.find_all(rf"> response time (?P<rank>{NUMBER})\w\w percentile{_CELLS}")
+    longest = summary.find(f"> max response time{_CELLS}")
+    times = Times(
+        mean_s=need("mean response time", "mean time").ok / 1000,
+        percentiles_s={line["rank"]: _row(line).ok / 1000 for line in percentiles},
+        longest_s=_row(longest).ok / 1000 if longest else None,
+    )
     return client_reading(
         "Gatling",
-        ok=int(ok),
-        failed=int(failed),
-        mixed_in=0,
-        duration_s=total / per_s if per_s else None,
-        mean_s=row("mean response time", "mean time")[1] / 1000,
-        percentiles_s={line[1]: _numbers(line)[1] / 1000 for line in ranks},
-        warnings=[_ROUNDED],
+        Outcomes(int(requests.ok), int(requests.failed)),
+        times,
+        duration_s=requests.total / per_s if per_s else None,
     )
 
 
-def _numbers(row: re.Match[str]) -> list[float]:
-    """The total, OK and KO."""
-    return [float(cell.replace(",", "").replace("-", "0")) for cell in row.groups()[-3:]]
+def _row(line: re.Match[str]) -> _Row:
+    return _Row(_number(line["total"]), _number(line["ok"]), _number(line["failed"]))
+
+
+def _number(cell: str) -> float:
+    return 0.0 if cell == "-" else float(cell.replace(",", ""))

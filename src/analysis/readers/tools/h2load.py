@@ -2,18 +2,24 @@
 
 import re
 
-from analysis.errors import Caveat
-from analysis.readers.reading import Reading
+from analysis.doubts import Doubt
+from analysis.readers.plausibility import Times
+from analysis.readers.printed import COUNT, NUMBER, TIME, Summary, parse_seconds
+from analysis.readers.reading import Reading, common_protocol
 from analysis.readers.source import Source
-from analysis.readers.summaries import COUNT, NUMBER, TIME, Summary, client_reading, seconds
+from analysis.readers.summaries import Setup, client_reading
+from analysis.readers.tools.h2load_totals import Totals
 from analysis.vocabulary import protocol_name
 
-_FINISHED = rf"finished in ({TIME}), ({NUMBER}) req/s"
+_FINISHED = rf"finished in (?P<time>{TIME}), (?P<per_s>{NUMBER}) req/s"
+_REQUESTS = rf"requests: .*? ({COUNT}) succeeded, ({COUNT}) failed, ({COUNT}) errored"
 _BYTES = rf"(?:\S+ \()?({COUNT})(?:\)| bytes)"
+_TRAFFIC = rf"traffic: {_BYTES} total, {_BYTES} headers[^,\n]*, {_BYTES} data"
+_FELL_BACK = Doubt("the server agreed on no protocol, and h2load fell back to HTTP/1.1", "file")
 
 
 def recognise(source: Source) -> bool:
-    """Whether h2load started or finished here."""
+    """Return whether h2load started or finished here."""
     head = source.head
     if "starting benchmark..." in head or "spawning thread #0: " in head:
         return True
@@ -21,63 +27,70 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """Successes are `succeeded`, since `req/s` includes error responses."""
+    """Return the run's totals. Successes are `succeeded`, since `req/s` includes errors."""
     summary = Summary(source)
-    summary.find(r"starting benchmark\.\.\.")
+    summary.refuse_second_run(r"starting benchmark\.\.\.")
     finished = summary.need(_FINISHED, "'finished in' line")
-    counts = rf"requests: .*? ({COUNT}) succeeded, ({COUNT}) failed, ({COUNT}) errored"
-    ok, failed, errored = map(int, summary.need(counts, "'requests:' line").groups())
-    traffic = rf"traffic: {_BYTES} total, {_BYTES} headers[^,\n]*, {_BYTES} data"
-    total, headers, data = map(int, summary.need(traffic, "'traffic:' line").groups())
-    times = _times(summary)
-    timed = summary.all(rf"spawning thread .*? ({TIME}) of main duration")
-    window_s = measured_s(seconds(finished[1]), ok + failed - errored, float(finished[2]))
-    spoken = {protocol_name(line[1]) for line in summary.all(r"Application protocol: (\S+)")}
-    warnings = broken_streams(errored if ok else 0)
+    totals = _totals(summary)
+    times_s = _request_times_s(summary)
+    finished_s, per_s = parse_seconds(finished["time"]), float(finished["per_s"])
+    planned = summary.find_all(rf"spawning thread .*? ({TIME}) of main duration")
+    taken_s = parse_seconds(planned[0][1]) if planned else totals.measured_s(finished_s, per_s)
+    threads = summary.find_all(rf"spawning thread #\d+: ({COUNT}) total client")
+    setup = Setup(
+        connections=sum(int(line[1]) for line in threads) or None,
+        warm_up_s=max((finished_s or 0) - (taken_s or 0), 0),
+    )
+    agreed = summary.find_all(r"Application protocol: (\S+)")
+    warnings = totals.doubts()
     if "Falling back to HTTP/1.1" in summary.text:
-        warnings.append("the server agreed on no protocol, and h2load fell back to HTTP/1.1")
+        warnings.append(_FELL_BACK)
     return client_reading(
         "h2load",
-        ok=ok,
-        failed=failed,
-        mixed_in=max(failed - errored, 0),
-        duration_s=seconds(timed[0][1]) if timed else window_s,
-        mean_s=times["mean"],
-        percentiles_s={"50": times.get("median")}
-        | {n[1:]: times[n] for n in times if re.fullmatch(r"p\d\d", n)},
-        received=total,
-        payload=None if errored else body_bytes(total, headers, data),
-        protocol="mixed" if len(spoken) > 1 else min(spoken, default=None),
+        totals.outcomes,
+        Times(times_s["mean"], _percentiles_s(times_s), times_s.get("max")),
+        duration_s=taken_s,
+        rate=totals.rate(per_s),
+        received=totals.total_bytes,
+        payload=totals.body_bytes,
+        protocol=common_protocol({protocol_name(line[1]) for line in agreed}),
+        setup=setup,
         warnings=warnings,
     )
 
 
-def measured_s(finished_s: float | None, responses: int, per_s: float) -> float | None:
-    """The time that the counts cover. With a warm-up, only h2load's own rate reveals it."""
-    if finished_s and per_s >= 1 and 0 < responses / per_s < 0.98 * finished_s:
-        return responses / per_s
-    return finished_s
+def _totals(summary: Summary) -> Totals:
+    succeeded, failed, errored = summary.need(_REQUESTS, "'requests:' line").groups()
+    total, headers, data = summary.need(_TRAFFIC, "'traffic:' line").groups()
+    redirected = summary.text_or_none(rf"status codes: \d+ 2xx, ({COUNT}) 3xx")
+    return Totals(
+        succeeded=int(succeeded),
+        failed=int(failed),
+        errored=int(errored),
+        total_bytes=int(total),
+        header_bytes=int(headers),
+        data_bytes=int(data),
+        redirected=int(redirected) if redirected else None,
+    )
 
 
-def body_bytes(total: int, headers: int, data: int) -> int:
-    """`data` may include the warm-up, which `total` never does."""
-    return min(data, max(total - headers, 0))
-
-
-def broken_streams(errored: int) -> list[str]:
-    """`data` includes whatever a stream brought before it broke."""
-    text = f"h2load's bytes include any that {errored} broken requests brought: goodput is unknown"
-    return [Caveat(text, "rates")] if errored else []
-
-
-def _times(summary: Summary) -> dict[str, float | None]:
-    """By heading, since 1.69 put the median where the mean had been."""
-    names = summary.need(r"min max .*\+/- sd$", "table of times")[0].split()
+def _request_times_s(summary: Summary) -> dict[str, float | None]:
+    """Return the times by their headings, since 1.69 put the median where the mean had been."""
+    header = summary.need(r"min max .*\+/- sd$", "table of times")
     row = summary.need(r"(?:time for )?request ?: (.*%)$", "row of request times")
     summary.need(r"req/s ?: .*%$", "'req/s' row")
     if summary.source.unfinished_line and not summary.text.endswith("%"):
-        raise summary.source.cut()
+        raise summary.source.cut_line_error()
+    headings = header[0].removesuffix(" sd").split()  # "+/- sd" is one heading
     cells = row[1].split()
-    if len(cells) != len(names) - 1 or "mean" not in names:  # "+/- sd" is two words
+    if len(cells) != len(headings) or "mean" not in headings:
         raise summary.error("the request times do not match their headings", row)
-    return dict(zip(names, map(seconds, cells), strict=False))
+    return {heading: parse_seconds(cell) for heading, cell in zip(headings, cells, strict=True)}
+
+
+def _percentiles_s(times_s: dict[str, float | None]) -> dict[str, float | None]:
+    percentiles_s = {"50": times_s.get("median")}
+    for heading, time_s in times_s.items():
+        if match := re.fullmatch(r"p(\d\d)", heading):
+            percentiles_s[match[1]] = time_s
+    return percentiles_s

@@ -5,35 +5,44 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from analysis.doubts import Doubt
 from analysis.readers.reading import Reading
-from analysis.readers.requests import Log, Table, from_latency, outcome, reduce, since_first
-from analysis.readers.requests.rows import WITHOUT_HANDSHAKE
-from analysis.readers.requests.table import first_row
+from analysis.readers.requests import CsvLog, Log, from_latency, outcome, reduce, since_first
+from analysis.readers.requests.csv_header import first_row
+from analysis.readers.requests.log import without_handshake
 from analysis.readers.source import Source
 
-_KINDS = {"start": int, "status": int, "duration": int}
+_TYPES = {"start": int, "status": int, "duration": int}
+_CARRIED = {"status": "status"}
 _ROW = re.compile(r"\d{16}(?:\.0)? (?:-1|0|\d{3})(?:\.0)? .*")
-_UNSENT = (
+_PAUSE_S = 2  # h2load appends to its log and seldom rests, so a short pause suggests a second run
+_UNSENT = Doubt(
     "h2load logs no row for a request that it could not send, so requests_failed is a lower "
-    "bound; its summary has the full count"
+    "bound; its summary has the full count",
+    "tool",
 )
 
 
 def recognise(source: Source) -> bool:
-    return bool(_ROW.fullmatch(" ".join(first_row(source)[2][:3])))
+    """Return whether the first row starts with an epoch in µs and a status."""
+    cells = first_row(source).cells[: len(_TYPES)]
+    return bool(_ROW.fullmatch(" ".join(cells)))
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
+    """Return the run's totals."""
     return reduce(log(source), duration_s)
 
 
 def log(source: Source) -> Log:
-    table = Table.without_header(source, list(_KINDS), _KINDS)
+    """Return the requests that were sent."""
+    table = CsvLog.without_header(source, list(_TYPES), _TYPES)
 
     def batches() -> Iterator[pl.DataFrame]:
         for rows in since_first(table, "start"):
-            yield from_latency(source, rows, "start", "duration", 1e-6, outcome(source, rows))
+            ok = outcome(source, rows)
+            yield from_latency(
+                source, rows, ok, start="start", latency="duration", unit_s=1e-6, carried=_CARRIED
+            )
 
-    # h2load appends to its log and seldom rests, so even a short pause suggests a second run.
-    remarks = (_UNSENT, WITHOUT_HANDSHAKE.format(tool="h2load"))
-    return Log(source, "h2load", batches, remarks, pause_s=2)
+    return Log(source, "h2load", batches, [_UNSENT, without_handshake("h2load")], pause_s=_PAUSE_S)

@@ -2,69 +2,84 @@
 
 import re
 
+from analysis.readers.plausibility import Rate, Times
+from analysis.readers.printed import COUNT, NUMBER, SIZE, TIME, Summary, parse_bytes, parse_seconds
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
-from analysis.readers.summaries import (
-    COUNT,
-    NUMBER,
-    SIZE,
-    TIME,
-    Summary,
-    by_outcome,
-    client_reading,
-    seconds,
-    size,
-)
+from analysis.readers.summaries import client_reading, count_outcomes
+from analysis.readers.tools.hey_csv import MOST_RESULTS
 from analysis.readers.tools.oha_json import DEADLINE
 
-_HEY_KEEPS = 1_000_000
+_STATUS = rf"\[(?P<status>\d+)\] (?P<count>{COUNT}) responses$"
+_ERROR = rf"\[(?P<count>{COUNT})\] (?!\d+ responses$)(?P<error>.+)"
+_LAST_DECIMAL = 0.0001  # of the times and rates that these tools print
 
 
 def recognise(source: Source) -> bool:
-    """Whether the summary's first rows are here."""
+    """Return whether the summary's first rows are here."""
     return all(label in source.head for label in ("Summary:", "Total:", "Slowest:"))
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """Successes come from the statuses, since `Requests/sec` includes every failure."""
+    """Return the run's totals. Successes come from the statuses, as the rate includes failures."""
     summary = Summary(source)
-    summary.find("Summary:$")
-    total = summary.need(rf"Total: ({TIME})$", "'Total' time")
+    summary.refuse_second_run("Summary:$")
+    total_time = summary.need(rf"Total: ({TIME})$", "'Total' time")[1]
     summary.need("Status code distribution:", "list of statuses")
     if source.unfinished_line and not summary.text.endswith((" responses", DEADLINE, "\n")):
-        raise source.cut()
-    statuses = summary.all(rf"\[(\d+)\] ({COUNT}) responses$")
-    ok, bad = by_outcome({line[1]: int(line[2]) for line in statuses})
-    errors = summary.all(rf"\[({COUNT})\] (?!\d+ responses$)(.+)")
-    _check_count(summary, total[1], ok + bad, sum(int(line[1]) for line in errors))
+        raise source.cut_line_error()
+
+    statuses = {line["status"]: int(line["count"]) for line in summary.find_all(_STATUS)}
+    error_lines = summary.find_all(_ERROR)
+    errors = sum(int(line["count"]) for line in error_lines)
+    cut_off = sum(int(line["count"]) for line in error_lines if line["error"] == DEADLINE)
+    responses = sum(statuses.values())
+    per_s = float(summary.need(rf"Requests/sec: ({NUMBER})$", "'Requests/sec' line")[1])
+    _check_lists_are_whole(summary, total_time, per_s, responses, errors)
+
     data = summary.find(rf"Total data: ({SIZE})$")
-    mean = summary.find(rf"Average: ({TIME})$")
-    # With --stats-success-breakdown, the successes have a table of their own.
-    table = summary.find(r"Response time distribution \(2xx only\):(?:\n.+)+")
-    table = table or summary.find(r"(?:Latency|Response time) distribution:(?:\n.+)+")
-    ranks = re.findall(rf"\n({NUMBER})%+ in ({TIME})", table[0] if table else "")
+    received = parse_bytes(data[1]) if data else None
     return client_reading(
         "oha" if summary.find("Success rate:") else "hey",
-        ok=ok,
-        failed=bad + sum(int(line[1]) for line in errors if line[2] != DEADLINE),
-        mixed_in=bad,
-        duration_s=seconds(total[1]),
-        mean_s=seconds(mean[1]) if mean else None,
-        percentiles_s={rank: seconds(time) for rank, time in ranks},
-        received=size(data[1]) if data else None,
-        payload=size(data[1]) if data else None,
+        count_outcomes(statuses, unanswered=errors - cut_off),
+        _times(summary),
+        duration_s=parse_seconds(total_time),
+        rate=Rate(per_s, responses + errors),
+        received=received,
+        payload=received,
     )
 
 
-def _check_count(summary: Summary, total: str, responses: int, errors: int) -> None:
-    """Nothing marks the end of the lists, but the rate tells how many requests they should hold."""
-    per_s = float(summary.need(rf"Requests/sec: ({NUMBER})$", "'Requests/sec' line")[1])
-    total_s = seconds(total) or 0
-    rounding_s = seconds(f"0.0001 {total.lstrip('0123456789.').strip()}") or 0
-    if responses + errors and responses + errors >= (per_s - 1e-4) * (total_s - rounding_s) - 0.5:
+def _times(summary: Summary) -> Times:
+    mean_s = parse_seconds(summary.text_or_none(rf"Average: ({TIME})$") or "")
+    # With --stats-success-breakdown, the successes have a table of their own. It sets no bound to
+    # the mean, which is of all responses, so the longest time is left out.
+    if table := summary.find(r"Response time distribution \(2xx only\):(?:\n.+)+"):
+        return Times(mean_s, _percentiles_s(table[0]))
+    table = summary.find(r"(?:Latency|Response time) distribution:(?:\n.+)+")
+    longest_s = parse_seconds(summary.text_or_none(rf"Slowest: ({TIME})$") or "")
+    return Times(mean_s, _percentiles_s(table[0]) if table else {}, longest_s)
+
+
+def _percentiles_s(table: str) -> dict[str, float | None]:
+    rows = re.findall(rf"\n({NUMBER})%+ in ({TIME})", table)
+    return {rank: parse_seconds(time) for rank, time in rows}
+
+
+def _check_lists_are_whole(
+    summary: Summary, total_time: str, per_s: float, responses: int, errors: int
+) -> None:
+    """Raise if the lists hold fewer requests than the rate implies. Nothing marks their end."""
+    total_s = parse_seconds(total_time) or 0
+    unit = total_time.lstrip("0123456789.").strip()
+    rounding_s = parse_seconds(f"{_LAST_DECIMAL} {unit}") or 0
+    fewest_possible = (per_s - _LAST_DECIMAL) * (total_s - rounding_s) - 0.5
+    listed = responses + errors
+    if listed and listed >= fewest_possible:
         return
-    if responses == _HEY_KEEPS:
-        raise summary.error(f"hey kept only its first {_HEY_KEEPS:,} results; use a shorter run")
+    if responses == MOST_RESULTS:
+        raise summary.error(f"hey kept only its first {MOST_RESULTS:,} results; use a shorter run")
     raise summary.error(
-        f"cut short: the lists hold {responses + errors} of about {per_s * total_s:.0f} requests"
+        f"the lists hold {listed} of about {per_s * total_s:.0f} requests: "
+        "their end is missing, or we do not know this layout"
     )

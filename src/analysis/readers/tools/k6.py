@@ -1,129 +1,168 @@
 """k6 --out csv and --out json: a row for each metric of each request, stamped at its end."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import polars as pl
 
-from analysis.errors import Caveat
+from analysis.doubts import Doubt
+from analysis.readers.json_values import member
 from analysis.readers.reading import Reading
-from analysis.readers.requests import Log, Table, outcome, reduce, reject, since_first
-from analysis.readers.requests.cells import epoch_us, typed
-from analysis.readers.requests.records import batched, member, objects, starts_with_object
-from analysis.readers.requests.rows import WITHOUT_HANDSHAKE, has_error, require, with_absent
-from analysis.readers.requests.table import headings
+from analysis.readers.requests import CsvLog, Log, outcome, reduce, reject, require, since_first
+from analysis.readers.requests.conversion import epoch_us, typed
+from analysis.readers.requests.csv_header import headings
+from analysis.readers.requests.json_lines import objects, starts_with_object, typed_batches
+from analysis.readers.requests.log import without_handshake
+from analysis.readers.requests.rows import has_error, with_absent
 from analysis.readers.source import Source
-from analysis.readers.tools.k6_summary import DROPPED
+from analysis.readers.tools.k6_summary import DROPPED_ITERATIONS
 
-SHORTEST_RUN_S = 5  # that stamps in whole seconds can time
+_SHORTEST_RUN_S = 5  # that stamps in whole seconds can time
 
 _REQUIRED = {"metric_name": str, "timestamp": str, "metric_value": float}
-_TAGS = {"status": int, "expected_response": str, "error": str, "proto": str}
-_TAGS |= {"group": str, "scenario": str}
-_KINDS = _REQUIRED | _TAGS
+_TAGS = {
+    "status": int,
+    "expected_response": str,
+    "error": str,
+    "proto": str,
+    "group": str,
+    "scenario": str,
+}
 _METRICS = ["http_req_duration", "data_received", "dropped_iterations"]
-_HEADERS = "k6's bytes include headers and TLS, so its goodput is above the body's"
+_STAGE_GROUP = "^::(?:setup|teardown)(?:::|$)"
+_MICROSECOND_DIGITS = 16  # of an epoch; each coarser unit has three fewer
+
+_HEADERS = Doubt("k6's bytes include headers and TLS, so its goodput is above the body's", "tool")
+_UNTIED_BYTES = Doubt(
+    "k6 does not tie bytes to requests and some failed: goodput is unknown", "rates"
+)
 
 
 def recognise(source: Source) -> bool:
+    """Return whether the file holds k6's points, as JSON lines or as CSV."""
     return _is_json(source) or bool(headings(source, _REQUIRED))
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
+    """Return the run's totals, less what k6's bytes and stamps cannot tell."""
     reading = reduce(log(source), duration_s)
-    values, warnings = dict(reading.values), []
-    values["bytes"] = values["bytes"] or None
-    values["bytes_ok"] = None if values["requests_failed"] else values["bytes"]
-    if values["bytes"] and not values["bytes_ok"]:
-        warnings.append("k6 does not tie bytes to requests and some failed: goodput is unknown")
+    received = reading.values["bytes"] or None
+    reading = reading.with_values(bytes=received, bytes_ok=received)
+    if received and reading.values["requests_failed"]:
+        reading = reading.with_values(bytes_ok=None).with_warnings(_UNTIED_BYTES)
     if not duration_s and _in_whole_seconds(source):
-        too_short = (values["duration_s"] or 0) < SHORTEST_RUN_S
-        values["duration_s"] = None if too_short else values["duration_s"]
-        doubt = "too coarse to give this run a rate" if too_short else "so the duration is ±1 s"
-        warnings.append(
-            f"k6's timestamps are whole seconds, {doubt}; "
-            "give duration_s, or record with K6_CSV_TIME_FORMAT=unix_micro"
-        )
-    about_rates = (Caveat(text, "rates") for text in warnings)
-    return replace(reading, values=values, warnings=(*reading.warnings, *about_rates))
+        reading = _with_coarse_duration(reading)
+    return reading
 
 
 def log(source: Source) -> Log:
-    warnings: set[str] = set()
+    """Return the requests of the load itself, and its traffic."""
+    warnings = [without_handshake("k6"), _HEADERS]
 
-    def load() -> Iterator[pl.DataFrame]:
-        for rows in _points(source):
-            if (dropped := rows["metric_name"] == "dropped_iterations").any():
-                warnings.add(DROPPED)
-            # A group of the user's may have the same name, but it runs in a scenario.
-            staged = pl.col("group").str.contains("^::(?:setup|teardown)(?:::|$)").fill_null(False)
-            rows = rows.filter(~dropped, ~(staged & pl.col("scenario").is_null()))
-            if rows.height:
-                yield rows.with_columns(_stamp_us(source, rows))
+    def points_of_load() -> Iterator[pl.DataFrame]:
+        for points in _points(source):
+            dropped = points["metric_name"] == "dropped_iterations"
+            if dropped.any():
+                warnings.append(DROPPED_ITERATIONS)
+            # A group of the user's may have a stage's name, but it runs in a scenario.
+            named_as_stage = pl.col("group").str.contains(_STAGE_GROUP).fill_null(False)
+            in_setup_or_teardown = named_as_stage & pl.col("scenario").is_null()
+            kept = points.filter(~dropped, ~in_setup_or_teardown)
+            if kept.height:
+                yield kept.with_columns(_stamp_us(source, kept))
 
     def batches() -> Iterator[pl.DataFrame]:
-        return (_requests(source, rows) for rows in since_first(load(), "timestamp"))
+        for points in since_first(points_of_load(), "timestamp"):
+            yield _requests(source, points)
 
-    return Log(source, "k6", batches, (WITHOUT_HANDSHAKE.format(tool="k6"), _HEADERS), warnings)
+    return Log(source, "k6", batches, warnings, has_every_request=True)
 
 
 def _is_json(source: Source) -> bool:
-    kind = '"Metric"' in source.head or '"Point"' in source.head
-    return kind and starts_with_object(source, "metric", "type", "data")
+    has_type = '"Metric"' in source.head or '"Point"' in source.head
+    return has_type and starts_with_object(source, "metric", "type", "data")
 
 
 def _points(source: Source) -> Iterator[pl.DataFrame]:
+    """Yield the points of `_METRICS`, with a column for each of `_TAGS`."""
+    tags = _TAGS | source.extra_columns("name")
     batches: Iterable[pl.DataFrame]
-    kinds = _KINDS | source.extras("name")
     if _is_json(source):
-        batches = batched(source, _json_rows(source, list(kinds)[len(_REQUIRED) :]), kinds)
+        batches = typed_batches(source, _json_rows(source, tags), _REQUIRED | tags)
     else:
-        batches = Table.with_header(source, kinds)
+        batches = CsvLog.with_header(source, _REQUIRED | tags)
     for rows in batches:
-        rows = rows.with_columns(rows["metric_name"].str.strip_chars().str.to_lowercase())
-        rows = rows.filter(rows["metric_name"].is_in(_METRICS))
-        require(source, rows, *_REQUIRED)
-        if rows.height:
-            yield with_absent(rows, _TAGS)
+        metric = rows["metric_name"].str.strip_chars().str.to_lowercase()
+        points = rows.with_columns(metric).filter(metric.is_in(_METRICS))
+        require(source, points, *_REQUIRED)
+        if points.height:
+            yield with_absent(points, _TAGS)
 
 
-def _json_rows(source: Source, names: list[str]) -> Iterator[tuple[Any, ...]]:
+def _json_rows(source: Source, tag_names: Collection[str]) -> Iterator[tuple[Any, ...]]:
+    """Yield each point's line, its values of `_REQUIRED`, and then its tags."""
     for line, point in objects(source):
         if point.get("metric") in _METRICS and point.get("type") == "Point":
-            time, value = member(point, "data", "time"), member(point, "data", "value")
-            tags = (member(point, "data", "tags", name) for name in names)
-            yield line, point["metric"], time, value, *tags
+            data = point.get("data")
+            tags = [member(data, "tags", name) for name in tag_names]
+            yield line, point["metric"], member(data, "time"), member(data, "value"), *tags
 
 
 def _in_whole_seconds(source: Source) -> bool:
-    return not (_stamp_us(source, next(_points(source))) % 1_000_000 != 0).any()
+    stamps_us = _stamp_us(source, next(_points(source)))
+    return (stamps_us % 1_000_000 == 0).all()
 
 
-def _stamp_us(source: Source, rows: pl.DataFrame) -> pl.Series:
-    """An RFC 3339 time, or an epoch in s, ms, µs or ns, whose unit shows in its size."""
-    if "-" in rows["timestamp"][0]:
-        return epoch_us(source, rows, "timestamp")
-    stamps = typed(source, rows, {"timestamp": int})["timestamp"]
+def _with_coarse_duration(reading: Reading) -> Reading:
+    """Return the reading, without a duration if the stamps are too coarse for it.
+
+    Both ends are cut to the second, so the error has no bias and is part of the runs' spread.
+    """
+    advice = "give duration_s, or record with K6_CSV_TIME_FORMAT=unix_micro"
+    if (reading.values["duration_s"] or 0) >= _SHORTEST_RUN_S:
+        text = f"k6's timestamps are whole seconds, so the duration is ±1 s; {advice}"
+        return reading.with_warnings(Doubt(text, "tool"))
+    text = f"k6's timestamps are whole seconds, too coarse to give this run a rate; {advice}"
+    return reading.with_values(duration_s=None).with_warnings(Doubt(text, "rates"))
+
+
+def _stamp_us(source: Source, points: pl.DataFrame) -> pl.Series:
+    """Return µs from an RFC 3339 time, or from an epoch whose unit shows in its digits."""
+    if "-" in points["timestamp"][0]:
+        return epoch_us(source, points, "timestamp")
+    stamps = typed(source, points, {"timestamp": int})["timestamp"]
     digits = len(str(stamps[0]))
-    return stamps // 1000 if digits > 17 else stamps * 1000 ** ((17 - digits) // 3)
+    coarser_units = round((_MICROSECOND_DIGITS - digits) / 3)  # 2 for s, 1 for ms, -1 for ns
+    if coarser_units < 0:
+        return stamps // 1000
+    us_per_unit: int = 1000**coarser_units
+    return stamps * us_per_unit
 
 
-def _requests(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows of `data_received` stay in as traffic that belongs to no request."""
-    is_request, value = rows["metric_name"] == "http_req_duration", rows["metric_value"]
-    said = rows["expected_response"].str.strip_chars().str.to_lowercase()
-    expected = said.replace_strict({"true": True, "false": False}, default=None)
-    ok = expected.cast(pl.Boolean).fill_null(outcome(source, rows)) & ~has_error(rows["error"])
+def _requests(source: Source, points: pl.DataFrame) -> pl.DataFrame:
+    """Return the common shape. `data_received` stays in, as traffic that belongs to no request."""
+    is_request = points["metric_name"] == "http_req_duration"
+    ok = _succeeded(source, points)
     cause = "the request has no status and no expected_response; keep them in k6's systemTags"
-    reject(source, rows, is_request & ok.is_null(), cause)
-    latency_s, end_s = pl.when(is_request).then(value / 1e3), rows["timestamp"] / 1e6
-    return rows.select(
-        *{"line", "status", "name"}.intersection(rows.columns),
+    reject(source, points, is_request & ok.is_null(), cause)
+    value = points["metric_value"]
+    latency_s = pl.when(is_request).then(value / 1e3)
+    end_s = points["timestamp"] / 1e6
+    # A request's own size is unknown. As 0, it leaves the total to `data_received`.
+    request_bytes = None if source.in_full else 0
+    return points.select(
+        *(name for name in ("line", "status", "name") if name in points.columns),
         ok=pl.when(is_request).then(ok),
         start_s=pl.lit(end_s) - latency_s,
         end_s=end_s,
         latency_s=latency_s,
-        bytes=pl.when(is_request).then(None if source.in_full else 0).otherwise(value),
+        bytes=pl.when(is_request).then(request_bytes).otherwise(value),
         protocol="proto",
     )
+
+
+def _succeeded(source: Source, points: pl.DataFrame) -> pl.Series:
+    """Return k6's own verdict, or where it has none that of the status. An error overrules both."""
+    text = points["expected_response"].str.strip_chars().str.to_lowercase()
+    expected = text.replace_strict({"true": True, "false": False}, default=None).cast(pl.Boolean)
+    return expected.fill_null(outcome(source, points)) & ~has_error(points["error"])

@@ -1,107 +1,141 @@
 """k6's summary: printed, from `--summary-export` in either form, or saved by `handleSummary`."""
 
+import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from analysis.errors import Caveat
+from analysis.doubts import Doubt
+from analysis.readers.json_values import Document, amount, member
+from analysis.readers.plausibility import Times
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
-from analysis.readers.summaries import (
-    COUNT,
-    NUMBER,
-    TIME,
-    Document,
-    Summary,
-    client_reading,
-    seconds,
-)
+from analysis.readers.summaries import Outcomes, Setup, client_reading, sent_share
+from analysis.readers.tools.k6_printed import ALL_TIMES, SUCCESS_TIMES, printed_export
 
-DROPPED = (
+DROPPED_ITERATIONS = Doubt(
     "k6 dropped iterations for want of free users, so it sent less than the planned load, and the "
-    "response times leave out that wait; raise maxVUs"
+    "response times leave out that wait; raise maxVUs",
+    "file",
+)
+_NOT_JUDGED = Doubt(
+    "k6 has no http_req_failed here, so failures are unknown, and the rate and times include any",
+    "file",
 )
 
-_SUCCESSES = "http_req_duration{expected_response:true}"
 _EXPORTED = re.compile(r'"http_req(?:s|_duration)"\s*:\s*\{|"name"\s*:\s*"http_req(?:s|_duration)"')
 _PRINTED = re.compile(r"http_req(?:s|_duration)\.{3}|scenarios: \(100\.00%\) \d+ scenario")
-_NOT_COMPARABLE = Caveat(
-    "k6's response times leave out connecting, and its bytes include headers and TLS; "
-    "with any failure, goodput is unknown",
-    "tool",
-)
 
 
 def recognise(source: Source) -> bool:
-    """Whether k6's metrics are here, as JSON or as it prints them."""
+    """Return whether k6's metrics are here, as JSON or as it prints them."""
     return _is_json(source) or _PRINTED.search(source.head) is not None
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """`passes` or `matches` of `http_req_failed` counts the requests that failed."""
-    export = Document(source, source.json() if _is_json(source) else {"metrics": _printed(source)})
-    metrics = Document(source, _by_name(export))
-    count = metrics.need("http_reqs", "count")
-    if export.get("results"):
-        total, failed = (int(metrics.need("http_req_failed", key)) for key in ("total", "matches"))
-        ok, taken_s = total - failed, export.number("config", "duration")
-    else:
-        ok, failed = (int(metrics.need("http_req_failed", key)) for key in ("fails", "passes"))
-        taken_s = count / per_s if (per_s := metrics.need("http_reqs", "rate")) else None
-    if ok < 0:
-        raise source.error("there are more failures than requests")
-    timed = _SUCCESSES if metrics.get(_SUCCESSES) else "http_req_duration"
+    """Return the run's totals, with the times of successes alone where k6 gives those."""
+    export = Document(source, source.json() if _is_json(source) else printed_export(source))
+    metrics = Document(source, _metrics_by_name(export))
+    sent = metrics.need("http_reqs", "count")
+    outcomes = _outcomes(metrics, int(sent))
+    failed_checks = _requests_that_failed_checks(export, metrics, sent)
+    # A request with a bad status usually fails a check too, and is not to count twice.
+    outcomes = outcomes.with_rejected(max(failed_checks - (outcomes.failed or 0), 0))
     received = int(metrics.number("data_received", "count") or 0) or None
+    warnings = []
+    if outcomes.failed is None:
+        warnings.append(_NOT_JUDGED)
+    dropped = metrics.number("dropped_iterations", "count")
+    if dropped:
+        warnings.append(DROPPED_ITERATIONS)
+    iterations = metrics.number("iterations", "count")
+    share = sent_share(iterations, iterations + dropped) if iterations and dropped else None
     return client_reading(
         "k6",
-        ok=ok,
-        failed=failed,
-        mixed_in=0 if timed == _SUCCESSES else failed,
-        duration_s=taken_s,
-        mean_s=(metrics.number(timed, "avg") or 0) / 1000,
-        percentiles_s=metrics.percentiles(timed, unit_s=1e-3),
+        outcomes,
+        _times(metrics),
+        duration_s=_duration_s(export, metrics),
         received=received,
-        payload=None if failed else received,
-        warnings=[_NOT_COMPARABLE] + [DROPPED] * bool(metrics.get("dropped_iterations", "count")),
-    )
+        payload=None if outcomes.failed else received,
+        setup=Setup(connections=_steady_users(metrics)),
+        warnings=warnings,
+    ).with_values(sent_share=share)
 
 
 def _is_json(source: Source) -> bool:
     return '"metrics"' in source.head and _EXPORTED.search(source.head) is not None
 
 
-def _by_name(export: Document) -> dict[str, Any]:
-    found = export.get("metrics") or export.get("results", "metrics")
-    if isinstance(found, list):
-        found = {str(each.get("name")): each for each in found if isinstance(each, dict)}
-    metrics = Document(export.source, found)
-    names = found if isinstance(found, dict) else ()
-    return {name: metrics.get(name, "values") or metrics.get(name) for name in names}
+def _metrics_by_name(export: Document) -> dict[str, Any]:
+    """Return each metric's values, from a list or an object, with or without a `values` key."""
+    metrics = export.get("metrics") or export.get("results", "metrics")
+    if isinstance(metrics, list):
+        metrics = {
+            str(metric.get("name")): metric for metric in metrics if isinstance(metric, dict)
+        }
+    if not isinstance(metrics, dict):
+        return {}
+    return {name: member(metric, "values") or metric for name, metric in metrics.items()}
 
 
-def _printed(source: Source) -> dict[str, Any]:
-    """The printed rows, as they would have been exported."""
-    summary = Summary(source)
-    if summary.find(r"\S+ TOTAL RESULTS$"):  # each group and scenario may repeat the rows below
-        summary.text = re.split(r"\n\S+ (?:GROUP|SCENARIO): ", summary.text)[0]
+def _outcomes(metrics: Document, sent: int) -> Outcomes:
+    """Return the outcomes by status. `matches` or `passes` of `http_req_failed` are failures."""
+    if metrics.get("http_req_failed") is None:
+        return Outcomes(ok=sent, failed=None)
+    if metrics.get("http_req_failed", "total") is None:
+        failed = int(metrics.need("http_req_failed", "passes"))
+        ok = int(metrics.need("http_req_failed", "fails"))
+    else:
+        failed = int(metrics.need("http_req_failed", "matches"))
+        ok = int(metrics.need("http_req_failed", "total")) - failed
+    if ok < 0:
+        raise metrics.source.error("there are more failures than requests")
+    return Outcomes(ok, failed, mixed_in=0 if metrics.get(SUCCESS_TIMES) else failed)
 
-    def label(name: str) -> str:
-        return rf"(?:\S{{1,3}} )?{name}\.*: "  # a threshold's mark may come first
 
-    def row(name: str, cells: str) -> re.Match[str]:
-        return summary.need(label(name) + cells, f"row {name}")
+def _requests_that_failed_checks(export: Document, metrics: Document, sent: float) -> int:
+    """Return the fewest requests that can have failed a check, as one may have failed several.
 
-    sent = row("http_reqs", rf"({COUNT}) ({NUMBER})/s")
-    failed = int(row("http_req_failed", rf"\S+% (?:\S+ )??({COUNT}) (?:out of|\S+) {COUNT}$")[1])
-    data = row("data_received", rf"({NUMBER}) ([kMGT]?)B .*/s")
-    timed = row("http_req_duration", r"(.*)((?:\n(?:\S{1,3} )?\{.*)*)")
-    successes = re.search(label(r"\{ expected_response:true \}") + "(.*)", timed[2])
-    times = re.findall(rf"(\S+)=({TIME})", (successes or timed)[1])
-    return {
-        "http_reqs": {"count": int(sent[1]), "rate": float(sent[2])},
-        "http_req_failed": {"passes": failed, "fails": int(sent[1]) - failed},
-        "data_received": {"count": round(float(data[1]) * 1000 ** " kMGT".index(data[2] or " "))},
-        "dropped_iterations": {"count": bool(summary.find(label("dropped_iterations") + "[1-9]"))},
-        _SUCCESSES if successes else "http_req_duration": {
-            name: 1000 * (seconds(time) or 0) for name, time in times
-        },
-    }
+    That is the failures of the worst check, or those of all checks spread evenly over the requests.
+    """
+    checks = export.get("root_group") or export.get("results", "checks")
+    worst = max(_failures_of_each_check(checks), default=0)
+    fails = metrics.number("checks", "fails") or 0
+    made = fails + (metrics.number("checks", "passes") or 0)
+    spread = fails * sent / made if made > sent else fails
+    return math.ceil(max(worst, spread))
+
+
+def _failures_of_each_check(group: Any) -> Iterator[float]:
+    """Yield every `fails` in a tree of groups, whose branches are lists or objects."""
+    unvisited = [group]
+    while unvisited:
+        branch = unvisited.pop()
+        if isinstance(branch, dict):
+            yield amount(branch.get("fails")) or 0
+            unvisited.extend(branch.values())
+        elif isinstance(branch, list):
+            unvisited.extend(branch)
+
+
+def _times(metrics: Document) -> Times:
+    name = SUCCESS_TIMES if metrics.get(SUCCESS_TIMES) else ALL_TIMES
+    return Times(
+        mean_s=(metrics.number(name, "avg") or 0) / 1000,
+        percentiles_s=metrics.percentiles(name, unit_s=1e-3),
+        longest_s=(metrics.number(name, "max") or 0) / 1000,
+    )
+
+
+def _duration_s(export: Document, metrics: Document) -> float | None:
+    if export.get("results"):
+        return export.number("config", "duration")
+    per_s = metrics.need("http_reqs", "rate")
+    return metrics.need("http_reqs", "count") / per_s if per_s else None
+
+
+def _steady_users(metrics: Document) -> int | None:
+    """Return the number of users if all were busy throughout. Otherwise it follows the server."""
+    fewest, most = metrics.number("vus", "min"), metrics.number("vus", "max")
+    allocated = metrics.number("vus_max", "max") or most
+    return int(most) if most and fewest == most == allocated else None

@@ -1,38 +1,50 @@
 """oha --output-format csv: seconds, with `request-duration` as the response time."""
 
+import math
 from collections.abc import Iterator
 
 import polars as pl
 
+from analysis.doubts import Doubt
 from analysis.readers.reading import Reading
-from analysis.readers.requests import Log, Table, from_latency, outcome, reduce
-from analysis.readers.requests.rows import NO_RESPONSE
-from analysis.readers.requests.table import headings
+from analysis.readers.requests import CsvLog, Log, from_latency, outcome, reduce
+from analysis.readers.requests.csv_header import headings
+from analysis.readers.requests.log import NO_RESPONSE
 from analysis.readers.source import Source
 
-_KINDS = {"request-start": float, "request-duration": float, "status": int, "bytes": int}
-_UNANSWERED = (
+_TYPES = {"request-start": float, "request-duration": float, "status": int, "bytes": int}
+_UNANSWERED = Doubt(
     "oha's CSV has no row for a request that got no response, so requests_failed is a lower "
-    "bound; its JSON has the full count"
+    "bound; its JSON has the full count",
+    "tool",
 )
 
 
 def recognise(source: Source) -> bool:
+    """Return whether the header has oha's columns."""
     return bool(headings(source, ("request-start", "request-duration", "status")))
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
+    """Return the run's totals."""
     return reduce(log(source), duration_s)
 
 
 def log(source: Source) -> Log:
-    table = Table.with_header(source, _KINDS)
+    """Return the requests that got a response."""
+    table = CsvLog.with_header(source, _TYPES)
 
     def batches() -> Iterator[pl.DataFrame]:
         for rows in table:
-            ok = outcome(source, rows)
             yield from_latency(
-                source, rows, "request-start", "request-duration", 1.0, ok, bytes="bytes"
+                source,
+                rows,
+                outcome(source, rows),
+                start="request-start",
+                latency="request-duration",
+                unit_s=1,
+                carried={"status": "status", "bytes": "bytes"},
             )
 
-    return Log(source, "oha", batches, (_UNANSWERED,), if_empty=NO_RESPONSE)
+    # Requests that time out leave no row, so a stall must not pass for a pause.
+    return Log(source, "oha", batches, [_UNANSWERED], if_empty=NO_RESPONSE, pause_s=math.inf)

@@ -1,33 +1,45 @@
 """oha's JSON summary."""
 
+from analysis.readers.json_values import Document
+from analysis.readers.plausibility import Rate, Times
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
-from analysis.readers.summaries import Document, by_outcome, client_reading
+from analysis.readers.summaries import client_reading, count_outcomes
 
 DEADLINE = "aborted due to deadline"  # requests that -z cut off, through no fault of the server
 
 
 def recognise(source: Source) -> bool:
-    """Whether this is JSON with oha's summary."""
+    """Return whether this is JSON with oha's summary."""
     return '"summary"' in source.head and '"successRate"' in source.head
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """Successes come from the statuses, since `successRate` takes any status for one."""
+    """Return the run's totals. Successes come from the statuses, as `successRate` takes any."""
     report = Document(source, source.json())
-    ok, bad = by_outcome(report.counts("statusCodeDistribution"))
+    statuses = report.counts("statusCodeDistribution")
     errors = report.counts("errorDistribution")
-    total = report.number("summary", "totalData")
-    received = None if total is None else int(total)
+    per_s = report.number("summary", "requestsPerSec")
+    rate = Rate(per_s, sum(statuses.values()) + sum(errors.values())) if per_s else None
+    errors.pop(DEADLINE, None)
+    data = report.number("summary", "totalData")
+    received = None if data is None else int(data)
     return client_reading(
         "oha",
-        ok=ok,
-        failed=bad + sum(count for error, count in errors.items() if error != DEADLINE),
-        mixed_in=bad,
+        count_outcomes(statuses, unanswered=sum(errors.values())),
+        _times(report),
         duration_s=report.need("summary", "total"),
-        mean_s=report.number("summary", "average"),
-        percentiles_s=report.percentiles("latencyPercentilesSuccessful")
-        or report.percentiles("latencyPercentiles"),
+        rate=rate,
         received=received,
         payload=received,
     )
+
+
+def _times(report: Document) -> Times:
+    """Return the percentiles of successes if given. They set no bound to the mean of all."""
+    mean_s = report.number("summary", "average")
+    of_successes_s = report.percentiles("latencyPercentilesSuccessful")
+    if of_successes_s:
+        return Times(mean_s, of_successes_s)
+    longest_s = report.number("summary", "slowest")
+    return Times(mean_s, report.percentiles("latencyPercentiles"), longest_s)

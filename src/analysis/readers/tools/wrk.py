@@ -1,29 +1,39 @@
-"""The summary of wrk or wrk2."""
+"""The summary of wrk, of wrk2, or of Hyperfoil's commands that imitate them."""
 
 import re
-from collections.abc import Iterator
+from typing import NamedTuple
 
-from analysis.errors import Caveat
+from analysis.doubts import Doubt
+from analysis.readers.late_replies import LATE_REPLIES, without_shifted_percentiles
+from analysis.readers.plausibility import Rate, Times
+from analysis.readers.printed import COUNT, NUMBER, SIZE, TIME, Summary, parse_bytes, parse_seconds
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
-from analysis.readers.summaries import (
-    COUNT,
-    NUMBER,
-    SIZE,
-    TIME,
-    Summary,
-    client_reading,
-    seconds,
-    size,
-)
+from analysis.readers.summaries import Outcomes, Setup, client_reading
 
 _RUNNING = r"Running \S{1,20} test @ "
-_LONGEST_RUN_S = 1e7  # a negative time wraps round to far more
 _NO_CONNECTION = r"unable to (?:connect to|resolve) \S+:\w+ .*"
+_TOTALS = rf"(?P<requests>{COUNT}) requests in (?P<time>{TIME}), (?P<size>{SIZE}) read"
+_LATENCY = r"Latency (?P<mean>\S+) \S+ (?P<max>\S+) (?P<within_sd>\S+)%$"
+_SOCKET_ERRORS = (
+    rf"Socket errors: connect ({COUNT}), read ({COUNT}), write ({COUNT}), timeout ({COUNT})"
+)
+_HYPERFOIL_ERRORS = rf"Socket errors: connectionErrors ({COUNT}), requestTimeouts ({COUNT})"
+# Hyperfoil's row of rates has no per cent sign.
+_HYPERFOIL_SIGNS = rf"Req/Sec(?: {NUMBER}){{4}}$|Socket errors: connectionErrors"
+_ERROR_LABELS = ("Socket errors", "Non-2xx")
+_LEAST_PRECISE_RATE = 10  # a second; with two decimals, it then has four digits
+
+
+class _Errors(NamedTuple):
+    """The line `Socket errors`."""
+
+    broken: int
+    timeouts: int
 
 
 def recognise(source: Source) -> bool:
-    """Whether wrk ran here, or said why it could not."""
+    """Return whether wrk ran here, or said why it could not."""
     head = source.head
     if " test @ " in head and re.search(_RUNNING, head):
         return True
@@ -31,57 +41,86 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """Error responses are inside wrk's count of requests; socket errors are outside it."""
+    """Return the run's totals. wrk's late replies are in `requests_ok` and in `requests_late`."""
     summary = Summary(source)
     if refused := summary.find(_NO_CONNECTION):
         raise summary.error(f"wrk sent no requests; it said {refused[0][:100]!r}", refused)
-    summary.find(_RUNNING)
-    totals = summary.need(rf"({COUNT}) requests in ({TIME}), ({SIZE}) read", "count of requests")
+    summary.refuse_second_run(_RUNNING)
+    totals = summary.need(_TOTALS, "count of requests")
     per_s = float(summary.need(rf"Requests/sec: ({NUMBER})$", "'Requests/sec' line")[1])
     summary.need(rf"Transfer/sec: {SIZE}$", "'Transfer/sec' line")
-    times = summary.need(r"Latency (\S+) \S+ (\S+) \S+%$", "'Latency' row")
-    bad = summary.find(rf"Non-2xx or 3xx responses: ({COUNT})")
-    sockets = summary.find(
-        rf"Socket errors: connect ({COUNT}), read ({COUNT}), write ({COUNT}), timeout ({COUNT})"
-    )
-    *broken, timeouts = map(int, sockets.groups()) if sockets else (0,)
-    responses, errors = int(totals[1]), int(bad[1]) if bad else 0
-    if errors > responses:
-        raise summary.error("there are more error responses than requests", bad)
-    coarse = totals[2].endswith(("m", "h")) and per_s >= 10
-    tool = "wrk2" if summary.all("Thread calibration:|.*HdrHistogram") else "wrk"
-    taken_s = responses / per_s if coarse else seconds(totals[2]) or 0
-    warnings = list(_doubts(tool, sum(broken), timeouts))
-    if impossible := not 0.9 * (seconds(times[2]) or 0) <= taken_s < _LONGEST_RUN_S:
-        text = f"{tool}'s run time of {totals[2]} cannot be right, so there are no rates"
-        warnings.append(Caveat(f"{text}; use fewer threads, or give duration_s", "rates"))
+    summary.refuse_cut_line(*_ERROR_LABELS)
+    rate = Rate(per_s, int(totals["requests"]))
+    tool = _tool(summary)
+    errors = _errors(summary)
+    outcomes = _outcomes(summary, tool, int(rate.requests), errors)
+
+    times = _times(summary)
+    late = min(errors.timeouts, outcomes.ok) if tool == "wrk" else 0
+    warnings = []
+    if late:
+        times = without_shifted_percentiles(times, late / rate.requests)
+        warnings.append(LATE_REPLIES)
+    if errors.timeouts and tool == "wrk2":  # its times do include the replies that came at last
+        warnings.append(Doubt(f"wrk2 found a connection stalled {errors.timeouts} times", "file"))
+    received = None if tool == "Hyperfoil" else parse_bytes(totals["size"])  # it adds those sent
     return client_reading(
         tool,
-        ok=responses - errors,
-        failed=errors + sum(broken),
-        mixed_in=errors,
-        duration_s=None if impossible else taken_s,
-        mean_s=seconds(times[1]),
-        percentiles_s=summary.percentiles(rf"({NUMBER})% ({TIME})$"),  # wrk2 -U adds others later
-        received=size(totals[3]),
-        payload=size(totals[3]),
-        protocol="h1.1",
+        outcomes,
+        times,
+        duration_s=_duration_s(totals["time"], rate),
+        rate=rate,
+        received=received,
+        payload=received,
+        protocol=None if tool == "Hyperfoil" else "h1.1",
+        setup=Setup(
+            url=summary.text_or_none(rf"{_RUNNING}(\S+)"),
+            connections=summary.count_or_zero(rf"\d+ threads and ({COUNT}) connections") or None,
+        ),
         warnings=warnings,
-    )
+    ).with_values(requests_late=late)
 
 
-def _doubts(tool: str, socket_errors: int, timeouts: int) -> Iterator[str]:
-    times = "run from the planned start" if tool == "wrk2" else "are padded to make up for stalls"
-    yield Caveat(
-        f"{tool}'s response times {times} and its bytes include headers, unlike other tools'",
-        "tool",
-    )
-    if socket_errors:
-        yield f"{socket_errors} socket errors count as failures, but are events, not requests"
-    if timeouts and tool == "wrk2":
-        yield f"wrk2 found a connection stalled {timeouts} times"
-    elif timeouts:
-        yield (
-            f"{timeouts} late replies count as successes but are missing from the response "
-            "times, which are therefore too low; raise --timeout"
-        )
+def _tool(summary: Summary) -> str:
+    if summary.find_all(_HYPERFOIL_SIGNS):
+        return "Hyperfoil"
+    return "wrk2" if summary.find_all("Thread calibration:|.*HdrHistogram") else "wrk"
+
+
+def _errors(summary: Summary) -> _Errors:
+    line = summary.find(_SOCKET_ERRORS) or summary.find(_HYPERFOIL_ERRORS)
+    if line:
+        *broken, timeouts = (int(count) for count in line.groups())
+        return _Errors(sum(broken), timeouts)
+    if unknown := summary.find("Socket errors"):
+        raise summary.error("these socket errors are in no layout that we know", unknown)
+    return _Errors(broken=0, timeouts=0)
+
+
+def _outcomes(summary: Summary, tool: str, requests: int, errors: _Errors) -> Outcomes:
+    """Return the outcomes. wrk counts responses, and Hyperfoil the requests that it sent."""
+    line = summary.find(rf"Non-2xx or 3xx responses: ({COUNT})")
+    bad_statuses = int(line[1]) if line else 0
+    if bad_statuses > requests:
+        raise summary.error("there are more error responses than requests", line)
+    if tool == "Hyperfoil":
+        failed = bad_statuses + errors.broken + errors.timeouts
+        return Outcomes(max(requests - failed, 0), failed, mixed_in=bad_statuses)
+    return Outcomes(requests - bad_statuses, bad_statuses + errors.broken, mixed_in=bad_statuses)
+
+
+def _duration_s(printed: str, rate: Rate) -> float | None:
+    in_minutes_or_hours = printed.endswith(("m", "h"))
+    if in_minutes_or_hours and rate.per_s >= _LEAST_PRECISE_RATE:  # the rate gives it finer
+        return rate.requests / rate.per_s
+    return parse_seconds(printed)
+
+
+def _times(summary: Summary) -> Times:
+    """Return the first time given for each percentage. wrk2 -U adds uncorrected ones below."""
+    row = summary.need(_LATENCY, "'Latency' row")
+    percentiles_s: dict[str, float] = {}
+    for line in summary.find_all(rf"(?P<rank>{NUMBER})% (?P<time>{TIME})$"):
+        percentiles_s.setdefault(line["rank"], parse_seconds(line["time"]) or 0)
+    within_sd = float(row["within_sd"]) if re.fullmatch(NUMBER, row["within_sd"]) else None
+    return Times(parse_seconds(row["mean"]), percentiles_s, parse_seconds(row["max"]), within_sd)

@@ -7,20 +7,21 @@ import os
 import random
 import select
 import socket
-import struct
 from collections import deque
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from time import monotonic, time
 
-from httpstudy.testbed.links.link import Link, Way
-from httpstudy.testbed.processes import LIBC
+from httpstudy.testbed.conditions.link import Link, Way
+from httpstudy.testbed.links.packets import ETHERNET_BYTES, listen, overruns, receive_stamped
+from httpstudy.testbed.system.processes import LIBC
 
-ETHERNET_BYTES = 14
-_IPV4, _SOL_PACKET, _PACKET_STATISTICS, _PR_SET_TIMERSLACK = 0x0800, 263, 6, 29
-_SOURCE, _DESTINATION = slice(26, 30), slice(30, 34)
-SO_TIMESTAMPNS = 35
+_PR_SET_TIMERSLACK = 29
+# Where a frame has its IP addresses.
+_SOURCE = slice(26, 30)
+_DESTINATION = slice(30, 34)
 _EARLY_S = 75e-6  # about what waking up and sending take
+_LONGEST_WAIT_S = 60
 _BATCH = 16  # packets taken from one side before the other side and the clock get a turn
 
 
@@ -28,87 +29,121 @@ class Lane:
     """The packets under way in one direction."""
 
     def __init__(self, way: Way, chance: random.Random) -> None:
-        self._way, self._chance = way, chance
+        self._way = way
+        self._chance = chance
         self._free_at = 0.0  # when the last queued packet will have left
-        self._frames: deque[tuple[float, bytes]] = deque()
+        self._frames: deque[tuple[float, bytes]] = deque()  # each after when it is due
 
     def offer(self, frame: bytes, now: float) -> None:
-        rate, delay_s, queue_s, loss = self._way
-        if (loss and self._chance.random() < loss) or self._free_at - now > queue_s:
+        """Queue a frame that arrived `now`, unless it is lost or the queue is full."""
+        bytes_per_s, delay_s, queue_s, loss = self._way
+        if loss and self._chance.random() < loss:
             return
-        self._free_at = max(self._free_at, now) + (len(frame) - ETHERNET_BYTES) / rate
+        if self._free_at - now > queue_s:
+            return
+        sending_s = (len(frame) - ETHERNET_BYTES) / bytes_per_s
+        self._free_at = max(self._free_at, now) + sending_s
         self._frames.append((self._free_at + delay_s, frame))
 
     @property
     def due(self) -> float:
-        return self._frames[0][0] if self._frames else math.inf
+        """When the next frame is to reach the other end; infinite if there is none."""
+        if not self._frames:
+            return math.inf
+        due, _frame = self._frames[0]
+        return due
 
     def take(self) -> bytes:
-        return self._frames.popleft()[1]
+        """Remove the next frame, and return it."""
+        _due, frame = self._frames.popleft()
+        return frame
 
 
 class Rebinding:
     """A NAT at the server's end of the link, which gives the client a new address once.
 
-    The 16-bit words of both addresses have the same sum, so every checksum stays right.
+    The 16-bit words of both addresses must have the same sum, so that every checksum stays right.
     """
 
     def __init__(self, after_bytes: int, old: str, new: str) -> None:
-        self._left = after_bytes
-        self._old, self._new = socket.inet_aton(old), socket.inet_aton(new)
+        self._bytes_left = after_bytes  # to go towards the client before its address changes
+        self._old = socket.inet_aton(old)
+        self._new = socket.inet_aton(new)
 
     def from_server(self, frame: bytes) -> bytes | None:
-        if self._left > 0:
-            self._left -= len(frame)
+        """Return the frame as the client is to get it, or None if it is for a former address."""
+        if self._bytes_left > 0:
+            self._bytes_left -= len(frame)
             return frame
         if frame[_DESTINATION] != self._new:
             return None
-        return frame[: _DESTINATION.start] + self._old + frame[_DESTINATION.stop :]
+        return _with_address(frame, _DESTINATION, self._old)
 
     def to_server(self, frame: bytes) -> bytes:
-        if self._left > 0:
+        """Return the frame as the server is to get it."""
+        if self._bytes_left > 0:
             return frame
-        return frame[: _SOURCE.start] + self._new + frame[_SOURCE.stop :]
+        return _with_address(frame, _SOURCE, self._new)
 
 
-def relay(link: Link, rebinding: Rebinding | None, channel: Connection) -> None:
-    """Carry packets between the devices `server` and `client`.
+def _with_address(frame: bytes, place: slice, address: bytes) -> bytes:
+    return frame[: place.start] + address + frame[place.stop :]
 
-    Each message on `channel` is answered with the number of packets, since the last one, that the
-    kernel dropped because the relay fell behind.
-    """
-    _be_punctual()
-    server, client = listen("server"), listen("client")
-    down, up = Lane(link.down, random.Random()), Lane(link.up, random.Random())
-    watched: list[socket.socket | Connection] = [server, client, channel]
-    channel.send("ready")
-    while True:
-        wait_s = min(max(min(down.due, up.due) - _EARLY_S - monotonic(), 0), 60)
-        for ready in select.select(watched, [], [], wait_s)[0]:
-            if not isinstance(ready, socket.socket):
+
+class Relay:
+    """Carries packets between the devices `server` and `client` of the namespace that it is in."""
+
+    def __init__(self, link: Link, rebinding: Rebinding | None) -> None:
+        self._rebinding = rebinding
+        self._server = listen("server")
+        self._client = listen("client")
+        self._down = Lane(link.down, random.Random())
+        self._up = Lane(link.up, random.Random())
+
+    def run(self, channel: Connection) -> None:
+        """Say "ready" on `channel`, and carry packets for ever.
+
+        Each message on `channel` is answered with the number of packets, since the last one, that
+        the kernel dropped because the relay fell behind.
+        """
+        _be_punctual()
+        watched: list[socket.socket | Connection] = [self._server, self._client, channel]
+        channel.send("ready")
+        while True:
+            until_due_s = min(self._down.due, self._up.due) - _EARLY_S - monotonic()
+            wait_s = min(max(until_due_s, 0), _LONGEST_WAIT_S)
+            readable, _, _ = select.select(watched, [], [], wait_s)
+            if self._server in readable:
+                self._take_in(self._server, self._down, self._rebinding)
+            if self._client in readable:
+                self._take_in(self._client, self._up, rebinding=None)
+            if channel in readable:
                 channel.recv()
-                channel.send(overruns(server) + overruns(client))
-                continue
-            with suppress(BlockingIOError):
-                for _ in range(_BATCH):
-                    frame, arrived = stamped(ready)
-                    arrived += monotonic() - time()
-                    if ready is client:
-                        up.offer(frame, arrived)
-                    elif passed := rebinding.from_server(frame) if rebinding else frame:
-                        down.offer(passed, arrived)
+                channel.send(overruns(self._server) + overruns(self._client))
+            self._deliver()
+
+    def _take_in(self, side: socket.socket, lane: Lane, rebinding: Rebinding | None) -> None:
+        """Offer a batch of the frames that wait on one side to their lane."""
+        for _ in range(_BATCH):
+            try:
+                frame, time_of_day = receive_stamped(side)
+            except BlockingIOError:
+                return
+            arrived = time_of_day + (monotonic() - time())
+            passed = rebinding.from_server(frame) if rebinding else frame
+            if passed:
+                lane.offer(passed, arrived)
+
+    def _deliver(self) -> None:
+        """Send on the frames that are due."""
         now = monotonic() + _EARLY_S
-        while down.due <= now:
-            client.send(down.take())
-        while up.due <= now:
-            server.send(rebinding.to_server(up.take()) if rebinding else up.take())
-
-
-def stamped(receiver: socket.socket) -> tuple[bytes, float]:
-    """A waiting packet, and the time of day at which the kernel took it in."""
-    packet, stamps, _, _ = receiver.recvmsg(2048, 64, socket.MSG_DONTWAIT)
-    seconds, nanoseconds = struct.unpack("ll", stamps[0][2])
-    return packet, seconds + nanoseconds / 1e9
+        while self._down.due <= now:
+            self._client.send(self._down.take())
+        while self._up.due <= now:
+            frame = self._up.take()
+            if self._rebinding:
+                frame = self._rebinding.to_server(frame)
+            self._server.send(frame)
 
 
 def _be_punctual() -> None:
@@ -116,15 +151,3 @@ def _be_punctual() -> None:
     LIBC.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1))
     with suppress(PermissionError):  # for root alone; calibration shows whether it was needed
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
-
-
-def listen(device: str, protocol: int = _IPV4) -> socket.socket:
-    tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
-    tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**24)
-    tap.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-    tap.bind((device, protocol))
-    return tap
-
-
-def overruns(tap: socket.socket) -> int:
-    return int(struct.unpack("II", tap.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8))[1])

@@ -3,16 +3,11 @@
 import os
 from pathlib import Path
 
-from httpstudy.testbed.conditions import USERS, Condition
-from httpstudy.testbed.servers.base import (
-    MEDIA_TYPES,
-    Launch,
-    Server,
-    Site,
-    find_program,
-    output_of,
-)
+from httpstudy.testbed.conditions.condition import USERS, Condition
+from httpstudy.testbed.servers.base import DEFAULT_KEEP_ALIVE_S, Launch, Server, Site
+from httpstudy.testbed.servers.media_types import MEDIA_TYPES
 from httpstudy.testbed.servers.versions import too_old
+from httpstudy.testbed.system.programs import find_program, output_of
 
 # The process pool is that of Barford and Crovella's table 10.
 _APACHE_CONF = """\
@@ -36,16 +31,12 @@ MaxRequestWorkers {processes}
 MaxConnectionsPerChild 10000000
 {rest}
 """
-_APACHE_TLS = """
-LoadModule ssl_module {modules}/mod_ssl.so
-SSLEngine on
-SSLProtocol TLSv1.3
-SSLSessionTickets off
-SSLCertificateFile cert.pem
-SSLCertificateKeyFile key.pem"""
-_APACHE_TYPES = """
-LoadModule mime_module {modules}/mod_mime.so
-TypesConfig /dev/null"""
+_REQUESTS_PER_USERS_CONNECTION = 150
+_NO_LIMIT = 0
+_FEWEST_PROCESSES = 900
+_SPARE_PROCESSES = 100
+_MOST_PROCESSES = 20_000
+_NOBODY = 65534
 
 
 class Apache(Server):
@@ -56,33 +47,65 @@ class Apache(Server):
     times_out = True
 
     def launch(self, condition: Condition, site: Site) -> Launch:
-        rest = "DocumentRoot www"
-        if os.geteuid() == 0:  # Apache will not serve as root, and nobody else can reach `www`
-            rest = f'User #65534\nGroup #65534\nChrootDir "{site.folder}/www"\nDocumentRoot /'
+        modules = self._modules_folder()
+        settings = _document_root(site)
         if condition.tls:
-            rest += _APACHE_TLS.format(modules=self._modules())
+            settings += _tls_settings(modules)
         if condition.website:
-            rest += _APACHE_TYPES.format(modules=self._modules())
-            rest += "".join(f"\nAddType {each.strip()}" for each in MEDIA_TYPES.split(";")[:-1])
+            settings += _media_type_settings(modules)
+        processes = max(_FEWEST_PROCESSES, condition.connections + _SPARE_PROCESSES)
         conf = _APACHE_CONF.format(
-            modules=self._modules(),
-            address=f"{site.host}:{site.port}",
-            keep_alive_s=condition.keep_alive_s or 3600,
-            most_requests=150 if condition.mode == USERS else 0,
-            processes=min(max(900, condition.connections + 100), 20_000),
-            rest=rest,
+            modules=modules,
+            address=site.address,
+            keep_alive_s=condition.keep_alive_s or DEFAULT_KEEP_ALIVE_S,
+            most_requests=_REQUESTS_PER_USERS_CONNECTION if condition.mode == USERS else _NO_LIMIT,
+            processes=min(processes, _MOST_PROCESSES),
+            rest="\n".join(settings),
         )
         argv = [self.program, "-d", str(site.folder), "-f", "apache.conf", "-D", "FOREGROUND"]
         return Launch(argv, files={"apache.conf": conf})
 
     def version(self) -> str:
-        return output_of(self.program, "-v").partition("/")[2].partition(" ")[0]
+        banner = output_of(self.program, "-v")  # Server version: Apache/2.4.62 (Debian)
+        after_name = banner.partition("/")[2]
+        return after_name.partition(" ")[0]
 
     def obstacle(self, protocol: str) -> str | None:
         if not protocol.startswith("h1"):
             return "Apache with prefork speaks only HTTP/1.0 and HTTP/1.1"
-        return super().obstacle(protocol) or too_old(self, "2.4.36", "TLS 1.3")
+        return super().obstacle(protocol) or too_old(self, "2.4.36", lacks="TLS 1.3")
 
-    def _modules(self) -> Path:
-        """Where Debian keeps them, seen from the program."""
-        return Path(find_program(self.program) or "").resolve().parents[1] / "lib/apache2/modules"
+    def _modules_folder(self) -> Path:
+        """Return where Debian keeps the modules, seen from the program."""
+        executable = Path(find_program(self.program) or "").resolve()
+        return executable.parents[1] / "lib/apache2/modules"
+
+
+def _document_root(site: Site) -> list[str]:
+    if os.geteuid() != 0:
+        return ["DocumentRoot www"]
+    # Apache will not serve as root, and nobody else can reach `www`.
+    return [
+        f"User #{_NOBODY}",
+        f"Group #{_NOBODY}",
+        f'ChrootDir "{site.folder}/www"',
+        "DocumentRoot /",
+    ]
+
+
+def _tls_settings(modules: Path) -> list[str]:
+    return [
+        f"LoadModule ssl_module {modules}/mod_ssl.so",
+        "SSLEngine on",
+        "SSLProtocol TLSv1.3",
+        "SSLSessionTickets off",
+        "SSLCertificateFile cert.pem",
+        "SSLCertificateKeyFile key.pem",
+    ]
+
+
+def _media_type_settings(modules: Path) -> list[str]:
+    settings = [f"LoadModule mime_module {modules}/mod_mime.so", "TypesConfig /dev/null"]
+    for media_type, endings in MEDIA_TYPES.items():
+        settings.append(f"AddType {media_type} {' '.join(endings)}")
+    return settings

@@ -1,7 +1,8 @@
 """nghttp2's server, for push, which nginx and Chromium have dropped."""
 
-from httpstudy.testbed.conditions import Condition
-from httpstudy.testbed.servers.base import Launch, Server, Site, output_of
+from httpstudy.testbed.conditions.condition import Condition
+from httpstudy.testbed.servers.base import Launch, Server, Site
+from httpstudy.testbed.system.programs import output_of
 
 
 class Nghttpd(Server):
@@ -11,14 +12,23 @@ class Nghttpd(Server):
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         argv = [self.program, f"--address={site.host}", "--htdocs=www", f"--workers={site.cores}"]
-        if condition.website and condition.factors.get("push") == "on":
-            page, *others = condition.website.urls([""] * condition.website.hosts)
-            argv.append(f"--push={page}={','.join(others)}")
-        tls = ["key.pem", "cert.pem"] if condition.tls else ["--no-tls"]
-        return Launch([*argv, str(site.port), *tls])
+        website = condition.website
+        if website and condition.factors.get("push") == "on":
+            no_origins = [""] * website.hosts  # which leaves of each URL its path
+            page, *resources = website.urls(no_origins)
+            argv.append(f"--push={page}={','.join(resources)}")
+        argv.append(str(site.port))
+        if condition.tls:
+            argv += ["key.pem", "cert.pem"]
+        else:
+            argv.append("--no-tls")
+        return Launch(argv)
 
     def version(self) -> str:
-        return output_of(self.program, "--version").rpartition("/")[2]
+        banner = output_of(self.program, "--version")  # nghttpd nghttp2/1.52.0
+        return banner.rpartition("/")[2]
 
     def obstacle(self, protocol: str) -> str | None:
-        return super().obstacle(protocol) if protocol == "h2" else "nghttpd speaks only HTTP/2"
+        if protocol != "h2":
+            return "nghttpd speaks only HTTP/2"
+        return super().obstacle(protocol)

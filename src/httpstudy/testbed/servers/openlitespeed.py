@@ -5,17 +5,11 @@ import re
 from functools import cache
 from pathlib import Path
 
-from httpstudy.testbed.conditions import Condition
-from httpstudy.testbed.servers.base import (
-    MEDIA_TYPES,
-    Launch,
-    Server,
-    Site,
-    commits_of,
-    find_program,
-    output_of,
-)
-from httpstudy.testbed.servers.versions import too_old
+from httpstudy.testbed.conditions.condition import Condition
+from httpstudy.testbed.servers.base import DEFAULT_KEEP_ALIVE_S, Launch, Server, Site
+from httpstudy.testbed.servers.media_types import MEDIA_TYPES
+from httpstudy.testbed.servers.versions import commits_of, too_old
+from httpstudy.testbed.system.programs import find_program, output_of
 
 # It writes to fixed places in /tmp, /dev/shm and /run, so it gets its own, with the run's
 # folder as /tmp. It refuses to serve as root, and runs `usermod` if that is on PATH. Only a fresh
@@ -67,7 +61,7 @@ virtualHost study {{
 }}
 listener study {{
     address {address}
-    secure {tls:d}
+    secure {secure}
     certFile cert.pem
     keyFile key.pem
     sslProtocol 16
@@ -75,6 +69,8 @@ listener study {{
     map study *
 }}
 """
+_FEWEST_SLOTS = 10_000
+_LONGEST_KEEP_ALIVE_S = 10_000
 
 
 class OpenLiteSpeed(Server):
@@ -84,44 +80,53 @@ class OpenLiteSpeed(Server):
     needs_name = True
 
     def launch(self, condition: Condition, site: Site) -> Launch:
+        keep_alive_s = condition.keep_alive_s or DEFAULT_KEEP_ALIVE_S
         conf = _CONF.format(
             workers=site.cores,
             priority=os.getpriority(os.PRIO_PROCESS, 0),  # which other servers inherit
-            slots=max(10_000, 2 * condition.connections),
-            keep_alive_s=min(condition.keep_alive_s or 3600, 10_000),
-            address=f"{site.host}:{site.port}",
-            tls=condition.tls,
+            slots=max(_FEWEST_SLOTS, 2 * condition.connections),
+            keep_alive_s=min(keep_alive_s, _LONGEST_KEEP_ALIVE_S),
+            address=site.address,
+            secure="1" if condition.tls else "0",
         )
-        kinds = map(str.split, MEDIA_TYPES.split(";")[:-1])
-        types = "".join(f"{', '.join(endings)} = {kind}\n" for kind, *endings in kinds)
         files = {
             "start.sh": _START,
             "httpd_config.conf": conf,
-            "mime.properties": f"default = application/octet-stream\n{types}",
+            "mime.properties": _mime_properties(),
         }
         foreground = "-d" if site.cores == 1 else "-n"  # -d has no master process
         program = find_program(self.program) or self.program
         argv = ["unshare", "-Urm", "sh", "start.sh", program, foreground]
+        build = commits_of(program)
         # Its makers write this number by hand, and it can lag behind the library.
-        build = {"lsquic_it_names": self._says("lsquic "), "tls": _tls_library(program)}
-        return Launch(argv, files=files, build=commits_of(program) | build)
+        build["lsquic_it_names"] = self._word_in_banner(after="lsquic ")
+        build["tls"] = _tls_library(program)
+        return Launch(argv, files=files, build=build)
 
     def version(self) -> str:
-        return self._says("LiteSpeed/")
+        return self._word_in_banner(after="LiteSpeed/")
 
     def obstacle(self, protocol: str) -> str | None:
-        if why := super().obstacle(protocol):
-            return why
-        # Until then its lsquic closed a connection whose stream began with MAX_STREAM_DATA.
-        if protocol == "h3" and (why := too_old(self, "1.8.3", "HTTP/3 that libcurl can use")):
-            return why
+        unusable = super().obstacle(protocol)
+        if not unusable and protocol == "h3":
+            # An older one's lsquic closes a connection whose stream begins with MAX_STREAM_DATA.
+            unusable = too_old(self, "1.8.3", lacks="HTTP/3 that libcurl can use")
+        if unusable:
+            return unusable
         if output_of("unshare", "-Urm", "unshare", "--map-user=65534", "echo", "ok") != "ok":
             return "it needs user namespaces, and an unshare that has --map-user"
         return None
 
-    def _says(self, before: str) -> str:
-        found = re.search(rf"{before}(\S+)", output_of(self.program, "-v"))
+    def _word_in_banner(self, after: str) -> str:
+        found = re.search(rf"{after}(\S+)", output_of(self.program, "-v"))
         return found[1] if found else ""
+
+
+def _mime_properties() -> str:
+    lines = ["default = application/octet-stream\n"]
+    for media_type, endings in MEDIA_TYPES.items():
+        lines.append(f"{', '.join(endings)} = {media_type}\n")
+    return "".join(lines)
 
 
 @cache

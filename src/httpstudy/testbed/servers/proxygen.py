@@ -8,16 +8,12 @@ from ctypes.util import find_library
 from pathlib import Path
 from typing import Self
 
-from httpstudy.testbed.conditions import Condition
-from httpstudy.testbed.servers.base import (
-    DEFAULT_UDP_BUFFER_KIB,
-    Launch,
-    Server,
-    Site,
-    commits_of,
-    find_program,
-    output_of,
-)
+from httpstudy.testbed.conditions.condition import Condition
+from httpstudy.testbed.servers.base import Launch, Server, Site, udp_buffer_kib
+from httpstudy.testbed.servers.versions import commits_of
+from httpstudy.testbed.system.programs import find_program, output_of
+
+_SHORT_COMMIT_DIGITS = 8
 
 
 class Proxygen(Server):
@@ -25,51 +21,68 @@ class Proxygen(Server):
     controls = frozenset({"gso", "udp_buffer_kib", "server_threads", "allocator"})
     # Given an RSA certificate, it would still answer QUIC with its built-in ECDSA one.
     certificates = ("builtin", "ecdsa")
-    jemalloc = False
+    preloads_jemalloc = False
 
     def at(self, factors: Mapping[str, object]) -> Self:
         bound = copy(self)
-        bound.jemalloc = factors.get("allocator") == "jemalloc"
+        bound.preloads_jemalloc = factors.get("allocator") == "jemalloc"
         return bound
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         factors = condition.factors
-        flags = {
-            "mode": "server",
-            "host": site.host,
-            "port": site.port,
-            "h2port": site.port,
-            "static_root": "www",
-            "threads": factors.get("server_threads", site.cores),
-            "quic_batching_mode": int(factors.get("gso") == "on"),
-            "logdir": "",
-        }
+        threads = factors.get("server_threads", site.cores)
+        batching_mode = 1 if factors.get("gso") == "on" else 0
+        argv = [
+            self.program,
+            "--mode=server",
+            f"--host={site.host}",
+            f"--port={site.port}",
+            f"--h2port={site.port}",
+            "--static_root=www",
+            f"--threads={threads}",
+            f"--quic_batching_mode={batching_mode}",
+            "--logdir=",
+        ]
         if factors["certificate"] != "builtin":
-            flags |= {"cert": "cert.pem", "key": "key.pem"}
-        return Launch(
-            [self.program, *(f"--{name}={value}" for name, value in flags.items())],
-            {"LD_PRELOAD": str(find_library("jemalloc"))} if self.jemalloc else {},
-            udp_buffer_kib=int(factors.get("udp_buffer_kib", DEFAULT_UDP_BUFFER_KIB)),
-            build=commits_of(self.program) | self._libraries(),
-        )
+            argv += ["--cert=cert.pem", "--key=key.pem"]
+        env = {}
+        if self.preloads_jemalloc:
+            env["LD_PRELOAD"] = str(find_library("jemalloc"))
+        build = commits_of(self.program) | self._libraries()
+        return Launch(argv, env, udp_buffer_kib=udp_buffer_kib(condition), build=build)
 
     def version(self) -> str:
-        return commits_of(self.program).get("proxygen", "")[:8]
+        commit = commits_of(self.program).get("proxygen", "")
+        return commit[:_SHORT_COMMIT_DIGITS]
 
     def obstacle(self, protocol: str) -> str | None:
         if protocol not in ("h2", "h3"):
             return "hq speaks only h2 and h3"
-        if self.jemalloc and not find_library("jemalloc"):
+        if self.preloads_jemalloc and not find_library("jemalloc"):
             return "jemalloc is not installed"
         return super().obstacle(protocol)
 
     def _libraries(self) -> dict[str, str]:
-        """Those that its memory and its handshakes depend on, as the loader finds them."""
+        """Return the libraries that its memory and handshakes depend on, as ldd finds them."""
         linked = output_of("ldd", find_program(self.program) or self.program)
-        other = re.search(r"lib(\w+malloc)", linked)
-        allocator = other[1] if other else str(os.confstr("CS_GNU_LIBC_VERSION"))
-        found = {"allocator": "jemalloc" if self.jemalloc else allocator}
-        crypto = re.search(r"libcrypto\S* => (/\S+)", linked)
-        if crypto and (name := re.search(rb"OpenSSL \d[\w.]+", Path(crypto[1]).read_bytes())):
-            found["tls"] = f"{name[0].decode()}, with fizz for QUIC"
-        return found
+        libraries = {"allocator": "jemalloc" if self.preloads_jemalloc else _allocator(linked)}
+        openssl = _openssl_version(linked)
+        if openssl:
+            libraries["tls"] = f"{openssl}, with fizz for QUIC"
+        return libraries
+
+
+def _allocator(linked: str) -> str:
+    """Return the allocator among the libraries that ldd lists, or else the C library's name."""
+    if library := re.search(r"lib(\w+malloc)", linked):
+        return library[1]
+    return str(os.confstr("CS_GNU_LIBC_VERSION"))
+
+
+def _openssl_version(linked: str) -> str:
+    """Return the version that is written in the libcrypto that ldd lists, or ''."""
+    library = re.search(r"libcrypto\S* => (/\S+)", linked)
+    if not library:
+        return ""
+    version = re.search(rb"OpenSSL \d[\w.]+", Path(library[1]).read_bytes())
+    return version[0].decode() if version else ""

@@ -1,0 +1,1 @@
+"""From runs to doubts: what speaks against trusting them."""

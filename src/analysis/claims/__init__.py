@@ -1,0 +1,1 @@
+"""Scoring the papers' claims on measured runs."""

@@ -1,0 +1,5 @@
+"""The widgets of the notebook `explore`."""
+
+from analysis.controls.widgets import controls
+
+__all__ = ["controls"]

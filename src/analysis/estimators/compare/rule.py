@@ -1,0 +1,146 @@
+"""The rule that turns a contrast into a row with a verdict."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis.estimators.compare.cell import Cell, Compared
+from analysis.estimators.compare.goals import Goal
+from analysis.estimators.planning import MOST_REPETITIONS
+from analysis.stats.contrast import Contrast
+from analysis.stats.intervals import Confidence, Mean
+
+REGRESSION, PASSED, INCONCLUSIVE = "regression", "no regression", "inconclusive"
+WORST_FIRST = (REGRESSION, INCONCLUSIVE, PASSED)
+LEAST_PAIRS = 3
+UNLIKE_NOTE = "see the warning"  # of a row whose pass a doubt forbids
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One metric in one cell. `Comparison` describes the fields, which are its table's columns."""
+
+    cell: Cell
+    used: Cell
+    metric: str
+    baseline: float = math.nan
+    candidate: float = math.nan
+    ratio: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    verdict: str = INCONCLUSIVE
+    more: float = math.nan
+    difference: float = math.nan
+    difference_low: float = math.nan
+    difference_high: float = math.nan
+    note: str = ""
+    goal: Goal | None = None  # failures have none of their own
+    log_ratio: Mean | None = None  # if it was judged on that scale
+
+    def withheld(self, note: str) -> "Row":
+        """Return the row without its pass, which no further run could earn."""
+        return replace(self, verdict=INCONCLUSIVE, more=math.nan, note=note)
+
+
+class Rule(NamedTuple):
+    """A loss matters beyond the goal's tolerance, plus `allowance` in its own units."""
+
+    goal: Goal
+    confidence: Confidence
+    allowance: float = 0
+
+    @property
+    def sign(self) -> int:
+        """1 where higher is worse, and -1 where lower is."""
+        return self.goal.sign
+
+    @property
+    def log_limit(self) -> float:
+        """The log ratio at which a loss begins to matter."""
+        return math.log1p(self.sign * self.goal.tolerance)
+
+    def judge(self, metric: str, compared: Compared) -> Row:
+        """Return the row of a cell: by its ratio, or by its difference if a value has no log."""
+        row = Row(cell=compared.cell, used=compared.used, metric=metric, goal=self.goal)
+        found = compared.contrast
+        if found is None:
+            return self._lacking(row)
+        if found.log_ratio is None:
+            return self.by_difference(row, found)
+        ratio, low, high = found.ratio(self.confidence).floats()
+        row = replace(
+            row,
+            baseline=math.exp(np.log(found.first).mean()),
+            candidate=math.exp(np.log(found.second).mean()),
+            ratio=ratio,
+            low=low,
+            high=high,
+            log_ratio=found.log_ratio,
+        )
+        return self._with_verdict(row, found.log_ratio, self.log_limit)
+
+    def by_difference(self, row: Row, found: Contrast) -> Row:
+        """Return the row with plain means, their difference, and a verdict on that."""
+        old, new = float(found.first.mean()), float(found.second.mean())
+        difference, low, high = found.difference(self.confidence).floats()
+        row = replace(
+            row,
+            baseline=old,
+            candidate=new,
+            difference=difference,
+            difference_low=low,
+            difference_high=high,
+        )
+        if old == 0 and new >= 0:
+            row = replace(row, ratio=math.inf if new else 1.0)
+        elif old > 0 and new >= 0:
+            ratio, low, high = found.ratio(self.confidence).floats()
+            row = replace(row, ratio=ratio, low=low, high=high)
+
+        served_nothing = self.sign < 0 and not found.second.any() and found.first.min() > 0
+        if served_nothing and found.gap.n > (2 if self.confidence.sequential else 1):
+            return replace(row, verdict=REGRESSION, more=0)  # however noisy the baseline is
+        excess = found.excess(1 + self.sign * math.copysign(self.goal.tolerance, old))
+        return self._with_verdict(row, excess, self.sign * self.allowance)
+
+    def _with_verdict(self, row: Row, found: Mean, limit: float) -> Row:
+        """Return the row with whether the mean is shown to lie beyond `limit`, or within it."""
+        beyond = self.sign * (found.mean - limit)
+        margin = found.margin(self.confidence)
+        if beyond > margin:
+            return replace(row, verdict=REGRESSION, more=0)
+        if beyond <= -margin:
+            return replace(row, verdict=PASSED, more=0)
+        note = "too few runs" if math.isnan(margin) else ""
+        return replace(row, more=self._further_runs(found, abs(beyond) - found.slack), note=note)
+
+    def _lacking(self, row: Row) -> Row:
+        """Return the row of a cell that cannot pass, as a side has no value.
+
+        A sequence gets a few pairs in which to find one.
+        """
+        recorded = row.cell.having(row.metric)
+        lacking = [side for side in ("baseline", "candidate") if not getattr(recorded, side)]
+        note = f"no value in the {' or the '.join(lacking)}" if lacking else "no complete pair"
+        taken = max(len(row.cell.baseline), len(row.cell.candidate))
+        if self.confidence.sequential and taken < LEAST_PAIRS:
+            nothing = Mean(math.nan, math.nan, n=0, df=0)
+            return replace(row, more=self._further_runs(nothing, math.nan), note=note)
+        return replace(row, note=note)
+
+    def _further_runs(self, found: Mean, margin: float) -> int:
+        """Return how many more values would give this `margin`, if the spread stays as it is.
+
+        With no spread to go by, it is those that give a first bound. It stops at 1,000.
+        """
+        more = np.arange(1, MOST_REPETITIONS + 1)
+        n = found.n + more
+        df_of_each = found.df / (found.n - 1) if found.n > 1 else 1
+        df = (n - 1) * df_of_each
+        if math.isnan(found.variance) or math.isnan(margin):
+            enough = np.isfinite(self.confidence.errors(df)) & (n >= LEAST_PAIRS)
+        else:
+            enough = self.confidence.margin(np.sqrt(found.variance / n), df) <= margin
+        return int(more[enough][0]) if enough.any() else MOST_REPETITIONS

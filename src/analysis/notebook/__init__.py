@@ -1,0 +1,1 @@
+"""What a notebook's cell calls: opening a study, fitting each group, answering and showing."""

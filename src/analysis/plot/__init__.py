@@ -1,0 +1,1 @@
+"""The look of figures, their panels, and the marks that results draw."""

@@ -1,0 +1,143 @@
+"""Making a figure ready for print: labels in words, wrapped titles, one legend, and its file."""
+
+import io
+import math
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from analysis import wording
+from analysis.plot.axes import RoundTicks, plain
+from analysis.plot.marks import ANY_COLOR, INK
+from analysis.plot.theme import TRUETYPE
+
+ROW_TITLE = "row"  # the `gid` of a panel whose title names its whole row
+
+_LETTERS_PER_INCH = 16
+_SHORTEST_LINE, _MOST_LINES, _LONGEST_ENTRY = 12, 3, 60
+_Y_LABEL_INCHES, _X_LABEL_INCHES, _LEGEND_ROW_INCHES = 0.6, 0.4, 0.18
+_NO_BREAK_SPACE = "\xa0"
+
+
+@contextmanager
+def _without_glyph_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the box in its place says enough
+        yield
+
+
+@_without_glyph_warnings()
+def finish(figure: Figure) -> None:
+    """Give a figure plain ticks, columns' names in words, wrapped titles, and one legend.
+
+    A figure in which a panel has a legend of its own gets no other.
+    """
+    for ax in figure.axes:
+        plain(ax)
+    width = figure.get_figwidth() - _left_margin(figure)
+    for ax in figure.axes:
+        _finish_panel(ax, width, figure.get_figheight())
+    entries = _legend_entries(figure)
+    if entries and not any(ax.get_legend() for ax in figure.axes):
+        _add_legend(figure, entries)
+
+
+def _left_margin(figure: Figure) -> float:
+    """Return the inches that the first panel's label and tick labels take."""
+    ticks = figure.axes[0].get_yticklabels() if figure.axes else []
+    letters = max((len(tick.get_text()) for tick in ticks), default=0)
+    return _Y_LABEL_INCHES + letters / _LETTERS_PER_INCH
+
+
+def _finish_panel(ax: Axes, all_width: float, all_height: float) -> None:
+    """Word and wrap a panel's texts, given the inches that all panels have together."""
+    place = ax.get_subplotspec()
+    rows, columns = place.get_gridspec().get_geometry() if place else (1, 1)
+    width = all_width / columns
+    _finish_axis(ax.xaxis, width)
+    _finish_axis(ax.yaxis, all_height / rows - _X_LABEL_INCHES)
+
+    title = ax.get_title("left")
+    if title:
+        room = all_width if ax.get_gid() == ROW_TITLE else width
+        ax.set_title(_wrapped(title, room), loc="left")
+
+    legend = ax.get_legend()
+    if legend:
+        for text in legend.get_texts():
+            text.set(text=wording.level(text.get_text()), parse_math=False)
+
+
+def _finish_axis(axis: Axis, inches: float) -> None:
+    text = axis.get_label_text()
+    is_known_column = wording.name(text) != text
+    if is_known_column:
+        text = wording.label(text)
+    axis.set_label_text(_wrapped(text, inches))
+    if not isinstance(axis.get_major_locator(), RoundTicks):
+        for tick in axis.get_ticklabels():
+            # A name stays text. Only the parser of formulas takes the backslash off an escaped $.
+            tick.set_parse_math("\\$" in tick.get_text())
+
+
+def _wrapped(text: str, inches: float) -> str:
+    """Return text broken into lines of that width. A number stays with its unit."""
+    letters = max(int(inches * _LETTERS_PER_INCH), _SHORTEST_LINE)
+    bound = re.sub(r"(?<=\d) (?=\w)", _NO_BREAK_SPACE, text)
+    lines = [textwrap.fill(line, letters, max_lines=_MOST_LINES) for line in bound.split("\n")]
+    return "\n".join(lines).replace(_NO_BREAK_SPACE, " ")
+
+
+def _legend_entries(figure: Figure) -> dict[str, Artist]:
+    """Return each label's mark: first the `series` that `Facets` lists, then the panels' own."""
+    entries = dict(getattr(figure, "series", {}))
+    for ax in figure.axes:
+        for mark, name in zip(*ax.get_legend_handles_labels(), strict=True):
+            entries.setdefault(name, _in_legend(mark))
+    return entries
+
+
+def _in_legend(mark: Artist) -> Artist:
+    """Return a mark as the legend shows it, which is in ink if it comes in any colour."""
+    if isinstance(mark, Line2D) and mark.get_gid() == ANY_COLOR:
+        return Line2D([], [], color=INK, marker=mark.get_marker(), linestyle="")
+    return mark
+
+
+def _add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
+    """Put a legend below the panels, in as few rows as fit, and make the figure taller for it."""
+    names = [_shortened(name) for name in entries]
+    place: Any = "outside lower center" if figure.get_constrained_layout() else "lower center"
+    had_legend = bool(figure.legends)
+    even_columns = {math.ceil(len(names) / rows) for rows in range(1, len(names) + 1)}
+    for columns in sorted(even_columns, reverse=True):
+        figure.legends.clear()
+        legend = figure.legend(list(entries.values()), names, loc=place, ncols=columns)
+        if legend.get_window_extent().width <= figure.bbox.width:
+            break
+    if not had_legend:
+        rows = math.ceil(len(names) / columns)
+        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * rows)
+
+
+def _shortened(name: str) -> str:
+    return textwrap.shorten(name, _LONGEST_ENTRY, placeholder="…") or name[:_LONGEST_ENTRY]
+
+
+def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:
+    """Return the figure as a `png` or `pdf` file, with no date or version in it."""
+    stream = io.BytesIO()
+    undated = {"CreationDate": None} if kind == "pdf" else {"Software": None}
+    with mpl.rc_context({"pdf.fonttype": TRUETYPE}), _without_glyph_warnings():
+        figure.savefig(stream, format=kind, dpi=dpi, metadata=undated, facecolor="white")
+    return stream.getvalue()

@@ -1,0 +1,170 @@
+"""The /proc snapshots that `httpstudy measure` takes at both ends of the measured window.
+
+Each line is a word and then a line of /proc: `server` and `client` for /proc/PID/stat, `snmp`
+for the UDP counters of a private network, `socket` for the server's lines of /proc/net/udp.
+Format 2 adds `wire` for each end's line of /proc/net/dev, and `cpu_ns` for the server's CPU clock.
+Format 3 has `cpu_ns` without `wire`, and no `server` where its process is unknown.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from analysis.doubts import Doubt
+from analysis.readers.probes.own_format import later_release_error
+from analysis.readers.reading import Reading
+from analysis.readers.source import Source
+
+_TITLE = re.compile(
+    r"\s*# httpstudy /proc snapshots, format (?P<format>\d+), "
+    r"ticks per second: (?P<ticks_per_s>[1-9]\d{0,6})"
+)
+_ETHERNET_BYTES = 14
+_STAT_TICKS = slice(11, 15)  # of the fields that follow the name in /proc/PID/stat
+_UDP_DROPS = 12  # of the fields in /proc/net/udp
+_SERVER_LEFT = Doubt(
+    "a server process left during the run, so /proc does not give its CPU time", "file"
+)
+
+
+class _Traffic(NamedTuple):
+    """The counters of one network interface."""
+
+    bytes_in: int
+    packets_in: int
+    packets_out: int
+
+    def since(self, earlier: "_Traffic") -> "_Traffic":
+        return _Traffic(
+            self.bytes_in - earlier.bytes_in,
+            self.packets_in - earlier.packets_in,
+            self.packets_out - earlier.packets_out,
+        )
+
+
+@dataclass
+class _Snapshot:
+    time_s: float
+    ticks: dict[str, int] = field(default_factory=dict)  # of `server` and `client`
+    snmp_names: list[str] = field(default_factory=list)
+    all_drops: int | None = None
+    server_drops: int | None = None
+    cpu_ns: int | None = None
+    wire: dict[str, _Traffic] = field(default_factory=dict)  # of `server` and `client`
+
+    def add(self, word: str, text: str) -> None:
+        """Take in one line. Raises ValueError or LookupError if it does not fit."""
+        if word in ("server", "client"):
+            self.ticks[word] = self.ticks.get(word, 0) + _ticks_used(text)
+        elif word == "snmp" and not self.snmp_names:
+            self.snmp_names = text.split()
+        elif word == "snmp":
+            counters = dict(zip(self.snmp_names, text.split(), strict=True))
+            self.all_drops = int(counters["RcvbufErrors"])
+        elif word == "socket":
+            self.server_drops = (self.server_drops or 0) + int(text.split()[_UDP_DROPS])
+        elif word == "cpu_ns":
+            self.cpu_ns = int(text)
+        elif word == "wire":
+            end = text.split()[0]
+            self.wire[end] = _traffic(text)
+        else:
+            raise ValueError(word)
+
+
+def recognise(source: Source) -> bool:
+    """Return whether the file starts with the title of this format."""
+    return bool(_TITLE.match(source.head))
+
+
+def read(source: Source, duration_s: float | None) -> Reading:
+    """Return the CPU use, the drops and the traffic between the first and the last snapshot."""
+    title = _TITLE.match(source.head)
+    if not title or title["format"] not in ("1", "2", "3"):
+        raise later_release_error(source)
+    first, last = _first_and_last(source)
+    elapsed_s = last.time_s - first.time_s
+    elapsed_ticks = elapsed_s * int(title["ticks_per_s"])
+
+    def cores(role: str) -> float | None:
+        ticks = _rise(first.ticks.get(role), last.ticks.get(role))
+        return None if ticks is None else ticks / elapsed_ticks
+
+    all_drops = _rise(first.all_drops, last.all_drops)
+    server_drops = _rise(first.server_drops, last.server_drops)
+    values = {
+        "cpu_cores": cores("server"),
+        "client_cpu_cores": cores("client"),
+        "udp_drops": server_drops if all_drops is None else all_drops,
+        "server_udp_drops": server_drops,
+    }
+    if title["format"] == "2":
+        values |= _over_link(source, first, last)
+    cpu_ns = _rise(first.cpu_ns, last.cpu_ns)
+    if cpu_ns is not None:
+        values["cpu_cores"] = cpu_ns / 1e9 / elapsed_s
+        values["server_cpu_s"] = cpu_ns / 1e9
+    server_left = "server" in first.ticks and cores("server") is None
+    return Reading("proc", "proc", values, (_SERVER_LEFT,) if server_left else ())
+
+
+def _ticks_used(stat_line: str) -> int:
+    """Return the CPU time of a process, with that of its children that have ended."""
+    _, _, after_name = stat_line.rpartition(")")  # the name may hold anything
+    user, system, child_user, child_system = after_name.split()[_STAT_TICKS]
+    return int(user) + int(system) + int(child_user) + int(child_system)
+
+
+def _traffic(dev_line: str) -> _Traffic:
+    _, _, after_name = dev_line.partition(":")
+    counts = after_name.split()
+    return _Traffic(bytes_in=int(counts[0]), packets_in=int(counts[1]), packets_out=int(counts[9]))
+
+
+def _over_link(source: Source, first: _Snapshot, last: _Snapshot) -> dict[str, float | None]:
+    """Return what arrived at each end, as IP packets."""
+    if not first.wire.keys() == last.wire.keys() == {"server", "client"}:
+        raise source.error("each snapshot needs a `wire` line for the server and for the client")
+    server = last.wire["server"].since(first.wire["server"])
+    client = last.wire["client"].since(first.wire["client"])
+    sent = server.packets_out + client.packets_out
+    arrived = server.packets_in + client.packets_in
+    return {
+        "wire_down_bytes": client.bytes_in - _ETHERNET_BYTES * client.packets_in,
+        "wire_up_bytes": server.bytes_in - _ETHERNET_BYTES * server.packets_in,
+        "wire_down_packets": client.packets_in,
+        "wire_up_packets": server.packets_in,
+        "wire_lost_packets": max(sent - arrived, 0),
+    }
+
+
+def _first_and_last(source: Source) -> tuple[_Snapshot, _Snapshot]:
+    snapshots: list[_Snapshot] = []
+    ended = False
+    for number, line in source.lines():
+        word, _, text = line.strip().partition(" ")
+        try:
+            if ended and word:
+                raise ValueError(word)
+            if word == "snapshot":
+                del snapshots[1:]  # none between the first and the last is needed
+                snapshots.append(_Snapshot(float(text)))
+            elif word == "end":
+                ended = True
+            elif word not in ("", "#"):
+                snapshots[-1].add(word, text)
+        except (ValueError, LookupError):
+            raise source.error(f"not a line of a /proc snapshot: {line[:60]!r}", number) from None
+    if not ended:
+        raise source.error("cut short: the line `end` is missing")
+    if len(snapshots) < 2 or not 0 < snapshots[1].time_s - snapshots[0].time_s < math.inf:
+        raise source.error("needs two snapshots, the second later than the first")
+    return snapshots[0], snapshots[1]
+
+
+def _rise(before: int | None, after: int | None) -> int | None:
+    """Return how much a counter rose, or None if it is missing or fell."""
+    if before is None or after is None or after < before:
+        return None
+    return after - before

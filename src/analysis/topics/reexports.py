@@ -1,0 +1,8 @@
+"""The names of `analysis.topics` that other folders define. Its stub can import only from here."""
+
+from analysis.claims.published import read_conflicts
+from analysis.estimators.contrasts import pairwise_ratios
+from analysis.estimators.cost import fit_cost, interpolations
+from analysis.stats.intervals import median_interval
+
+__all__ = ["fit_cost", "interpolations", "median_interval", "pairwise_ratios", "read_conflicts"]

@@ -1,0 +1,171 @@
+"""A comparison in each `--format`: for a terminal, a pull request or a program."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from analysis import wording
+from analysis.estimators.compare.comparison import Comparison
+from analysis.estimators.compare.rule import Row
+from analysis.estimators.compare.sentences import SHARES, metric_name
+from analysis.notebook.display import Table
+from analysis.notebook.markup import markdown_table, markdown_text
+from analysis.notebook.retest import doubts_to_show
+from analysis.vocabulary import whole_metric
+
+_MOST_UNFOLDED = 15  # rows in Markdown
+_LEFT_ALIGNED = ("Cell", "Metric", "Verdict")
+_UNKNOWN = "–"
+_LARGEST_PLAIN_PERCENT = 1e6
+
+
+class _Change(NamedTuple):
+    """A change and its bounds, in words."""
+
+    estimate: str
+    low: str
+    high: str
+
+
+def rendered(
+    comparison: Comparison, form: str, *, remark: str = "", extra: Mapping[str, Any] | None = None
+) -> str:
+    """Return the comparison in a format. `remark` follows its sentence; `extra` joins the JSON."""
+    if form == "json":
+        return _as_json(comparison, remark, extra or {})
+    if form == "markdown":
+        return _as_markdown(comparison, remark)
+    return _as_text(comparison, remark)
+
+
+def _as_text(comparison: Comparison, remark: str) -> str:
+    """Return the sentence, every row and the warnings."""
+    table = Table(_method(comparison), _worded_table(comparison, comparison.worst_first()))
+    warnings = "\n".join(wording.WARNING + doubt for doubt in doubts_to_show(comparison))
+    sentence = f"{comparison.sentence} {remark}".strip()
+    return "\n\n".join(filter(None, [sentence, table.to_text(), comparison.scope, warnings]))
+
+
+def _as_markdown(comparison: Comparison, remark: str) -> str:
+    """Return the verdict and the worst rows, with all else folded away."""
+    reason = markdown_text(f"{comparison.reason} {remark}".strip())
+    rows = comparison.worst_first()
+    worst, others = rows[:_MOST_UNFOLDED], rows[_MOST_UNFOLDED:]
+    paragraphs = [
+        f"**{comparison.verdict.capitalize()}:** {reason}",
+        _markdown_rows(comparison, worst),
+    ]
+    if others:
+        counts = Counter(row.verdict for row in others)
+        tally = wording.listing(f"{count:,} {verdict}" for verdict, count in counts.items())
+        summary = f"{wording.count(len(others), 'more row')}: {tally}"
+        paragraphs.append(_folded(summary, _markdown_rows(comparison, others)))
+    if comparison.scope:
+        paragraphs.append(markdown_text(comparison.scope))
+    paragraphs.append(_folded_warnings_and_method(comparison))
+    return "\n\n".join(paragraphs)
+
+
+def _markdown_rows(comparison: Comparison, rows: Sequence[Row]) -> str:
+    table = _worded_table(comparison, rows)
+    right_aligned = [name not in _LEFT_ALIGNED for name in table]
+    return markdown_table("", list(table), table.to_numpy().tolist(), right_aligned).strip()
+
+
+def _folded_warnings_and_method(comparison: Comparison) -> str:
+    method = markdown_text(_method(comparison))
+    doubts = doubts_to_show(comparison)
+    if not doubts:
+        return _folded("The method", method)
+    items = [f"- {markdown_text(wording.WARNING + doubt)}" for doubt in doubts]
+    summary = f"{wording.count(len(items), 'warning')}, and the method"
+    return _folded(summary, "\n".join([*items, "", method]))
+
+
+def _folded(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def _as_json(comparison: Comparison, remark: str, extra: Mapping[str, Any]) -> str:
+    """Return everything, unrounded. What is missing or infinite is null."""
+    answer = {
+        "verdict": comparison.verdict,
+        "metric": comparison.y,
+        "better": comparison.better,
+        "metrics": dict(comparison.metrics),
+        "tolerance": comparison.tolerance,
+        "tolerances": {name: goal.tolerance for name, goal in comparison.goals.items()},
+        "guarded": list(comparison.guards.goals),
+        "not_judged": comparison.guards.not_judged,
+        "repetitions": comparison.repetitions,
+        "sentence": f"{comparison.sentence} {remark}".strip(),
+        "warnings": list(comparison.warnings),
+        "cells": json.loads(comparison.table.to_json(orient="records", double_precision=15)),
+        **extra,
+    }
+    return json.dumps(answer, indent=2)
+
+
+def _method(comparison: Comparison) -> str:
+    means = f"Geometric means of {comparison.origin} runs, or plain means where a value is 0."
+    bounds = "The 95% bounds hold for all cells and metrics together"
+    if comparison.sequential:
+        bounds += ", however often they are looked at"
+    return f"{means} {bounds}."
+
+
+def _worded_table(comparison: Comparison, rows: Sequence[Row]) -> pd.DataFrame:
+    table = pd.DataFrame([_worded_row(row) for row in rows])
+    if comparison.factors:
+        table.insert(0, "Cell", [comparison.name(row) for row in rows])
+    return table
+
+
+def _worded_row(row: Row) -> dict[str, str]:
+    change = _change(row)
+    n_baseline, n_candidate = len(row.used.baseline), len(row.used.candidate)
+    runs = f"{n_baseline:,}"
+    if n_candidate != n_baseline:
+        runs += f" and {n_candidate:,}"
+    return {
+        "Metric": metric_name(row.metric),
+        "Baseline": _mean(row.baseline, row.metric),
+        "Candidate": _mean(row.candidate, row.metric),
+        "Change": change.estimate,
+        "95% bounds": _UNKNOWN if change.low == _UNKNOWN else f"{change.low} to {change.high}",
+        "Runs": runs,
+        "Verdict": f"{row.verdict} ({row.note})" if row.note else row.verdict,
+    }
+
+
+def _mean(value: float, metric: str) -> str:
+    if not math.isfinite(value):
+        return _UNKNOWN
+    scale, unit = (100, "%") if metric in SHARES else wording.shown(whole_metric(metric))
+    return wording.with_unit(wording.number(scale * value), unit)
+
+
+def _change(row: Row) -> _Change:
+    """Return the change in per cent, or in units where a baseline near 0 allows no ratio."""
+    differences = [row.difference, row.difference_low, row.difference_high]
+    if row.metric in SHARES:
+        values, unit = [100 * share for share in differences], "points"
+    elif math.isfinite(row.low) or math.isnan(row.difference):
+        values, unit = [100 * (ratio - 1) for ratio in (row.ratio, row.low, row.high)], "%"
+    else:
+        scale, unit = wording.shown(whole_metric(row.metric))
+        values = [scale * difference for difference in differences]
+    return _Change(*(_signed(value, unit) for value in values))
+
+
+def _signed(value: float, unit: str) -> str:
+    if not math.isfinite(value):
+        return _UNKNOWN
+    if unit == "%" and abs(value) < _LARGEST_PLAIN_PERCENT:
+        return f"{value:+z,.1f}%"  # z keeps the minus off a value that rounds to 0
+    sign = "+" if value > 0 else ""
+    return sign + wording.with_unit(wording.number(round(value, 9)), unit)
