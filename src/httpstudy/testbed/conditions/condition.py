@@ -17,6 +17,7 @@ Level = str | int | float
 
 CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis", "builtin", "none")
 PROBES = ("perf", "pmap", "lsof")
+GROWTH = "growth"  # a probe that the gate adds: memory and descriptors at both ends of the window
 LONGEST_STRETCH = 4  # of a window, as a multiple of `duration_s`
 TCP_FACTORS = (
     "initial_window",

@@ -19,6 +19,7 @@ class Request:
     headers: dict[str, str] = field(default_factory=dict)
     body: bytes | None = None
     expect_status: tuple[int, ...] = ()  # none stands for any from 200 to 299
+    expect_body: bytes = b""  # what the body of a successful reply must contain
     body_variables: frozenset[str] = frozenset()  # a body has no other placeholders, as JSON would
 
     @property

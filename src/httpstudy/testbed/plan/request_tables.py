@@ -58,11 +58,18 @@ class RequestTable(Table):
     body: Annotated[str | None, PlainValidator(checks.text)] = None
     body_file: Annotated[Path | None, PlainValidator(_body_file)] = None
     expect_status: Annotated[list[int], PlainValidator(_statuses)] = []
+    expect_body: Annotated[str, PlainValidator(checks.text)] = ""
 
     @model_validator(mode="after")
     def _has_one_body_at_most(self) -> Self:
         if self.body is not None and self.body_file is not None:
             raise ValueError("give either body or body_file")
+        return self
+
+    @model_validator(mode="after")
+    def _can_have_the_expected_body(self) -> Self:
+        if self.expect_body and self.method == "HEAD":
+            raise ValueError("the reply to HEAD has no body, so leave out expect_body")
         return self
 
 
@@ -99,6 +106,7 @@ def _request(table: RequestTable) -> Request:
         headers=headers,
         body=content,
         expect_status=tuple(table.expect_status),
+        expect_body=table.expect_body.encode(),
         body_variables=frozenset(VARIABLE.findall(table.body or "")),
     )
 
