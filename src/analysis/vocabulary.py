@@ -151,6 +151,7 @@ FACTS = (
     "started_at",
     "duration_s",
     "warmup_s",
+    "slice_s",  # how long a gate loaded one side before it turned to the other
     "machine",
     "server_version",
     "server_cores",

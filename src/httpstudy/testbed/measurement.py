@@ -35,7 +35,7 @@ class Recorder:
         self._provenance: dict[str, Any] = {}  # of this invocation; the store writes it
 
     def take(self, *slots: Slot) -> list[Row]:
-        """Take runs, at the same time if there are several, and return their stored rows."""
+        """Take runs, in alternating slices if there are several, and return their stored rows."""
         if not self._provenance:
             self._provenance = {"started_at": _now(), **self.machine.describe(), "setups": []}
             self.store.begin(self._provenance)

@@ -14,7 +14,7 @@ class Slot(NamedTuple):
     run: str  # its folder within the study
     repetition: int
     condition: Condition
-    pairing: str = ""  # in a gate: whether the two sides were loaded `together` or in `turns`
+    pairing: str = ""  # in a gate: whether the two sides alternated in `slices` or whole `turns`
 
 
 def schedule(plan: Plan, seed: int) -> list[Slot]:

@@ -28,6 +28,14 @@ class Reply(NamedTuple):
     error: str  # empty for a success
 
 
+class LateRequest(NamedTuple):
+    """One that was sent before the window closed, and ended after that."""
+
+    start_s: float
+    end_s: float
+    reply: Reply
+
+
 # These are plain tuples, since a client makes one for each request and hands over up to millions.
 # connection, start_s, connected_s, first_byte_s, end_s, and the fields of a Reply
 _Row = tuple[int, float, float | None, float | None, float, tuple[int, int, str, str]]
@@ -56,6 +64,7 @@ class ClientLog:
         self.sent = 0  # by an open loop, within the window
         self.rows: list[_Row] = []
         self.totals: defaultdict[_Bin, _Totals] = defaultdict(_Totals)
+        self.late: list[LateRequest] = []  # which are in no interval's totals
 
     @property
     def wants_rows(self) -> bool:
@@ -96,13 +105,16 @@ def outcomes(logs: Sequence[ClientLog]) -> Counter[str]:
     for log in logs:
         for (_interval, _status, _protocol, error, _latency), totals in log.totals.items():
             counts[error] += totals.requests
+        counts.update(request.reply.error for request in log.late)
     return counts
 
 
 def require_success(logs: Sequence[ClientLog]) -> None:
-    """Raise RunFailed, with the commonest errors, unless some request succeeded."""
+    """Raise RunFailed, with the commonest errors, unless a request succeeded within the window."""
     counts = outcomes(logs)
-    if counts[""] > 0:
+    successes = counts.pop("", 0)
+    late_successes = sum(not request.reply.error for log in logs for request in log.late)
+    if successes > late_successes:
         return
     errors = ", ".join(f"{error} ({count})" for error, count in counts.most_common(3))
     raise RunFailed(f"no request succeeded: {errors or 'none ended within duration_s'}")
@@ -113,16 +125,24 @@ def as_csv(logs: Sequence[ClientLog], duration_s: float) -> str:
 
     If a status such as 404 was the one wanted, the column `expected_status` tells the readers.
     """
-    with_expected = _wanted_a_failure_status(logs)
     if outcomes(logs).total() <= logs[0].most_rows:
-        header = REQUEST_HEADER
-        lines = _request_lines(logs, with_expected)
+        header, lines = REQUEST_HEADER, _request_lines(logs)
     else:
-        header = INTERVAL_HEADER
-        lines = _interval_lines(logs, duration_s, with_expected)
-    if with_expected:
-        header += ",expected_status"
-    return "\n".join([header, *lines]) + "\n"
+        header, lines = INTERVAL_HEADER, _interval_lines(logs, duration_s)
+    with_expected = _wanted_a_failure_status(logs)
+    texts = [f"{header},expected_status" if with_expected else header]
+    for line in lines:
+        if with_expected:
+            texts.append(f"{line.text},{_expected_status(line.status, line.error)}")
+        else:
+            texts.append(line.text)
+    return "\n".join(texts) + "\n"
+
+
+class _Line(NamedTuple):
+    text: str
+    status: int
+    error: str
 
 
 def _wanted_a_failure_status(logs: Sequence[ClientLog]) -> bool:
@@ -133,7 +153,7 @@ def _wanted_a_failure_status(logs: Sequence[ClientLog]) -> bool:
     return False
 
 
-def _request_lines(logs: Sequence[ClientLog], with_expected: bool) -> Iterator[str]:
+def _request_lines(logs: Sequence[ClientLog]) -> Iterator[_Line]:
     """Yield a line for each request, in the order in which they ended.
 
     Each process numbers its own connections, so they are numbered again as they appear.
@@ -145,28 +165,32 @@ def _request_lines(logs: Sequence[ClientLog], with_expected: bool) -> Iterator[s
         status, size, protocol, error = reply
         number = numbers.setdefault((process, connection), len(numbers))
         times = f"{start_s:.6f},{_seconds(connected_s)},{_seconds(first_byte_s)},{end_s:.6f}"
-        line = f"{number},{times},{status or ''},{size},{protocol},{error}"
-        if with_expected:
-            line += f",{_expected_status(status, error)}"
-        yield line
+        yield _Line(f"{number},{times},{status or ''},{size},{protocol},{error}", status, error)
 
 
-def _interval_lines(
-    logs: Sequence[ClientLog], duration_s: float, with_expected: bool
-) -> Iterator[str]:
-    """Yield a line for each bin of requests, with their mean latency."""
+def _interval_lines(logs: Sequence[ClientLog], duration_s: float) -> Iterator[_Line]:
+    """Yield a line for each bin of requests, with their mean latency.
+
+    A late request has an interval of its own, from the window's end to its own.
+    """
     merged = _merged_totals(logs)
     for key in sorted(merged):
         interval, status, protocol, error, _latency = key
-        totals = merged[key]
         start_s = interval * INTERVAL_S
         end_s = min(start_s + INTERVAL_S, duration_s)
-        mean_latency_s = totals.latency_s / totals.requests
-        counts = f"{totals.requests},{totals.connections},{totals.size}"
-        line = f"{start_s},{end_s},{mean_latency_s:.5g},{counts},{status or ''},{protocol},{error}"
-        if with_expected:
-            line += f",{_expected_status(status, error)}"
-        yield line
+        yield _interval_line(start_s, end_s, merged[key], status, protocol, error)
+    for log in logs:
+        for start_s, end_s, (status, size, protocol, error) in log.late:
+            one = _Totals(requests=1, size=size, latency_s=end_s - start_s)
+            yield _interval_line(duration_s, end_s, one, status, protocol, error)
+
+
+def _interval_line(
+    start_s: float, end_s: float, totals: _Totals, status: int, protocol: str, error: str
+) -> _Line:
+    times = f"{start_s},{end_s},{totals.latency_s / totals.requests:.5g}"
+    counts = f"{totals.requests},{totals.connections},{totals.size}"
+    return _Line(f"{times},{counts},{status or ''},{protocol},{error}", status, error)
 
 
 def _merged_totals(logs: Sequence[ClientLog]) -> dict[_Bin, _Totals]:

@@ -96,7 +96,6 @@ class ClientCommand(Generator):
 
     def _run(self, stage: Stage, target: Target, seconds: int, output: Path) -> None:
         """Run the command once. It replaces `output`, and the run's snapshots of /proc."""
-        stage.meet()
         output.write_bytes(b"")
         body_file = stage.scratch / "body"
         body_file.write_bytes(target.request.body or b"")

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pycurl
 
+from httpstudy.testbed.clients.attempt import LOST, Attempt
 from httpstudy.testbed.clients.client_log import Reply
 from httpstudy.testbed.clients.target import Target
 from httpstudy.testbed.conditions.request import Request
@@ -18,7 +19,7 @@ KEY_SHARE = "X25519"
 UDP_BUFFER_BYTES = 4 * 1024 * 1024
 _READ_BUFFER_BYTES = 256 * 1024
 
-Transfer = Any  # a pycurl.Curl
+Transfer = Any  # a pycurl.Curl, with an `attempt`
 
 # The protocol that a reply came in, and the version that asks for each.
 PROTOCOL_OF = {
@@ -65,10 +66,21 @@ def new_transfer(target: Target) -> Transfer:
     transfer.setopt(pycurl.NOSIGNAL, 1)
     transfer.setopt(pycurl.TIMEOUT_MS, math.ceil(target.timeout_s * 1000))
     transfer.setopt(pycurl.BUFFERSIZE, _READ_BUFFER_BYTES)
-    transfer.setopt(pycurl.WRITEFUNCTION, len)  # the cheapest way to discard a body
+    transfer.attempt = Attempt(target.request.expect_body)
+    if target.request.expect_body:
+        transfer.setopt(pycurl.WRITEFUNCTION, transfer.attempt.search)
+    else:
+        transfer.setopt(pycurl.WRITEFUNCTION, len)  # the cheapest way to discard a body
     _set_destination(transfer, target)
     _set_tls(transfer, target)
     _set_request(transfer, target.request)
+    return transfer
+
+
+def new_load_transfer(target: Target) -> Transfer:
+    """Return a transfer that fails if its request is lost, where a browser would send it again."""
+    transfer = new_transfer(target)
+    transfer.setopt(pycurl.PREREQFUNCTION, transfer.attempt.before_sending)
     return transfer
 
 
@@ -78,8 +90,8 @@ def reply_of(transfer: Transfer, target: Target, error: str = "") -> Reply:
     size = transfer.getinfo(pycurl.SIZE_DOWNLOAD_T)
     protocol = PROTOCOL_OF.get(transfer.getinfo(pycurl.INFO_HTTP_VERSION), "")
     if error:
-        return Reply(status, size, protocol, error)
-    return target.judge(status, size, protocol)
+        return Reply(status, size, protocol, LOST if transfer.attempt.was_lost else error)
+    return target.judge(status, size, protocol, transfer.attempt.lacks_body)
 
 
 def _set_destination(transfer: Transfer, target: Target) -> None:

@@ -58,13 +58,13 @@ class Pump:
             self._timer_due = math.inf
             yield from self._act(pycurl.SOCKET_TIMEOUT, 0)
 
-    def drain(self, under_way: int, longest_s: float) -> None:
-        """Once stopped, let requests end. Hanging up fills a server's log, and crashes some."""
+    def drain(self, under_way: int) -> Iterator[Ended]:
+        """Once stopped, yield that many transfers as they end, which their timeout ensures."""
         self._epoll.unregister(self.stop_descriptor)
-        deadline = monotonic() + longest_s
-        while under_way and monotonic() < deadline:
-            for _ in self.finished(deadline):
+        while under_way:
+            for ended in self.finished():
                 under_way -= 1
+                yield ended
 
     def _wait(self, until: float) -> list[tuple[int, int]]:
         """Return the descriptors that are ready, each with its events."""

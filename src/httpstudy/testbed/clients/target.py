@@ -23,7 +23,7 @@ class Target:
     request: Request = field(default_factory=lambda: Request(expect_status=(200,)))
     pinned: bool = True  # to one kind of TLS, which a service may not offer
 
-    def judge(self, status: int, size: int, protocol: str) -> Reply:
+    def judge(self, status: int, size: int, protocol: str, lacks_body: bool = False) -> Reply:
         """Return a reply that came whole, with its error if it is not the right one."""
         if protocol != self.protocol and not self._tolerates(protocol):
             error = f"fallback to {protocol}"
@@ -31,6 +31,8 @@ class Target:
             error = f"status {status}"
         elif size != self.file_bytes and self.file_bytes is not None:
             error = "wrong length"
+        elif lacks_body:
+            error = "wrong body"
         else:
             error = ""
         return Reply(status, size, protocol, error)

@@ -4,7 +4,7 @@ import math
 import os
 import resource
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -22,6 +22,7 @@ from httpstudy.testbed.stage.confinement import Confinement
 from httpstudy.testbed.stage.machine import Machine
 from httpstudy.testbed.stage.recording import LOGS, Recording, Redactor
 from httpstudy.testbed.stage.served import addresses_of, origins_of, write_files
+from httpstudy.testbed.stage.turns import Turns
 from httpstudy.testbed.system import network
 from httpstudy.testbed.system.certificates import HOST
 from httpstudy.testbed.system.errors import RunFailed
@@ -40,7 +41,7 @@ _DYING_S = 0.1  # a client may notice that a server fails before it has exited
 class Stage:
     """One run's network and server. It lives in a contained process, so it need not stop them.
 
-    `meet` waits for any runs that are taken at the same time.
+    It has `turns` if its load alternates with that of another run.
     """
 
     def __init__(
@@ -49,13 +50,13 @@ class Stage:
         server: Server,
         machine: Machine,
         scratch: Path,
-        meet: Callable[[], None],
+        turns: Turns | None,
     ) -> None:
         self.condition = condition
         self.server = server
         self.machine = machine
         self.scratch = scratch
-        self.meet = meet
+        self.turns = turns
         self.recording = Recording()
         self.client_cpus = machine.client_cpus[: condition.connections]
         self.wire: Wire | None = None
@@ -141,6 +142,7 @@ class Stage:
                     stdout=log,
                     stderr=log,
                     preexec_fn=confine,
+                    process_group=0,  # so that it can be stopped without us
                 )
         except OSError as error:
             raise RunFailed(f"the server could not be started: {error}") from None
@@ -190,7 +192,7 @@ class Stage:
         """Return the next message of every client. Raises RunFailed if the server dies first."""
         for client in clients:
             while not wait([client.channel], _WATCH_EVERY_S):
-                self._require_alive()
+                self.require_alive()
                 if monotonic() > deadline:
                     raise RunFailed("the client stopped responding")
         return [client.receive() for client in clients]
@@ -198,7 +200,7 @@ class Stage:
     def watch_until(self, moment: float) -> None:
         """Wait until a time of `monotonic`. Raises RunFailed if the server or the link dies."""
         while True:
-            self._require_alive()
+            self.require_alive()
             left_s = moment - monotonic()
             if left_s <= 0:
                 return
@@ -227,7 +229,8 @@ class Stage:
         ends = {log.name: self._redactor.end_of(log) for log in logs if log.exists()}
         return Recording(ends, facts={"client_cores": len(self.client_cpus)}, failure=cause)
 
-    def _require_alive(self) -> None:
+    def require_alive(self) -> None:
+        """Raise RunFailed if the server or the link has died."""
         death = self._death()
         if death:
             raise RunFailed(death)

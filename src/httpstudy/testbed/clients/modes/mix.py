@@ -10,7 +10,7 @@ from dataclasses import replace
 import pycurl
 
 from analysis.traffic import FIELDS
-from httpstudy.testbed.clients.libcurl import Transfer, new_transfer
+from httpstudy.testbed.clients.libcurl import Transfer, new_load_transfer
 from httpstudy.testbed.clients.modes.idle import Idle
 from httpstudy.testbed.clients.target import Target
 from httpstudy.testbed.servers.base import FILE_NAME, mix_file_name
@@ -66,13 +66,16 @@ class Mix(Idle):
                 else:
                     self._spare.append(transfer)
             self.acknowledge_quic(wait_s=0)
+        for transfer, error in self.pump.drain(len(self._visits)):
+            target, _ = self._visits[transfer]
+            self.log_request(transfer, error, target)
         self.prove_open()
 
     def _has_room(self) -> bool:
         return len(self._visits) < _MOST_VISITS
 
     def _begin_visit(self, due: float) -> None:
-        transfer = self._spare.pop() if self._spare else new_transfer(self.target)
+        transfer = self._spare.pop() if self._spare else new_load_transfer(self.target)
         transfer.setopt(pycurl.FRESH_CONNECT, 1)
         self._request(transfer, int(self.condition.factors["requests_per_connection"]), due)
 

@@ -11,8 +11,8 @@ from typing import ClassVar, Self
 
 import pycurl
 
-from httpstudy.testbed.clients.client_log import NO_STATUS, ClientLog, Reply
-from httpstudy.testbed.clients.libcurl import Transfer, new_transfer, reply_of
+from httpstudy.testbed.clients.client_log import NO_STATUS, ClientLog, LateRequest, Reply
+from httpstudy.testbed.clients.libcurl import Transfer, new_load_transfer, reply_of
 from httpstudy.testbed.clients.pump import Ended, Pump
 from httpstudy.testbed.clients.target import Target
 from httpstudy.testbed.conditions.condition import Condition
@@ -48,6 +48,7 @@ class Mode(ABC):
 
     sends_requests: ClassVar[bool] = True
     opens_beforehand: ClassVar[bool] = True
+    opens_by_asking: ClassVar[bool] = False  # so a connection that breaks is opened again later
     factors: ClassVar[tuple[str, ...]] = ("file_size_kb",)  # those that say what it asks for
     options: ClassVar[tuple[str, ...]] = ()
     protocols: ClassVar[tuple[str, ...]] = ("h1.1", "h2", "h3")
@@ -60,11 +61,18 @@ class Mode(ABC):
         self.target = target
         self.pump = pump
         self.window = window
-        self.transfers = [new_transfer(target) for _ in range(connections)]
+        self.transfers = [new_load_transfer(target) for _ in range(connections)]
         self.started: dict[Transfer, float] = {}
         self.log = ClientLog(condition.request_rows)
         self._counted_connections: set[int] = set()
         self._waited_s: dict[Transfer, float] = {}
+
+    @property
+    def gap_s(self) -> float:
+        """The time between two of this process's requests or visits, or 0 if there is no pace."""
+        if not self.condition.pace_per_s:
+            return 0
+        return self.condition.connections / len(self.transfers) / self.condition.pace_per_s
 
     @abstractmethod
     def prepare(self) -> None:
@@ -87,6 +95,7 @@ class Mode(ABC):
         now = monotonic()
         self.started[transfer] = now
         self._waited_s[transfer] = now - due if now > due else 0
+        transfer.attempt.begin()
         self.pump.add(transfer)
 
     def open_connections(self) -> Iterator[Transfer]:
@@ -101,7 +110,8 @@ class Mode(ABC):
                 self.start(waiting.popleft())
                 opening += 1
             for transfer, error in self.pump.finished():
-                if error:
+                is_the_requests_fault = transfer.attempt.was_sent and self.opens_by_asking
+                if error and not is_the_requests_fault:
                     raise RunFailed(f"a connection could not be opened: {error}")
                 opening -= 1
                 yield transfer
@@ -114,8 +124,7 @@ class Mode(ABC):
         `begin(due)` is called at this process's share of the pace. While there is no room, those
         that are due wait their turn.
         """
-        assert self.condition.pace_per_s
-        gap_s = self.condition.connections / len(self.transfers) / self.condition.pace_per_s
+        gap_s = self.gap_s
         due = monotonic()
         while not self.pump.stopped:
             while has_room():
@@ -132,20 +141,25 @@ class Mode(ABC):
             yield self.pump.finished(until=wake)
 
     def log_request(self, transfer: Transfer, error: str, target: Target) -> None:
-        """Log a request that has just ended, if it did so inside the window."""
-        now = monotonic()
-        zero = self.window.start
-        end_s = now - zero
-        if not 0 <= end_s < self.window.duration_s:
-            return
+        """Log a request that has just ended, if it was under way at any time in the window."""
+        self.log_since(self.window.start, transfer, error, target)
+
+    def log_since(self, zero: float, transfer: Transfer, error: str, target: Target) -> None:
+        """Log such a request, for a window that opened at `zero` on the monotonic clock."""
+        end_s = monotonic() - zero
         start_s = self.started[transfer] - zero
+        if end_s < 0 or start_s >= self.window.duration_s:
+            return
         due_s = start_s - self._waited_s[transfer]
         reply = reply_of(transfer, target, error)
         connection = transfer.getinfo(pycurl.CONN_ID)
-        first_success = not reply.error and connection not in self._counted_connections
-        if first_success:
-            self._counted_connections.add(connection)
-        self.log.count(due_s, end_s, reply, first_success)
+        if end_s > self.window.duration_s:
+            self.log.late.append(LateRequest(due_s, end_s, reply))
+        else:
+            first_success = not reply.error and connection not in self._counted_connections
+            if first_success:
+                self._counted_connections.add(connection)
+            self.log.count(due_s, end_s, reply, first_success)
         if self.log.wants_rows:
             connected_s = _time_of(transfer, pycurl.APPCONNECT_TIME_T, start_s)
             first_byte_s = _time_of(transfer, pycurl.STARTTRANSFER_TIME_T, start_s)

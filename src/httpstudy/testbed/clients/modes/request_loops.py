@@ -34,7 +34,7 @@ class RequestLoop(Mode):
                 self.log_request(transfer, error, self.target)
                 self.pump.remove(transfer)
                 free.append(transfer)
-        self.pump.drain(len(self.transfers) - len(free), self.target.timeout_s)
+        self._log_the_rest(len(self.transfers) - len(free))
 
     def _run_closed_loop(self, loaded: Callable[[], None]) -> None:
         # Slots that start together stay in step and finish in batches, which makes a short
@@ -54,7 +54,11 @@ class RequestLoop(Mode):
                 self.start(transfer)
                 if waiting:
                     let_one_join()
-        self.pump.drain(len(self.transfers) - len(waiting), self.target.timeout_s)
+        self._log_the_rest(len(self.transfers) - len(waiting))
+
+    def _log_the_rest(self, under_way: int) -> None:
+        for transfer, error in self.pump.drain(under_way):
+            self.log_request(transfer, error, self.target)
 
 
 class Reconnect(RequestLoop):
@@ -69,6 +73,8 @@ class Reconnect(RequestLoop):
 
 class Reuse(RequestLoop):
     """One request at a time on each of a fixed set of connections."""
+
+    opens_by_asking = True
 
     def prepare(self) -> None:
         self.set_option(pycurl.FRESH_CONNECT, 1)
