@@ -40,6 +40,7 @@ _QUANTITIES = (
     _Quantity("_kb", _BYTES, "kB"),
     _Quantity("_kib", _BYTES, "KiB"),
     _Quantity("bytes", _BYTES, "B"),
+    _Quantity("_b_per_request", _BYTES, "B"),
     _Quantity("cpu_cores", {"cores": 1.0, "%": 0.01}, "cores"),
     _Quantity("_percent", {"%": 1.0}, "%"),
 )

@@ -19,7 +19,8 @@ class Reading:
     - pmap: `rss_kib`, `size_kib`, each with one entry per sample
     - lsof: `lines`, `fds`, `tcp`, `udp`, each with one entry per sample
     - pidstat: `rss_kib`, `size_kib`, `cpu_cores`, each with one entry per sample
-    - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`, `server_cpu_s`; over a link, `wire_*`
+    - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`, `server_cpu_s`; over a link, `wire_*`;
+      where they were counted, `memory_growth_bytes` and `fds_growth`
     - screen: the keys of `loads.VISUAL`
     - watch: the metrics of a run under users, by their names in the run table
     - summary: the metrics in a table of one row, by their names in the run table

@@ -28,6 +28,11 @@ _READ_AS_THEY_ARE = {
     "loads_in_run": "loads_in_run",
     **{name: name for name in PER_LOAD if name != "page_load_s"},
 }
+# The metrics that are a total over the successful requests, each with its key in /proc's reading.
+_GROWTH_PER_REQUEST = {
+    "memory_growth_b_per_request": "memory_growth_bytes",
+    "fds_growth_per_request": "fds_growth",
+}
 _BYTES_PER_MB = 1e6
 
 
@@ -79,6 +84,8 @@ def measure(files: list[RunFile], duration_s: float | None) -> Measurement:
     for kind in ("screen", "watch"):
         if kind in readings:
             run.metrics |= readings[kind].values
+    if "proc" in readings:
+        _add_growth(run, readings["proc"].values)
     if "server_cpu_s" in run.metrics and not duration_s:
         _spread_cpu_over_client(run)
     return run
@@ -198,6 +205,7 @@ def _add_requests(run: Measurement, client: Reading) -> None:
     run.facts = {name: values[name] for name in CLIENT_FACTS if values.get(name) is not None}
     run.metrics |= {metric: values.get(key) for metric, key in _READ_AS_THEY_ARE.items()}
     run.metrics |= _percentiles(values)
+    run.metrics["reply_bytes"] = _ratio(values.get("bytes_ok"), values.get("requests_ok"))
     page_loads_s = [seconds for seconds in values.get("page_load_s") or () if seconds is not None]
     run.metrics["page_load_s"] = statistics.median(page_loads_s) if page_loads_s else None
     if not page_loads_s:  # a page's requests keep no even pace
@@ -214,6 +222,12 @@ def _add_rates(run: Measurement, client: dict[str, Any], duration_s: float | Non
     run.metrics["connections_per_s"] = _ratio(client.get("connections"), run.window_s)
     bytes_per_s = _ratio(client.get("bytes_ok"), run.window_s)
     run.metrics["goodput_mb_per_s"] = _ratio(bytes_per_s, _BYTES_PER_MB)
+
+
+def _add_growth(run: Measurement, proc: dict[str, Any]) -> None:
+    for metric, total in _GROWTH_PER_REQUEST.items():
+        if total in proc:
+            run.metrics[metric] = _ratio(proc[total], run.metrics.get("requests_ok"))
 
 
 def _spread_cpu_over_client(run: Measurement) -> None:

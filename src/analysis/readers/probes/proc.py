@@ -4,6 +4,7 @@ Each line is a word and then a line of /proc: `server` and `client` for /proc/PI
 for the UDP counters of a private network, `socket` for the server's lines of /proc/net/udp.
 Format 2 adds `wire` for each end's line of /proc/net/dev, and `cpu_ns` for the server's CPU clock.
 Format 3 has `cpu_ns` without `wire`, and no `server` where its process is unknown.
+Format 4 may have any of these, and the sums `memory_kib` and `fds` over the server's processes.
 """
 
 import math
@@ -21,6 +22,7 @@ _TITLE = re.compile(
     r"ticks per second: (?P<ticks_per_s>[1-9]\d{0,6})"
 )
 _ETHERNET_BYTES = 14
+_BYTES_PER_KIB = 1024
 _STAT_TICKS = slice(11, 15)  # of the fields that follow the name in /proc/PID/stat
 _UDP_DROPS = 12  # of the fields in /proc/net/udp
 _SERVER_LEFT = Doubt(
@@ -51,6 +53,8 @@ class _Snapshot:
     all_drops: int | None = None
     server_drops: int | None = None
     cpu_ns: int | None = None
+    memory_kib: int | None = None
+    fds: int | None = None
     wire: dict[str, _Traffic] = field(default_factory=dict)  # of `server` and `client`
 
     def add(self, word: str, text: str) -> None:
@@ -66,6 +70,10 @@ class _Snapshot:
             self.server_drops = (self.server_drops or 0) + int(text.split()[_UDP_DROPS])
         elif word == "cpu_ns":
             self.cpu_ns = int(text)
+        elif word == "memory_kib":
+            self.memory_kib = int(text)
+        elif word == "fds":
+            self.fds = int(text)
         elif word == "wire":
             end = text.split()[0]
             self.wire[end] = _traffic(text)
@@ -79,9 +87,9 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """Return the CPU use, the drops and the traffic between the first and the last snapshot."""
+    """Return the CPU use, growth, drops and traffic between the first and the last snapshot."""
     title = _TITLE.match(source.head)
-    if not title or title["format"] not in ("1", "2", "3"):
+    if not title or title["format"] not in ("1", "2", "3", "4"):
         raise later_release_error(source)
     first, last = _first_and_last(source)
     elapsed_s = last.time_s - first.time_s
@@ -99,8 +107,9 @@ def read(source: Source, duration_s: float | None) -> Reading:
         "udp_drops": server_drops if all_drops is None else all_drops,
         "server_udp_drops": server_drops,
     }
-    if title["format"] == "2":
+    if title["format"] == "2" or first.wire or last.wire:
         values |= _over_link(source, first, last)
+    values |= _growth(first, last)
     cpu_ns = _rise(first.cpu_ns, last.cpu_ns)
     if cpu_ns is not None:
         values["cpu_cores"] = cpu_ns / 1e9 / elapsed_s
@@ -120,6 +129,16 @@ def _traffic(dev_line: str) -> _Traffic:
     _, _, after_name = dev_line.partition(":")
     counts = after_name.split()
     return _Traffic(bytes_in=int(counts[0]), packets_in=int(counts[1]), packets_out=int(counts[9]))
+
+
+def _growth(first: _Snapshot, last: _Snapshot) -> dict[str, float | None]:
+    """Return what the server gained, of the things that both snapshots count. It may be below 0."""
+    growth: dict[str, float | None] = {}
+    if first.memory_kib is not None and last.memory_kib is not None:
+        growth["memory_growth_bytes"] = (last.memory_kib - first.memory_kib) * _BYTES_PER_KIB
+    if first.fds is not None and last.fds is not None:
+        growth["fds_growth"] = last.fds - first.fds
+    return growth
 
 
 def _over_link(source: Source, first: _Snapshot, last: _Snapshot) -> dict[str, float | None]:

@@ -34,6 +34,7 @@ from analysis.vocabulary import FACTORS, METRICS
 _Numbers: TypeAlias = NDArray[np.float64]
 
 _LARGEST, _SMALLEST = 1e20, 1e-30  # beyond these, a figure stands for "unknown" or is damaged
+_MAY_BE_NEGATIVE = ("memory_delta_kib", "memory_growth_b_per_request", "fds_growth_per_request")
 _LARGEST_EXACT_INTEGER = 2**53
 _MOST_EXACT_DIGITS = 15
 _MOST_LABELS = 100  # a column with more values in its first rows holds measurements
@@ -195,7 +196,7 @@ class ColumnTyper:
         impossible = sizes > _LARGEST
         if name in NUMERIC_COLUMNS:
             impossible |= (sizes > 0) & (sizes < _SMALLEST)
-            if name != "memory_delta_kib":
+            if name not in _MAY_BE_NEGATIVE:
                 impossible |= values < 0
             if name == "duration_s":
                 impossible |= values == 0

@@ -6,11 +6,11 @@ from pathlib import Path
 from time import monotonic, sleep
 
 from httpstudy.testbed.probes.cpu_time import cpu_ns
+from httpstudy.testbed.probes.holdings import descriptors, memory_kib
 from httpstudy.testbed.system.network import listeners
 from httpstudy.testbed.system.processes import family, stat_line
 
-_FORMAT_OVER_A_LINK = 2  # which adds the link's counters
-_FORMAT_ON_THE_LOOPBACK = 3
+_FORMAT = 4
 
 
 class ProcSnapshots:
@@ -23,34 +23,50 @@ class ProcSnapshots:
         port: int,
         private: bool,
         link_counters: Callable[[], list[str]] | None = None,
+        growth: bool = False,
     ) -> None:
-        """A `server` of 0 is unknown. `private` says that the run has its network to itself."""
+        """A `server` of 0 is unknown. `private` says that the run has its network to itself.
+
+        With `growth`, a snapshot also has the server's memory and its number of descriptors.
+        """
         self._server = server
         self._clients = clients
         self._port = port
         self._private = private
         self._link_counters = link_counters
-        version = _FORMAT_OVER_A_LINK if link_counters else _FORMAT_ON_THE_LOOPBACK
+        self._growth = growth
         ticks = os.sysconf("SC_CLK_TCK")
-        self._lines = [f"# httpstudy /proc snapshots, format {version}, ticks per second: {ticks}"]
+        self._lines = [f"# httpstudy /proc snapshots, format {_FORMAT}, ticks per second: {ticks}"]
 
     def take(self, zero: float, after_s: float = 0) -> None:
         """Wait until `after_s` past `zero` on the monotonic clock, and take a snapshot.
 
         Finding the server's processes takes milliseconds, so it comes before the wait.
         """
-        servers = family(self._server) if self._server else []
+        servers = self._servers()
         sleep(max(zero + after_s - monotonic(), 0))
-        self._lines.append(f"snapshot {monotonic() - zero:.6f}")
+        self._record(monotonic() - zero, servers)
+
+    def take_at(self, time_s: float) -> None:
+        """Take a snapshot at once, and stamp it with a time of the caller's own clock."""
+        self._record(time_s, self._servers())
+
+    def report(self) -> str:
+        """Return the text of `proc.txt`."""
+        return "\n".join([*self._lines, "end"]) + "\n"
+
+    def _servers(self) -> list[int]:
+        return family(self._server) if self._server else []
+
+    def _record(self, time_s: float, servers: Sequence[int]) -> None:
+        self._lines.append(f"snapshot {time_s:.6f}")
         if servers:
             self._lines.append(f"cpu_ns {sum(cpu_ns(pid) for pid in servers)}")
         self._lines += _process_lines("server", servers)
         self._lines += _process_lines("client", self._clients)
         self._lines += self._network_lines()
-
-    def report(self) -> str:
-        """Return the text of `proc.txt`."""
-        return "\n".join([*self._lines, "end"]) + "\n"
+        if servers and self._growth:  # last, since it takes the longest
+            self._lines += _holding_lines(servers)
 
     def _network_lines(self) -> Iterator[str]:
         if self._private:  # on the host's loopback these count other programs too
@@ -62,6 +78,12 @@ class ProcSnapshots:
         if self._link_counters:
             for line in self._link_counters():
                 yield f"wire {line}"
+
+
+def _holding_lines(pids: Sequence[int]) -> Iterator[str]:
+    for word, amount in (("fds", descriptors(pids)), ("memory_kib", memory_kib(pids))):
+        if amount is not None:
+            yield f"{word} {amount}"
 
 
 def _process_lines(role: str, pids: Sequence[int]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from analysis.secrets import masked_arguments, masked_field
-from httpstudy.testbed.conditions.condition import Condition
+from httpstudy.testbed.conditions.condition import GROWTH, Condition
 from httpstudy.testbed.links.wire import Wire
 from httpstudy.testbed.probes.listings import lsof_sample, pmap_sample
 from httpstudy.testbed.probes.proc import ProcSnapshots
@@ -176,7 +176,8 @@ class Stage:
     def snapshots(self, clients: list[int]) -> ProcSnapshots:
         """Return an empty series of /proc snapshots of the server and of these processes."""
         counters = self.wire.counters if self.wire else None
-        return ProcSnapshots(self.pid, clients, self.site.port, self.private, counters)
+        growth = GROWTH in self.condition.probes
+        return ProcSnapshots(self.pid, clients, self.site.port, self.private, counters, growth)
 
     def sample(self, *probes: str) -> None:
         """Add a sample to the file of pmap or lsof, for those that the plan asks for."""
