@@ -1,33 +1,48 @@
-"""What the gate's trials share: a plan for service.py, and a neighbour that takes CPU in bursts."""
+"""What the gate's trials share: two services, their plan, and a neighbour that takes a core."""
 
 import json
 import multiprocessing
 import os
 import random
+import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-SERVICE = str(Path(__file__).with_name("service.py").resolve())
-PLAN = f"""
+SERVICES = Path(__file__).resolve().with_name("services")
+PLAN = """
 scheme = "http"
 protocol = "h1.1"
-probes = []
-servers.api.command = {json.dumps([sys.executable, SERVICE, "{port}", "{build}"])}
-requests.read.path = "/items/1"
-requests.write = {{ path = "/items", body = '{{"name": "x"}}' }}
+requests.item.path = "/item"
+requests.search.path = "/search"
+requests.report.path = "/report"
 """
 
 
-def write_plan(folder, repetitions=1, **keys):
+def service_command(language, folder):
+    """Return the command of the `python` or the `go` service, less its port and its build."""
+    if language == "python":
+        return [sys.executable, str(SERVICES / "app.py")]
+    program = str(Path(folder, "shop"))
+    subprocess.run(["go", "build", "-o", program, SERVICES / "shop.go"], check=True)
+    return [program]
+
+
+def write_plan(folder, command, build, **keys):
+    """Write a plan of the builds `main` and `build`, and return its path."""
     keys = {
-        "mode": "reuse", "server": "api", "request": ["read", "write"], "connections": 4,
-        "duration_s": 1, "warmup_s": 0.3, **keys,
-    }  # fmt: skip
+        "servers.api.command": [*command, "{port}", "{build}"],
+        "scenarios.api.mode": "reuse",
+        "server": "api",
+        "request": ["item", "search"],
+        "connections": 4,
+        "build": ["main", build],
+        **keys,
+    }
     lines = [f"{key} = {json.dumps(value)}" for key, value in keys.items()]
     path = Path(folder, "plan.toml")
-    path.write_text("\n".join([f"repetitions = {repetitions}", PLAN, "[scenarios.api]", *lines]))
+    path.write_text(PLAN + "\n".join(lines))
     return str(path)
 
 

@@ -12,7 +12,7 @@ from scipy import stats
 from analysis import DataError, compare
 from analysis.topics.sides import as_tolerance
 from httpstudy.cli import main
-from httpstudy.cli.formats import rendered
+from httpstudy.formats import rendered
 
 Y, CPU, LATENCY = "requests_per_s", "cpu_s_per_request", "latency_p50_s"
 both_modes = pytest.mark.parametrize("sequential", [False, True])

@@ -31,7 +31,7 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
 
 def _compare(args: Namespace) -> int:
     from analysis.topics.sides import as_tolerances, compare_as_asked
-    from httpstudy.cli.formats import rendered
+    from httpstudy.formats import rendered
 
     if not (args.baseline and args.candidate):  # as from a shell variable that was never set
         raise DataError("the baseline's or the candidate's path is empty")

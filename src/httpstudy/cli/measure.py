@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from analysis import bundled
 from analysis.errors import DataError
@@ -50,14 +50,17 @@ def _require_testbed() -> None:
         raise DataError(f"measuring needs {packages}: pip install 'httpstudy[testbed]'")
 
 
-def plan_named(name: str) -> "Plan":
-    """Return the plan in a file, a shipped plan, or that of a bundled study."""
+def plan_path(name: str) -> str:
+    """Return the name by which a plan is loaded, once it is seen that the testbed can run here."""
     _require_testbed()
+    return str(bundled.locate(name) / "plan.toml") if name.startswith(bundled.PREFIX) else name
+
+
+def _plan_named(name: str) -> "Plan":
+    path = plan_path(name)
     from httpstudy.testbed.plan import load_plan
 
-    if name.startswith(bundled.PREFIX):
-        return load_plan(str(bundled.locate(name) / "plan.toml"))
-    return load_plan(name)
+    return load_plan(path)
 
 
 def _examine(plan: "Plan | None") -> "tuple[Machine, list[Finding]]":
@@ -86,7 +89,7 @@ def _worded(finding: "Finding") -> str:
 
 def _doctor(args: Namespace) -> int:
     _require_testbed()
-    _, findings = _examine(plan_named(args.plan) if args.plan else None)
+    _, findings = _examine(_plan_named(args.plan) if args.plan else None)
     for finding in findings:
         print(_worded(finding))
     return 1 if any(finding.blocks for finding in findings) else 0
@@ -104,15 +107,13 @@ def ready_machine(plan: "Plan", insist: bool = True) -> "Machine":
 
 
 @contextmanager
-def recorder_in(
-    folder: Path, plan: "Plan", machine: "Machine", gate: dict[str, Any] | None = None
-) -> "Iterator[Recorder]":
+def _recorder_in(folder: Path, plan: "Plan", machine: "Machine") -> "Iterator[Recorder]":
     """Lock a study's folder, and yield what takes runs into it."""
     from httpstudy.testbed.measurement import Recorder
     from httpstudy.testbed.store import Store, sole_writer
 
     with sole_writer(folder):
-        store = Store(folder, plan, gate)
+        store = Store(folder, plan)
         try:
             yield Recorder(store, machine)
         except KeyboardInterrupt:
@@ -121,7 +122,7 @@ def recorder_in(
 
 
 def _measure(args: Namespace) -> int:
-    plan = plan_named(args.plan)
+    plan = _plan_named(args.plan)
     if not args.out and not args.dry_run:
         raise DataError("name the study's folder with --out, or use --dry-run")
     searching = any(condition.search for condition in plan.conditions)
@@ -135,7 +136,7 @@ def _measure(args: Namespace) -> int:
         return 0
 
     a_search_failed = False
-    with recorder_in(args.out, plan, machine) as recorder:
+    with _recorder_in(args.out, plan, machine) as recorder:
         slots = recorder.store.remaining(args.retry_failed)
         if slots:
             _take(recorder, slots)

@@ -1,9 +1,7 @@
-"""Taking pairs of runs and looking after each, until every cell is decided or the time is up."""
+"""Taking pairs of runs and looking after each, until there is a verdict or the time is up."""
 
-import math
 import random
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import NamedTuple
 
@@ -12,82 +10,59 @@ import pandas as pd
 from analysis import wording
 from analysis.design.roles import Role, with_roles
 from analysis.errors import DataError
-from analysis.estimators.compare import failures, rule
+from analysis.estimators.compare import rule
 from analysis.estimators.compare.comparison import Comparison
 from analysis.runs import read_study
+from httpstudy.gate.criteria import Criteria
+from httpstudy.gate.pairs import Pairing
+from httpstudy.gate.progress import Progress
+from httpstudy.gate.sides import BASELINE, CANDIDATE, ROLES, SIDES, Side
 from httpstudy.testbed.measurement import Recorder
-from httpstudy.testbed.pairs import Pairing
 from httpstudy.testbed.schedule import Slot
 from httpstudy.testbed.store import Row
 
-BASELINE, CANDIDATE = SIDES = 0, 1
-_SIDE_NAMES = {BASELINE: "baseline", CANDIDATE: "candidate"}
 _MOST_FAILURES_IN_A_ROW = 2  # of the baseline, without which nothing can be judged
-
-
-class Failure(NamedTuple):
-    """Which side failed in which run and why, as a sentence and with the end of its logs."""
-
-    sentence: str
-    with_logs: str
+_NEAR = 8  # a cell goes first if this many more pairs would probably show its regression
 
 
 class Outcome(NamedTuple):
-    """The last look, each side's last failure, and how long an open verdict might still take."""
+    """The last look, which is None if every route is new, and the cells that it judged."""
 
-    comparison: Comparison
-    failures: list[Failure]
-    seconds_to_settle: float | None
-
-
-@dataclass(eq=False)
-class _Cell:
-    """A pairing, and how far it has come."""
-
-    pairing: Pairing
-    rows: dict[int, list[Row]]  # of runs.csv, by side
-    seconds_per_pair: float
-    failures_in_a_row: int = 0
-    pairs_wanted: float = 1  # that would probably settle it; 0 once none can or need be taken
-
-    @property
-    def pairs_taken(self) -> int:
-        repetitions = [int(row["repetition"]) for side in SIDES for row in self.rows[side]]
-        return max(repetitions, default=0)
-
-    @property
-    def has_pair(self) -> bool:
-        """Whether the candidate has a run beside one of the baseline's that did not fail."""
-        working = {row["repetition"] for row in self.rows[BASELINE] if not row["failure"]}
-        return any(row["repetition"] in working for row in self.rows[CANDIDATE])
+    comparison: Comparison | None
+    cells: list[Progress]
+    new_routes: list[str]
+    failures: list[str]  # each side's last failed run, with the end of its logs on further lines
 
 
 class Gate:
-    """Takes runs through a recorder, and goes on from those that its study already has.
-
-    `names` are the two sides as they were typed. `judge` compares their runs, with bounds that may
-    be looked at after every pair. `say` tells of the progress.
-    """
+    """Takes runs through a recorder, and goes on from those that its study already has."""
 
     def __init__(
         self,
         recorder: Recorder,
         pairings: Sequence[Pairing],
-        names: Sequence[str],
-        judge: Callable[[pd.DataFrame, pd.DataFrame], Comparison],
+        sides: Sequence[Side],
+        criteria: Criteria,
         say: Callable[[str], None],
     ) -> None:
-        self._recorder, self._names, self._judge, self._say = recorder, names, judge, say
+        self._recorder, self._sides, self._criteria, self._say = recorder, sides, criteria, say
         self._cells = []
         for pairing in pairings:
             rows = {side: pairing.among(recorder.store.rows.values(), side) for side in SIDES}
-            self._cells.append(_Cell(pairing, rows, seconds_per_pair=pairing.expected_s))
+            self._cells.append(Progress(pairing, rows, seconds_per_pair=pairing.expected_s))
 
-    def run(self, deadline: float) -> Outcome:
-        """Measure until a `monotonic` deadline. Every cell gets one pair, whatever the time."""
+    def run(self, deadline: float, to_the_end: bool) -> Outcome:
+        """Measure until a `monotonic` deadline. Every cell gets one pair, whatever the time.
+
+        The first regression ends it, unless it is to go `to_the_end`.
+        """
         for cell in self._cells:
-            while not cell.has_pair:
+            while not (cell.has_pair or cell.is_new):
                 self._take_pair(cell)
+        new_routes = [cell.pairing.name for cell in self._cells if cell.is_new]
+        self._cells = [cell for cell in self._cells if not cell.is_new]
+        if not self._cells:
+            return Outcome(None, [], new_routes, failures=[])
         while True:
             comparison = self._look()
             undecided = [cell for cell in self._cells if cell.pairs_wanted]
@@ -96,28 +71,28 @@ class Gate:
             self._say(f"{pairs}: {len(undecided)} of {cells} undecided")
             left_s = deadline - monotonic()
             affordable = [cell for cell in undecided if cell.seconds_per_pair <= left_s]
-            if not affordable:
-                return self._outcome(comparison)
-            self._take_pair(min(affordable, key=lambda cell: cell.pairs_taken))
+            if not affordable or (comparison.verdict == rule.REGRESSION and not to_the_end):
+                return Outcome(comparison, self._cells, new_routes, self._last_failures())
+            self._take_pair(min(affordable, key=_urgency))
 
-    def _take_pair(self, cell: _Cell) -> None:
+    def _take_pair(self, cell: Progress) -> None:
         """Take a run of each side, each with a server process of its own, in a random order."""
         store, began = self._recorder.store, monotonic()
         repetition = cell.pairs_taken + 1
         order = random.Random(f"{store.seed} {store.next_run()}").sample(SIDES, 2)
-        if cell.pairing.how == "together":
-            self._take_at_once(cell, order, repetition)
+        if cell.pairing.how == "slices":
+            self._take_runs(cell, order, repetition)
         else:
             for side in order:
-                self._take_at_once(cell, [side], repetition)
+                self._take_runs(cell, [side], repetition)
         cell.seconds_per_pair = monotonic() - began
 
         latest = cell.rows[BASELINE][-1]
         cell.failures_in_a_row = cell.failures_in_a_row + 1 if latest["failure"] else 0
-        if cell.failures_in_a_row == _MOST_FAILURES_IN_A_ROW:
-            raise DataError(self._failure(BASELINE, latest).with_logs)
+        if cell.failures_in_a_row == _MOST_FAILURES_IN_A_ROW and not cell.is_new:
+            raise DataError(self._failure(BASELINE, cell, latest))
 
-    def _take_at_once(self, cell: _Cell, sides: Sequence[int], repetition: int) -> None:
+    def _take_runs(self, cell: Progress, sides: Sequence[int], repetition: int) -> None:
         store, pairing = self._recorder.store, cell.pairing
         slots = [
             Slot(store.next_run(ahead), repetition, pairing.conditions[side], pairing.how)
@@ -127,69 +102,51 @@ class Gate:
             cell.rows[side].append(row)
 
     def _look(self) -> Comparison:
-        """Return the comparison of all runs so far, and note how many pairs each cell wants."""
-        cell_of = {
-            row["run"]: cell for cell in self._cells for side in SIDES for row in cell.rows[side]
-        }
-        runs = self._runs_to_judge(cell_of)
-        comparison = self._judge(self._side_of(runs, BASELINE), self._side_of(runs, CANDIDATE))
-
-        verdicts: dict[_Cell, list[rule.Row]] = {cell: [] for cell in self._cells}
-        for verdict in comparison.rows:
-            one_run = comparison.given["run"].iloc[verdict.cell.runs[0].place]
-            verdicts[cell_of[one_run]].append(verdict)
-        for cell, own in verdicts.items():
-            cell.pairs_wanted = _pairs_wanted(own)
+        """Return the comparison of all runs so far, and give each cell its part of it."""
+        runs = self._runs_to_judge()
+        comparison = self._criteria.judge(self._of(BASELINE, runs), self._of(CANDIDATE, runs))
+        names = comparison.given["run"].tolist()
+        for cell in self._cells:
+            own = {row["run"] for row in cell.all_rows}
+            cell.verdicts = _about(own, comparison.rows, names)
+            cell.held_guards = _about(own, comparison.held_guards, names)
         return comparison
 
-    def _runs_to_judge(self, cell_of: dict[str, _Cell]) -> pd.DataFrame:
-        """Return the gate's runs, with the plan's factors stated and only the values that count.
-
-        A metric counts only in the pairs that were taken for it, since two builds that run at once
-        slow each other down.
-        """
+    def _runs_to_judge(self) -> pd.DataFrame:
+        """Return the gate's runs, with the plan's factors stated."""
         store = self._recorder.store
-        pairings = [cell.pairing for cell in self._cells]
         runs = read_study(store.folder, skip_bad=True, progress=False).runs
-        unshared = {factor for pairing in pairings for factor in pairing.unshared}
-        runs = runs[runs["run"].isin(cell_of)].drop(columns=list(unshared))
-        metrics = {metric for pairing in pairings for metric in pairing.metrics}
-        for metric in metrics - {failures.COUNT}:
-            counts = [metric in cell_of[run].pairing.metrics for run in runs["run"]]
-            runs[metric] = runs[metric].where(counts) if metric in runs else math.nan
+        unshared = {factor for cell in self._cells for factor in cell.pairing.unshared}
+        runs = runs.drop(columns=list(unshared))
         factors = [factor for factor in store.plan.factors if factor in runs]
         return with_roles(runs, dict.fromkeys(factors, Role.FACTOR))
 
-    def _side_of(self, runs: pd.DataFrame, side: int) -> pd.DataFrame:
-        return runs[runs["run"].isin([row["run"] for row in self._rows_of(side)])]
+    def _of(self, side: int, runs: pd.DataFrame) -> pd.DataFrame:
+        names = [row["run"] for cell in self._cells for row in cell.rows[side]]
+        return runs[runs["run"].isin(names)]
 
-    def _rows_of(self, side: int) -> list[Row]:
-        return [row for cell in self._cells for row in cell.rows[side]]
-
-    def _outcome(self, comparison: Comparison) -> Outcome:
-        last_failures = []
+    def _last_failures(self) -> list[str]:
+        failures = []
         for side in SIDES:
-            failed = [row for row in self._rows_of(side) if row["failure"]]
+            failed = [
+                (cell, row) for cell in self._cells for row in cell.rows[side] if row["failure"]
+            ]
             if failed:
-                last_failures.append(self._failure(side, failed[-1]))
-        wanted_s = sum(cell.pairs_wanted * cell.seconds_per_pair for cell in self._cells)
-        can_be_settled = comparison.verdict == rule.INCONCLUSIVE and wanted_s > 0
-        return Outcome(comparison, last_failures, wanted_s if can_be_settled else None)
+                failures.append(self._failure(side, *failed[-1]))
+        return failures
 
-    def _failure(self, side: int, row: Row) -> Failure:
-        what = f"The {_SIDE_NAMES[side]}, {self._names[side]}, failed in {row['run']}"
-        return Failure(
-            sentence=f"{what}: {row['failure'].splitlines()[0]}.",
-            with_logs=f"{what}: {self._recorder.complaint(row)}",
+    def _failure(self, side: int, cell: Progress, row: Row) -> str:
+        who = f"The {ROLES[side]}, {self._sides[side].name},"
+        return (
+            f"{who} failed on {cell.pairing.name} in {row['run']}: {self._recorder.complaint(row)}"
         )
 
 
-def _pairs_wanted(verdicts: Iterable[rule.Row]) -> float:
-    """Return how many more pairs would settle a cell's open rows. One regression settles all."""
-    wanted = 0.0
-    for row in verdicts:
-        if row.verdict == rule.REGRESSION:
-            return 0
-        if row.verdict == rule.INCONCLUSIVE and not math.isnan(row.more):
-            wanted = max(wanted, row.more)
-    return wanted
+def _about(runs: set[str], rows: Sequence[rule.Row], names: Sequence[str]) -> list[rule.Row]:
+    """Return the rows whose cell holds these runs. `names` has each run's name at its place."""
+    return [row for row in rows if names[row.cell.runs[0].place] in runs]
+
+
+def _urgency(cell: Progress) -> tuple[float, int]:
+    """Return a key that puts first a regression that is nearly shown, and then the fewest pairs."""
+    return min(cell.pairs_to_convict, _NEAR + 1), cell.pairs_taken

@@ -10,7 +10,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,9 @@ _LINK_FACTS = (
 )
 _GZIPPED = ("client.csv", "lsof.txt", "page.har", "screen.json", "curl.jsonl", "watch.json")
 _LARGE = 1_000_000  # characters, above which any file is gzipped
-_UNFINISHED = re.compile(r"\.[0-9a-f]{32}\.(csv|json|toml)")  # what `replacing` leaves if killed
+_UNFINISHED = re.compile(
+    r"\.[0-9a-f]{32}\.(csv|json|toml|txt|md)"
+)  # what `replacing` leaves if killed
 _LOCK_WAIT_S = 2  # a killed writer's keeper holds the lock until it has cleared up
 
 
@@ -70,16 +72,27 @@ def _lock(descriptor: int, folder: Path) -> None:
             return
         except BlockingIOError:
             time.sleep(0.05)
-    raise DataError("another httpstudy measure is writing here", folder)
+    raise DataError("another httpstudy measure or gate is writing here", folder)
+
+
+def require_empty(folder: Path, besides: Collection[str] = ()) -> None:
+    """Raise a DataError if the folder holds any finished file, but for those that are named."""
+    for entry in folder.iterdir() if folder.exists() else ():
+        if entry.name not in besides and not _UNFINISHED.fullmatch(entry.name):
+            raise DataError("holds other files; give --out a new or empty folder", folder)
 
 
 class Store:
     """A study's folder. It reads what is there already, and writes nothing before `begin`.
 
-    `gate` says what a gate compares. Only the same gate resumes its study.
+    `gate` says what a gate compares. Only the same gate resumes its study. A gate that begins
+    `afresh` has made sure that the folder is a gate's, and replaces the study in it.
     """
 
-    def __init__(self, folder: Path, plan: Plan, gate: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, folder: Path, plan: Plan, gate: dict[str, Any] | None = None, afresh: bool = False
+    ) -> None:
+        self._afresh = afresh
         self.folder = folder
         self.plan = plan
         self.gate = gate
@@ -89,17 +102,18 @@ class Store:
         self.columns += _FACTS
         if plan.links:
             self.columns += _LINK_FACTS
-        if (folder / "provenance.json").exists():
+        self.rows: dict[str, Row] = {}
+        if afresh:
+            self.provenance = self._new_provenance()
+        elif (folder / "provenance.json").exists():
             self.provenance = self._read_provenance()
+            self.rows = self._read_rows()
         else:
+            require_empty(folder)
             self.provenance = self._new_provenance()
         self.seed: int = self.provenance["seed"]
-        self.rows = self._read_rows()
 
     def _new_provenance(self) -> dict[str, Any]:
-        entries = self.folder.iterdir() if self.folder.exists() else ()
-        if not all(_UNFINISHED.fullmatch(entry.name) for entry in entries):
-            raise DataError("holds other files; give --out a new or empty folder", self.folder)
         seed = secrets.randbits(32) if self.plan.seed is None else self.plan.seed
         provenance = {"format": FORMAT, "plan_sha256": "", "seed": seed}
         if self.gate:
@@ -129,12 +143,12 @@ class Store:
             return
         if isinstance(begun, dict) and self.gate:
             changed = [name for name in self.gate if begun.get(name) != self.gate[name]]
-            held = f"a gate with other {' and '.join(changed)}"
-        elif begun:
-            held = "the runs of httpstudy gate"
-        else:
-            held = "the runs of httpstudy measure"
-        raise DataError(f"holds {held}; give --out a new folder", self.folder)
+            cause = f"holds a gate with other {' and '.join(changed)}; leave out --resume"
+            raise DataError(cause, self.folder)
+        command = "gate" if begun else "measure"
+        raise DataError(
+            f"holds the runs of httpstudy {command}; give --out a new folder", self.folder
+        )
 
     def _read_rows(self) -> dict[str, Row]:
         """Return the rows by their `run`, and take over any columns that the user has added."""
@@ -185,6 +199,8 @@ class Store:
         for entry in self.folder.iterdir():
             if _UNFINISHED.fullmatch(entry.name):
                 entry.unlink()
+        if self._afresh:
+            self._remove_runs()
         extended = self.provenance["plan_sha256"] != self.plan.fingerprint
         self.provenance["plan_sha256"] = self.plan.fingerprint
         self.provenance["sittings"].append(sitting)
@@ -196,6 +212,13 @@ class Store:
             text = neutral_paths(masked_plan(self.plan.text), besides=url_paths)
             with replacing(stored) as scratch:
                 scratch.write_bytes(text.encode())
+
+    def _remove_runs(self) -> None:
+        """Remove an earlier gate's runs, and leave whatever else the user has put here."""
+        (self.folder / "runs.csv").unlink(missing_ok=True)
+        for run in self.folder.glob("runs/x*"):
+            if run.name.removeprefix("x").isdigit():
+                shutil.rmtree(run)
 
     def next_run(self, ahead: int = 0) -> str:
         """Return a free folder for a run that no schedule foresees, or the one `ahead` of it."""

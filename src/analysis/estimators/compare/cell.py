@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from analysis.design.pairs import side_from
 from analysis.stats.contrast import Contrast, contrast
 
+SERVED = "requests_ok"  # among the values of every run
+
 
 class Run(NamedTuple):
     """One run. `place` is its row among the runs of both sides, and an unknown value is NaN."""

@@ -50,7 +50,7 @@ class Comparison(Result):
 
     y: str
     verdict: str
-    better: Direction
+    better: Direction | None
     tolerance: float
     repetitions: int | None
     changed: str
@@ -58,11 +58,12 @@ class Comparison(Result):
     goals: Mapping[str, Goal]
     guards: Guards
     rows: Sequence[Row]
+    held_guards: Sequence[Row]  # which have no part in the verdict
     cell_factors: tuple[str, ...]
     given: pd.DataFrame  # all runs of the baseline, then of the candidate
 
     @property
-    def metrics(self) -> dict[str, Direction]:
+    def metrics(self) -> dict[str, Direction | None]:
         """Which way each metric that was asked for is better."""
         return {name: goal.better for name, goal in self.goals.items()}
 
@@ -86,8 +87,12 @@ class Comparison(Result):
         how many further repetitions would settle a row if its estimate and spread stayed: 0 if it
         is decided, NaN if none can, and 1,000 at most.
         """
+        return self.table_of(self.rows)
+
+    def table_of(self, rows: Sequence[Row]) -> pd.DataFrame:
+        """Return some rows with the columns of `table`."""
         records = []
-        for row in self.rows:
+        for row in rows:
             levels = dict(zip(self.factors, row.cell.levels, strict=True))
             counts = {"n_baseline": len(row.used.baseline), "n_candidate": len(row.used.candidate)}
             records.append(vars(row) | counts | levels)

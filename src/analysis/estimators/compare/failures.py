@@ -5,6 +5,7 @@ A cell gets a row only where the candidate has failures to answer for.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -41,10 +42,18 @@ def failed_requests(cell: Cell, rule: Rule) -> Row | None:
     if not all(run.has(REQUESTS) for run in used.runs):
         return rule.by_difference(Row(cell=cell, used=used, metric=COUNT), counts)
     _, used, shares = cell.compared(REQUESTS, sequential)
-    if shares is None or shares.second.mean() <= STRAY:
+    if shares is None:
         return None
     lenient = rule._replace(allowance=STRAY)
     row = lenient.by_difference(Row(cell=cell, used=used, metric=REQUESTS), shares)
+    if sequential and row.verdict != REGRESSION:
+        # However few requests fail, it is the candidate's fault if they keep failing only there.
+        more = _runs_to_blame(used, used.where(lambda run: run.values[LOST] > 0), rule)
+        if not math.isnan(more):
+            verdict = INCONCLUSIVE if more else REGRESSION
+            return replace(row, verdict=verdict, more=more, note="", is_suspect=True)
+    if shares.second.mean() <= STRAY:
+        return None
     if row.verdict == PASSED and shares.second.min() == 1:  # no worse, but nothing was measured
         return row.withheld("every request failed")
     return row
@@ -78,6 +87,7 @@ def failed_runs(cell: Cell, metrics: Sequence[str], rule: Rule) -> Row | None:
         candidate=len(lost.candidate) / len(cell.candidate),
         verdict=REGRESSION if more == 0 else INCONCLUSIVE,
         more=more,
+        is_suspect=more > 0,
         note=f"{len(lost.candidate):,} of the candidate's {len(cell.candidate):,} runs {how}",
     )
 

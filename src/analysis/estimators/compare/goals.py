@@ -24,7 +24,7 @@ _JUDGED_ANYWAY = ("requests_failed", "failed_percent")
 class Goal(NamedTuple):
     """Which way a metric is better, and the share of the baseline that it may lose."""
 
-    better: Direction
+    better: Direction | None  # None for a guard that must stay as it is
     tolerance: float
 
     @property
@@ -106,25 +106,31 @@ class Guards(NamedTuple):
 
 
 def guards_of(
-    baseline: Design, candidate: Design, asked: Mapping[str, Goal], everything: bool
+    baseline: Design, candidate: Design, asked: Mapping[str, Goal], guard: bool | Sequence[str]
 ) -> Guards:
-    """Return the guards: failures and the `asked` metrics of named requests, or `everything`."""
+    """Return the guards: failures and the `asked` metrics of named requests, and `guard`'s.
+
+    Those are all of known direction, or the ones that it names.
+    """
+    named = [] if isinstance(guard, bool) else list(guard)
     usual_tolerance = next(iter(asked.values())).tolerance
     old, new = baseline.runs, candidate.runs
     guards = Guards({}, {})
-    for name in dict.fromkeys([*_measured(baseline), *_measured(candidate)]):
+    for name in dict.fromkeys([*_measured(baseline), *_measured(candidate), *named]):
         whole = whole_metric(name)
         is_part = whole != name
         if name in asked or name in _JUDGED_ANYWAY:
             continue
-        wanted = everything or (is_part and whole in (*asked, *_JUDGED_ANYWAY))
+        wanted = guard is True or name in named or (is_part and whole in (*asked, *_JUDGED_ANYWAY))
         objection = _objection(name, old, new) if wanted else "not asked for"
         better = better_direction(whole)
         if whole in asked and not objection:
             guards.goals[name] = asked[whole]
         elif better and not objection:
             guards.goals[name] = Goal(better, usual_tolerance)
-        elif not is_part and (better or name not in METRICS):
+        elif name in named and not objection:
+            guards.goals[name] = Goal(None, usual_tolerance)
+        elif not is_part and (better or name in named or name not in METRICS):
             guards.not_judged[name] = objection or "of unknown direction"
     return guards
 
@@ -137,6 +143,8 @@ def _measured(design: Design) -> list[str]:
 
 def _objection(name: str, old: pd.DataFrame, new: pd.DataFrame) -> str:
     """Return why a metric cannot be guarded, or nothing."""
+    if not (has(old, name) or has(new, name)):
+        return "not recorded"
     if not (has(old, name) and has(new, name)):
         return "recorded on one side only"
     if name in METRICS and name.startswith(_FOLLOWING_THE_RATE) and has(old, "requests_per_s"):

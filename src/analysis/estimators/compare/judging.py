@@ -11,10 +11,10 @@ from analysis.errors import DataError
 from analysis.estimators.compare import failures
 from analysis.estimators.compare.cell import Cell, Compared
 from analysis.estimators.compare.goals import Goal
+from analysis.estimators.compare.guarding import HELD, judge_guards
 from analysis.estimators.compare.rule import (
     INCONCLUSIVE,
     PASSED,
-    REGRESSION,
     UNLIKE_NOTE,
     Row,
     Rule,
@@ -22,17 +22,16 @@ from analysis.estimators.compare.rule import (
 from analysis.estimators.planning import repetitions_to_settle
 from analysis.stats.intervals import Confidence
 from analysis.stats.shared_variance import with_shared_noise
-from analysis.vocabulary import whole_metric
 
 
 def judge_cells(
     cells: Sequence[Cell],
     goals: Mapping[str, Goal],
-    guards: Mapping[str, Goal],
+    guarded: Sequence[Row],
     sequential: bool,
     doubts: Sequence[Doubt],
 ) -> list[Row]:
-    """Return the rows of all cells, cell by cell. A guard has a row only for a clear loss."""
+    """Return the rows of all cells, cell by cell, with the `guarded` ones that have not held."""
     owed = {cell.levels: owed_metrics(cell, list(goals)) for cell in cells}
     rows: dict[tuple[object, ...], list[Row]] = {cell.levels: [] for cell in cells}
     confidence = Confidence(sum(map(len, owed.values())), sequential)
@@ -53,8 +52,8 @@ def judge_cells(
         of_runs = failures.failed_runs(cell, owed[cell.levels], rule)
         own = [row for row in (of_requests, of_runs) if row and row.metric not in goals]
         rows[cell.levels] += own
-    if not had_other_loads(doubts):
-        for row in _clear_losses(cells, guards, sequential, doubts):
+    for row in guarded:
+        if row.verdict != HELD:
             rows[row.cell.levels].append(row)
 
     every = [row for of_cell in rows.values() for row in of_cell]
@@ -64,24 +63,15 @@ def judge_cells(
     return every
 
 
-def _clear_losses(
+def guard_rows(
     cells: Sequence[Cell], guards: Mapping[str, Goal], sequential: bool, doubts: Sequence[Doubt]
 ) -> list[Row]:
-    """Return the rows of the guards that are shown to lose more than their tolerance.
-
-    The guards together have an error rate of their own, as failures do.
-    """
+    """Return a row for each guard in each cell that has it on both sides."""
     compared = {}
     for metric in guards:
         everywhere = _compare_all(cells, metric, sequential, doubts)
         compared[metric] = [each for each in everywhere if each.contrast]
-    confidence = Confidence(2 * sum(map(len, compared.values())), sequential)
-    rows = []
-    for metric, goal in guards.items():
-        stray = 100 * failures.STRAY if whole_metric(metric) == "failed_percent" else 0
-        rule = Rule(goal, confidence, allowance=stray)
-        rows += [rule.judge(metric, each) for each in compared[metric]]
-    return [row for row in rows if row.verdict == REGRESSION]
+    return judge_guards(guards, compared, sequential)
 
 
 def owed_metrics(cell: Cell, metrics: Sequence[str]) -> list[str]:

@@ -12,8 +12,8 @@ from analysis.design.columns import numbers
 from analysis.design.pairs import repetitions_of
 from analysis.design.roles import Design, Role, design_of
 from analysis.errors import DataError
-from analysis.estimators.compare.cell import Cell, Run
-from analysis.estimators.compare.failures import request_failures
+from analysis.estimators.compare.cell import SERVED, Cell, Run
+from analysis.estimators.compare.failures import COUNT, request_failures
 from analysis.vocabulary import FACTORS, LOAD_FACTORS, SETTINGS
 
 # The facts of a run that are named as part of the change, if the sides differ in them.
@@ -88,7 +88,8 @@ def matched_cells(
     both: pd.DataFrame, n_baseline: int, factors: Sequence[str], metrics: Sequence[str]
 ) -> list[Cell]:
     """Return the cells of a table whose first `n_baseline` rows are the baseline's runs."""
-    values = request_failures(both).assign(**{y: numbers(both, y).to_numpy() for y in metrics})
+    columns = {y: numbers(both, y).to_numpy() for y in (*metrics, SERVED, COUNT)}
+    values = request_failures(both).assign(**columns)
     facts = repetitions_of(both), failed(both).tolist(), values.to_dict("records")
     runs = map(Run, range(len(both)), *facts)
     levels = both[list(factors)].to_numpy(object)

@@ -38,6 +38,7 @@ class Row:
     note: str = ""
     goal: Goal | None = None  # failures have none of their own
     log_ratio: Mean | None = None  # if it was judged on that scale
+    is_suspect: bool = False  # its loss exceeds the tolerance by over a standard error
 
     def withheld(self, note: str) -> "Row":
         """Return the row without its pass, which no further run could earn."""
@@ -62,12 +63,12 @@ class Rule(NamedTuple):
         return math.log1p(self.sign * self.goal.tolerance)
 
     def judge(self, metric: str, compared: Compared) -> Row:
-        """Return the row of a cell: by its ratio, or by its difference if a value has no log."""
+        """Return the row of a cell: by its ratio, or by its difference if that cannot serve."""
         row = Row(cell=compared.cell, used=compared.used, metric=metric, goal=self.goal)
         found = compared.contrast
         if found is None:
             return self._lacking(row)
-        if found.log_ratio is None:
+        if found.log_ratio is None or self.allowance:
             return self.by_difference(row, found)
         ratio, low, high = found.ratio(self.confidence).floats()
         row = replace(
@@ -114,7 +115,8 @@ class Rule(NamedTuple):
         if beyond <= -margin:
             return replace(row, verdict=PASSED, more=0)
         note = "too few runs" if math.isnan(margin) else ""
-        return replace(row, more=self._further_runs(found, abs(beyond) - found.slack), note=note)
+        more = self._further_runs(found, abs(beyond) - found.slack)
+        return replace(row, more=more, note=note, is_suspect=beyond > found.se + found.slack)
 
     def _lacking(self, row: Row) -> Row:
         """Return the row of a cell that cannot pass, as a side has no value.

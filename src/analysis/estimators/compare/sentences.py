@@ -14,7 +14,7 @@ from analysis.estimators.planning import MOST_REPETITIONS
 from analysis.vocabulary import whole_metric
 
 SHARES = {failures.REQUESTS: "share of failed requests", failures.RUNS: "share of failed runs"}
-_LARGEST_LOSS = {"higher": 1, "lower": 1000}  # from here on, a bound rules out nothing of use
+_WHOLE_FALL, _HUGE_RISE = 1, 1000  # from here on, a bound rules out nothing of use
 
 
 def metric_name(metric: str) -> str:
@@ -118,7 +118,7 @@ def _ruled_out(rows: Sequence[Row], goals: Mapping[str, Goal]) -> str:
         own = [row for row in rows if row.metric == metric]
         losses = [1 - row.low if better == "higher" else row.high - 1 for row in own]
         largest = np.ceil(1000 * np.max(losses)) / 1000 if losses else tolerance
-        if largest < _LARGEST_LOSS[better]:
+        if largest < (_WHOLE_FALL if better == "higher" else _HUGE_RISE):
             size = f"{100 * largest:,g}%"
             bounds.append(f"{size} in {metric_name(metric)}" if len(goals) > 1 else size)
     if not bounds:

@@ -21,7 +21,8 @@ from analysis.estimators.compare import failures, matching
 from analysis.estimators.compare.comparison import Comparison
 from analysis.estimators.compare.fairness import left_out_runs
 from analysis.estimators.compare.goals import Guards, goals_of, guards_of
-from analysis.estimators.compare.judging import judge_cells, settling_repetitions
+from analysis.estimators.compare.guarding import HELD
+from analysis.estimators.compare.judging import guard_rows, judge_cells, settling_repetitions
 from analysis.estimators.compare.likeness import binding_doubts, without_bounded_passes
 from analysis.estimators.compare.rule import INCONCLUSIVE, WORST_FIRST
 
@@ -33,7 +34,7 @@ def compare(
     tolerance: float | Sequence[float] = 0.05,
     *,
     better: Direction | Sequence[Direction] | None = None,
-    guard: bool = False,
+    guard: bool | Sequence[str] = False,
     sequential: bool = False,
 ) -> Comparison:
     """Judge whether a candidate is worse than its baseline by more than a tolerance.
@@ -54,9 +55,10 @@ def compare(
         each.
     better : {"higher", "lower"} or list of them, optional
         Which way is good. It is needed only for metrics of your own: one for all, or one for each.
-    guard : bool, default False
-        Whether a clear loss in any other metric of known direction is a regression too. One that
-        is merely noisy does not hold up a pass.
+    guard : bool or list of str, default False
+        Whether a clear loss in any other metric of known direction is a regression too, or the
+        metrics in which it is. One that is merely noisy does not hold up a pass. A listed metric
+        with no direction must stay as it is.
     sequential : bool, default False
         Whether the verdict may be looked at after every pair of runs. The bounds are then the
         confidence sequence of Wang and Ramdas (arXiv:2310.03722), and are wider.
@@ -90,12 +92,15 @@ def compare(
 
     old_design, new_design = matching.side_design(old, names), matching.side_design(new, names)
     factors = matching.matching_factors(old_design, new_design)
-    guards = guards_of(old_design, new_design, goals, everything=guard)
+    guards = guards_of(old_design, new_design, goals, [guard] if isinstance(guard, str) else guard)
     both = _stacked(old, new)
     judged = [*goals, *guards.goals]
     cells = matching.matched_cells(both, len(old), factors, judged)
     doubts = binding_doubts(both, len(old), cells, factors, goals, guards.goals)
-    rows = judge_cells(cells, goals, guards.goals, sequential, doubts)
+    if had_other_loads(doubts):
+        guards = Guards({}, {})
+    guarded = guard_rows(cells, guards.goals, sequential, doubts)
+    rows = judge_cells(cells, goals, guarded, sequential, doubts)
     rows, bounding = without_bounded_passes(rows, both, len(old))
     doubts += bounding
 
@@ -107,11 +112,12 @@ def compare(
         better=goals[names[0]].better,
         tolerance=goals[names[0]].tolerance,
         goals=goals,
-        guards=Guards({}, {}) if had_other_loads(doubts) else guards,
+        guards=guards,
         sequential=sequential,
         verdict=verdict,
         repetitions=settling_repetitions(rows, sequential) if verdict == INCONCLUSIVE else None,
         rows=rows,
+        held_guards=[row for row in guarded if row.verdict == HELD],
         cell_factors=tuple(factors),
         changed=matching.changed_factors(old_design, new_design, factors),
         labels=(*Comparison.columns_of(factors), "metric"),

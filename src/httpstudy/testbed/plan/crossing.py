@@ -15,6 +15,7 @@ from httpstudy.testbed.plan.migration import Document
 from httpstudy.testbed.plan.scenarios import Known, Scenario, read_defaults, read_scenario
 from httpstudy.testbed.plan.setups import Setup
 from httpstudy.testbed.plan.suitability import refuse_unsuited, refuse_unused_certificates
+from httpstudy.testbed.servers.command import CHECKOUT
 
 MOST_RUNS = 100_000
 
@@ -33,7 +34,7 @@ def all_conditions(document: Document, known: Known, repetitions: int) -> list[C
         conditions += crossed
     if not conditions:
         raise Fault("a plan needs at least one [scenarios.NAME] table")
-    _refuse_idle_factors(defaults, conditions, known)
+    _refuse_idle_factors(defaults.keys() - {CHECKOUT}, conditions, known)
     return conditions
 
 

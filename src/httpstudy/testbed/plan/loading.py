@@ -1,11 +1,13 @@
 """Reading a plan's file, and refusing a faulty one before anything starts."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from analysis.errors import DataError
 from httpstudy.testbed.conditions.condition import Condition
+from httpstudy.testbed.plan.checkouts import with_checkouts, working_tree
 from httpstudy.testbed.plan.client_tables import read_clients, shipped_clients
 from httpstudy.testbed.plan.crossing import all_conditions
 from httpstudy.testbed.plan.faults import Fault
@@ -23,9 +25,10 @@ MOST_BYTES = 1_000_000
 SHIPPED = Path(__file__).parents[1] / "plans"
 
 
-def load_plan(name: str) -> Plan:
+def load_plan(name: str, checkouts: Mapping[object, Path] | None = None) -> Plan:
     """Return the plan in a file, or the shipped plan of that name.
 
+    `checkouts` are the folders that `{checkout}` stands for, by their names in runs.csv.
     A faulty plan raises a DataError that gives the file, the line, the key and the cause.
     """
     path = _locate(name)
@@ -39,7 +42,7 @@ def load_plan(name: str) -> Plan:
     except (ValueError, RecursionError) as error:
         raise DataError(f"not a TOML file in UTF-8: {error}", path) from None
     try:
-        return _plan(path, text, parsed)
+        return _plan(path, text, parsed, checkouts)
     except Fault as fault:
         raise DataError(fault.cause, path, fault.line_in(text)) from None
 
@@ -54,7 +57,9 @@ def _locate(name: str) -> Path:
     return path
 
 
-def _plan(path: Path, text: str, parsed: dict[str, Any]) -> Plan:
+def _plan(
+    path: Path, text: str, parsed: dict[str, Any], checkouts: Mapping[object, Path] | None
+) -> Plan:
     document = migrate(parsed)
     refuse_masks(parsed)
     plan_dir = path.parent.resolve()
@@ -69,6 +74,7 @@ def _plan(path: Path, text: str, parsed: dict[str, Any]) -> Plan:
         own_factors=document.own_factors,
         shared_names=document.shared_names,
     )
+    document = with_checkouts(document, known.servers, checkouts or working_tree(plan_dir))
     conditions = all_conditions(document, known, settings.repetitions)
     loopback = _loopback(settings, conditions)
     _check_optional_servers(settings, conditions)

@@ -60,6 +60,10 @@ class Plan:
             versions.append(rest)
         return any(_fingerprint(version) == fingerprint for version in versions)
 
+    def sets(self, key: str, condition: Condition) -> bool:
+        """Return whether the plan gives a key for this condition, which else has its default."""
+        return key in self.content or key in self.content["scenarios"][condition.scenario]
+
     def server_of(self, condition: Condition) -> Server:
         """Return the condition's server, with its placeholders bound to the condition's levels."""
         return self.servers[condition.server].at(condition.factors)

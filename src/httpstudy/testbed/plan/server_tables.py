@@ -11,8 +11,8 @@ from httpstudy.testbed.plan.migration import Document
 from httpstudy.testbed.plan.schema import Argv, Environment, Table, refuse_reserved
 from httpstudy.testbed.servers import BUILT_IN
 from httpstudy.testbed.servers.base import Server
-from httpstudy.testbed.servers.command import Command, Running
-from httpstudy.testbed.system.templates import variables_in
+from httpstudy.testbed.servers.command import CHECKOUT, Command, Running
+from httpstudy.testbed.system.templates import placeholders_in, variables_in
 
 _HIGHEST_PID = 2**22  # that Linux can give
 
@@ -34,11 +34,19 @@ def _pid(value: Any) -> str:
     return value
 
 
+def _build(value: Any) -> list[str]:
+    argv = checks.command(value)
+    if placeholders_in(*argv) - {CHECKOUT, "plan_dir"}:
+        raise ValueError("a build serves every run, so it takes only {checkout} and {plan_dir}")
+    return argv
+
+
 Trust = Annotated[Path | Literal["testbed", "system", "any"], PlainValidator(_trust)]
 
 
 class CommandTable(Table):
     command: Argv
+    build: Annotated[list[str], PlainValidator(_build)] = []
     env: Environment = {}
     version: Argv = []
     trust: Trust = "testbed"
@@ -71,5 +79,6 @@ def _server(written: dict[str, Any], plan_dir: Path, *place: str) -> Server:
     else:
         table = CommandTable.read(written, *place, plan_dir=plan_dir)
         server = Command(table.command, table.env, table.version, plan_dir)
+        server.build = table.build
     server.trust = table.trust
     return server

@@ -1,6 +1,6 @@
 """The servers that a plan defines: by a command, or by the address of one that already runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Self
@@ -14,10 +14,13 @@ from httpstudy.testbed.system.templates import fill, placeholders_in, variables_
 
 # The testbed fills these. Any other placeholder names a factor.
 PLACEHOLDERS = frozenset(("host", "port", "root", "file", "cert", "key", "cores", "plan_dir"))
+CHECKOUT = "checkout"  # a factor whose levels stand for folders
 
 
 class _TemplatedServer(Server):
     """Made of templates, which `at` fills with a run's factors. No shell ever sees them."""
+
+    checkouts: Mapping[object, Path] = {}  # by level
 
     def __init__(self, templates: list[str], version_argv: list[str], plan_dir: Path) -> None:
         self.version_argv = version_argv
@@ -28,6 +31,8 @@ class _TemplatedServer(Server):
     def at(self, factors: Mapping[str, object]) -> Self:
         bound = copy(self)
         bound.values = {**factors, **self.values}
+        if factors.get(CHECKOUT) in self.checkouts:
+            bound.values[CHECKOUT] = self.checkouts[factors[CHECKOUT]]
         return bound
 
     def version(self) -> str:
@@ -36,6 +41,8 @@ class _TemplatedServer(Server):
 
 class Command(_TemplatedServer):
     """A server that is started afresh for each run, by the plan's command."""
+
+    build: Sequence[str] = ()  # the command that a gate runs in each checkout
 
     def __init__(
         self, argv: list[str], env: dict[str, str], version_argv: list[str], plan_dir: Path

@@ -31,43 +31,68 @@ class _Change(NamedTuple):
     high: str
 
 
-def rendered(
-    comparison: Comparison, form: str, *, remark: str = "", extra: Mapping[str, Any] | None = None
-) -> str:
-    """Return the comparison in a format. `remark` follows its sentence; `extra` joins the JSON."""
+class Account(NamedTuple):
+    """Words in place of a comparison's own, and `extra` fields for its JSON.
+
+    `reason` follows the verdict. The further lines of a finding are a log.
+    """
+
+    reason: str
+    findings: Sequence[str]
+    extra: Mapping[str, Any]
+
+
+def rendered(comparison: Comparison, form: str, account: Account | None = None) -> str:
+    """Return the comparison in a format. With an account, the guards that held are shown too."""
+    rows, scope = comparison.worst_first(), comparison.scope
+    if account:
+        rows, scope = [*rows, *comparison.held_guards], ""
+    account = account or Account(comparison.reason, [], {})
     if form == "json":
-        return _as_json(comparison, remark, extra or {})
+        return _as_json(comparison, account)
+    opening = rendered_alone(comparison.verdict, account, form)
     if form == "markdown":
-        return _as_markdown(comparison, remark)
-    return _as_text(comparison, remark)
+        paragraphs = [*_markdown_tables(comparison, rows), markdown_text(scope)]
+        paragraphs.append(_folded_warnings_and_method(comparison))
+    else:
+        table = Table(_method(comparison), _worded_table(comparison, rows))
+        warnings = "\n".join(wording.WARNING + doubt for doubt in doubts_to_show(comparison))
+        paragraphs = [table.to_text(), scope, warnings]
+    return "\n\n".join(filter(None, [opening, *paragraphs]))
 
 
-def _as_text(comparison: Comparison, remark: str) -> str:
-    """Return the sentence, every row and the warnings."""
-    table = Table(_method(comparison), _worded_table(comparison, comparison.worst_first()))
-    warnings = "\n".join(wording.WARNING + doubt for doubt in doubts_to_show(comparison))
-    sentence = f"{comparison.sentence} {remark}".strip()
-    return "\n\n".join(filter(None, [sentence, table.to_text(), comparison.scope, warnings]))
+def rendered_alone(verdict: str, account: Account, form: str) -> str:
+    """Return a verdict and its account in a format, with no table."""
+    if form == "json":
+        return json.dumps(_account_as_json(verdict, account), indent=2)
+    if form == "markdown":
+        sentence = f"**{verdict.capitalize()}:** {markdown_text(account.reason)}"
+        items = map(_markdown_item, account.findings)
+    else:
+        sentence = f"{verdict.capitalize()}: {account.reason}"
+        items = map("- {}".format, account.findings)
+    return "\n".join([sentence, "", *items]).strip()
 
 
-def _as_markdown(comparison: Comparison, remark: str) -> str:
-    """Return the verdict and the worst rows, with all else folded away."""
-    reason = markdown_text(f"{comparison.reason} {remark}".strip())
-    rows = comparison.worst_first()
+def _markdown_item(finding: str) -> str:
+    """Return an item of a list. Its log is indented as code, which no text in it can end."""
+    first, *log = finding.splitlines()
+    lines = [f"- {markdown_text(first)}"]
+    if log:
+        lines += ["", *(f"      {line}" for line in log), ""]
+    return "\n".join(lines)
+
+
+def _markdown_tables(comparison: Comparison, rows: Sequence[Row]) -> list[str]:
+    """Return a table of the worst rows, and one of all others that is folded away."""
     worst, others = rows[:_MOST_UNFOLDED], rows[_MOST_UNFOLDED:]
-    paragraphs = [
-        f"**{comparison.verdict.capitalize()}:** {reason}",
-        _markdown_rows(comparison, worst),
-    ]
+    tables = [_markdown_rows(comparison, worst)]
     if others:
         counts = Counter(row.verdict for row in others)
         tally = wording.listing(f"{count:,} {verdict}" for verdict, count in counts.items())
         summary = f"{wording.count(len(others), 'more row')}: {tally}"
-        paragraphs.append(_folded(summary, _markdown_rows(comparison, others)))
-    if comparison.scope:
-        paragraphs.append(markdown_text(comparison.scope))
-    paragraphs.append(_folded_warnings_and_method(comparison))
-    return "\n\n".join(paragraphs)
+        tables.append(_folded(summary, _markdown_rows(comparison, others)))
+    return tables
 
 
 def _markdown_rows(comparison: Comparison, rows: Sequence[Row]) -> str:
@@ -90,10 +115,19 @@ def _folded(summary: str, body: str) -> str:
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
-def _as_json(comparison: Comparison, remark: str, extra: Mapping[str, Any]) -> str:
+def _account_as_json(verdict: str, account: Account) -> dict[str, Any]:
+    sentence = f"{verdict.capitalize()}: {account.reason}"
+    return {"verdict": verdict, "sentence": sentence, "findings": account.findings, **account.extra}
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return json.loads(table.to_json(orient="records", double_precision=15))
+
+
+def _as_json(comparison: Comparison, account: Account) -> str:
     """Return everything, unrounded. What is missing or infinite is null."""
     answer = {
-        "verdict": comparison.verdict,
+        **_account_as_json(comparison.verdict, account),
         "metric": comparison.y,
         "better": comparison.better,
         "metrics": dict(comparison.metrics),
@@ -102,10 +136,9 @@ def _as_json(comparison: Comparison, remark: str, extra: Mapping[str, Any]) -> s
         "guarded": list(comparison.guards.goals),
         "not_judged": comparison.guards.not_judged,
         "repetitions": comparison.repetitions,
-        "sentence": f"{comparison.sentence} {remark}".strip(),
         "warnings": list(comparison.warnings),
-        "cells": json.loads(comparison.table.to_json(orient="records", double_precision=15)),
-        **extra,
+        "cells": _records(comparison.table),
+        "held_guards": _records(comparison.table_of(comparison.held_guards)),
     }
     return json.dumps(answer, indent=2)
 
@@ -133,8 +166,8 @@ def _worded_row(row: Row) -> dict[str, str]:
         runs += f" and {n_candidate:,}"
     return {
         "Metric": metric_name(row.metric),
-        "Baseline": _mean(row.baseline, row.metric),
-        "Candidate": _mean(row.candidate, row.metric),
+        "Baseline": mean_in_words(row.baseline, row.metric),
+        "Candidate": mean_in_words(row.candidate, row.metric),
         "Change": change.estimate,
         "95% bounds": _UNKNOWN if change.low == _UNKNOWN else f"{change.low} to {change.high}",
         "Runs": runs,
@@ -142,10 +175,13 @@ def _worded_row(row: Row) -> dict[str, str]:
     }
 
 
-def _mean(value: float, metric: str) -> str:
+def mean_in_words(value: float, metric: str) -> str:
+    """Return a value of a row's metric with its unit."""
     if not math.isfinite(value):
         return _UNKNOWN
     scale, unit = (100, "%") if metric in SHARES else wording.shown(whole_metric(metric))
+    if unit == "kB" and abs(scale * value) < 1:
+        scale, unit = 1, "B"
     return wording.with_unit(wording.number(scale * value), unit)
 
 
