@@ -51,7 +51,7 @@ def _counts_and_times(route):
 
 
 def picked(command):
-    """Return the thresholds of each slack, from a run of the baseline. Call it with no neighbour."""
+    """Return the thresholds of each slack, from a run of the baseline on a quiet machine."""
     unbounded = {name: [] for route in ROUTES for name in _counts_and_times(route)}
     usual = _metrics(command, "main", unbounded)
     ways = {}

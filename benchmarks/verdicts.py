@@ -55,11 +55,14 @@ def gate(ratios: np.ndarray) -> pd.DataFrame:
     n = np.arange(1, ratios.shape[2] + 1)
     mean = ratios.cumsum(axis=2) / n
     variance = ((ratios**2).cumsum(axis=2) - n * mean**2).clip(min=0) / np.maximum(n - 1, 1)
-    margin = Confidence(ratios.shape[1], sequential=True).margin(np.sqrt(variance / n), n - 1)
+    to_convict, to_pass = (
+        Confidence(tests, sequential=True).margin(np.sqrt(variance / n), n - 1)
+        for tests in (ratios.shape[1], 1)
+    )
     gap = mean - math.log1p(TOLERANCE)
     worse, within = (
         np.where(shown.any(axis=2), shown.argmax(axis=2) + 1, np.inf)
-        for shown in (gap > margin, gap <= -margin)
+        for shown in (gap > to_convict, gap <= -to_pass)
     )
     caught, cleared = np.where(worse < within, worse, np.inf).min(axis=1), within.max(axis=1)
     verdict = np.select(

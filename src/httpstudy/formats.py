@@ -145,10 +145,12 @@ def _as_json(comparison: Comparison, account: Account) -> str:
 
 def _method(comparison: Comparison) -> str:
     means = f"Geometric means of {comparison.origin} runs, or plain means where a value is 0."
-    bounds = "The 95% bounds hold for all cells and metrics together"
     if comparison.sequential:
-        bounds += ", however often they are looked at"
-    return f"{means} {bounds}."
+        return (
+            f"{means} The 95% bounds hold however often they are looked at, and those that show a "
+            "loss hold for all cells and metrics together."
+        )
+    return f"{means} The 95% bounds hold for all cells and metrics together."
 
 
 def _worded_table(comparison: Comparison, rows: Sequence[Row]) -> pd.DataFrame:
@@ -169,7 +171,9 @@ def _worded_row(row: Row) -> dict[str, str]:
         "Baseline": mean_in_words(row.baseline, row.metric),
         "Candidate": mean_in_words(row.candidate, row.metric),
         "Change": change.estimate,
-        "95% bounds": _UNKNOWN if change.low == _UNKNOWN else f"{change.low} to {change.high}",
+        "95% bounds": _UNKNOWN
+        if change.low == change.high == _UNKNOWN
+        else f"{change.low} to {change.high}",
         "Runs": runs,
         "Verdict": f"{row.verdict} ({row.note})" if row.note else row.verdict,
     }

@@ -27,7 +27,8 @@ _COLUMNS = [
     *["n_baseline", "n_candidate", "more", *_DIFFERENCES, "note"],
 ]
 _MOST_DRAWN, _LONGEST_NAME = 60, 70
-_PAIRED_AWAY = ("busy machine", "drift", "dependence", "blocked")  # these only widen a sequence
+# These only widen a sequence's bounds.
+_PAIRED_AWAY = ("busy machine", "drift", "dependence", "blocked", "outlying runs")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

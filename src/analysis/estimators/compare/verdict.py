@@ -61,7 +61,8 @@ def compare(
         with no direction must stay as it is.
     sequential : bool, default False
         Whether the verdict may be looked at after every pair of runs. The bounds are then the
-        confidence sequence of Wang and Ramdas (arXiv:2310.03722), and are wider.
+        confidence sequence of Wang and Ramdas (arXiv:2310.03722), and are wider. A guard that
+        looks lost then holds up a pass, and so do failures that only the candidate has.
 
     Returns
     -------

@@ -31,6 +31,7 @@ NUMERIC_COLUMNS = frozenset(
         "server_cores",
         "udp_buffer_kib",
         "warmup_s",
+        "slice_s",
     )
 )
 # Kept as they are written: neither numbers nor levels of a factor.
