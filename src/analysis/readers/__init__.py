@@ -10,21 +10,21 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from analysis.readers.reading import Reading
-from analysis.readers.registry import reader_of
+from analysis.readers.registry import reader_of, reading_of
 from analysis.readers.source import ForeignFile, Source
 from analysis.readers.split import only_run
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["ForeignFile", "Reading", "read", "read_samples", "reader_of", "summarize"]
+__all__ = ["ForeignFile", "Reading", "read", "read_samples", "reader_of", "reading_of", "summarize"]
+
+_INTERNAL = ("loads", "progress", "ending")  # of a reading's values
 
 
 def read(path: str | PathLike[str], *, duration_s: float | None = None) -> Reading:
     """Return one raw file's values. `duration_s` is the window in which a log is measured."""
-    source = only_run(Source(path))
-    reading: Reading = reader_of(source).read(source, duration_s)
-    return reading
+    return reading_of(only_run(Source(path)), duration_s)
 
 
 def summarize(path: str | PathLike[str]) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def summarize(path: str | PathLike[str]) -> dict[str, Any]:
     >>> folder.cleanup()
     """
     reading = read(path)
-    values = {name: value for name, value in reading.values.items() if name != "loads"}
+    values = {name: value for name, value in reading.values.items() if name not in _INTERNAL}
     warnings = [str(warning) for warning in reading.warnings]
     return {**values, "tool": reading.tool, "warnings": warnings}
 

@@ -38,8 +38,9 @@ _PRINTED = {
             r"Thread Stats\s+Avg",
             r"Transfer/sec:\s+\d",
         ),
-        # Hyperfoil's errors come last. If their line is unfinished, no end shows.
-        end=r"Transfer/sec:.*+(?:\s*\n\s*(?:Socket errors|Non-2xx).*(?=\n))*+(?!\s*[SN].*\Z)",
+        # Hyperfoil's errors come last, as do our script's counts. If unfinished, no end shows.
+        end=r"Transfer/sec:.*+(?:\s*\n\s*(?:Socket errors|Non-2xx|Script counts).*(?=\n))*+"
+        r"(?!\s*[SN].*\Z)",
     ),
     "autocannon": _Output(
         (

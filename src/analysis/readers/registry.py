@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 from weakref import WeakKeyDictionary
 
+from analysis.readers.reading import Reading
 from analysis.readers.source import ForeignFile, Source
 
 # Looking for a file's runs and reading it both ask for its reader, which is sought only once.
@@ -23,6 +24,27 @@ def reader_of(source: Source) -> ModuleType:
     if reader is None:
         raise _foreign_file_error(source)
     return reader
+
+
+def reading_of(source: Source, duration_s: float | None) -> Reading:
+    """Return what the file says, as its reader takes it."""
+    reading: Reading = reader_of(source).read(source, duration_s)
+    if reading.kind == "client" and source.terms.window_s:
+        return _without_last_wait(reading, source.terms.window_s)
+    return reading
+
+
+def _without_last_wait(reading: Reading, window_s: float) -> Reading:
+    """Return the reading with a duration that leaves out any long wait for the last replies.
+
+    The replies that came after the window are counted, and at the window's rate they stand for one
+    mean response time more (Little's law).
+    """
+    taken_s = reading.values["duration_s"]
+    if not taken_s:
+        return reading
+    loaded_s = window_s + (reading.values["mean_latency_s"] or 0)
+    return reading.with_values(duration_s=min(taken_s, loaded_s))
 
 
 def _first_to_recognise(source: Source) -> ModuleType | None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from analysis.errors import DataError
+from analysis.readers.terms import Terms, terms_beside
 
 MIB = 1 << 20
 HEAD_BYTES = 64 << 10
@@ -83,6 +84,11 @@ class Source:
     def extra_columns(self, *names: str) -> dict[str, type]:
         """Return these as columns of text if reading `in_full`, so that they slow no reduction."""
         return dict.fromkeys(names, str) if self.in_full else {}
+
+    @cached_property
+    def terms(self) -> Terms:
+        """What a plan asked of the tool that wrote the file."""
+        return terms_beside(self.path)
 
     @cached_property
     def gzipped(self) -> bool:

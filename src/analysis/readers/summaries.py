@@ -7,9 +7,11 @@ from typing import NamedTuple
 from analysis.doubts import Doubt
 from analysis.readers.plausibility import Rate, Times, fault_in_duration, fault_in_times
 from analysis.readers.reading import Reading
+from analysis.readers.terms import Terms
 from analysis.secrets import masked
 
-_SUCCESSFUL_STATUS = re.compile(r"[23](?:\d\d|xx)")
+NONE_SUCCEEDED = Doubt("no request succeeded", "file")
+
 _ORIGIN = re.compile(r"\w+://[^/?#]*")
 _NO_TIMES = Times(mean_s=None, percentiles_s={})
 
@@ -49,13 +51,14 @@ class Setup(NamedTuple):
 _UNSTATED = Setup()
 
 
-def count_outcomes(statuses: Mapping[str, int], unanswered: int = 0) -> Outcomes:
+def count_outcomes(statuses: Mapping[str, int], terms: Terms, unanswered: int = 0) -> Outcomes:
     """Return the outcomes of responses counted by status, such as `302`, or by class, as `3xx`.
 
-    A status from 200 to 399 is a success. The `unanswered` requests failed too, but have no times.
+    The terms say which are successes. The `unanswered` requests failed too, but have no times.
     """
-    ok = sum(count for status, count in statuses.items() if _SUCCESSFUL_STATUS.fullmatch(status))
-    redirected = sum(count for status, count in statuses.items() if status.startswith("3"))
+    successes = {status: count for status, count in statuses.items() if terms.accepts(status)}
+    ok = sum(successes.values())
+    redirected = sum(count for status, count in successes.items() if status.startswith("3"))
     bad_statuses = sum(statuses.values()) - ok
     return Outcomes(ok, bad_statuses + unanswered, mixed_in=bad_statuses, redirected=redirected)
 
@@ -85,7 +88,7 @@ def client_reading(
     """
     doubts = list(warnings)
     if not outcomes.ok:
-        doubts.append(Doubt("no request succeeded", "file"))
+        doubts.append(NONE_SUCCEEDED)
         times = _NO_TIMES
         payload = 0
     elif outcomes.mixed_in:

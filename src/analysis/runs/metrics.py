@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from analysis.doubts import Doubt
+from analysis.readers.h2load_ending import summary_with_log
 from analysis.readers.late_replies import with_late_as_failed
 from analysis.readers.loads import PER_LOAD
 from analysis.readers.reading import Reading
@@ -93,7 +94,6 @@ def _one_reading_of_each_kind(run: Measurement, files: list[RunFile]) -> dict[st
             run.warn(f"{file.base_name} was not used: {file.cause}")
         if file.reading is None:
             continue
-        run.warnings += _warnings_of(file.reading)
         kind = file.reading.kind
         if kind not in readings:
             readings[kind] = file.reading
@@ -108,6 +108,8 @@ def _one_reading_of_each_kind(run: Measurement, files: list[RunFile]) -> dict[st
                 "keep one, join them, or make each a run of its own"
             )
             run.bad_files.append(RunFile(file.name, "bad", cause=cause))
+    for reading in readings.values():
+        run.warnings += _warnings_of(reading)
     return readings
 
 
@@ -125,17 +127,22 @@ def _as_one_reading(first: Reading, second: Reading) -> Reading | None:
     if first.values == second.values:
         return first
     one, other = _known_values(first), _known_values(second)
+    if "progress" in one and "ending" in other:
+        return summary_with_log(first, second)
+    if "ending" in one and "progress" in other:
+        return summary_with_log(second, first)
+    both = first.with_warnings(*second.warnings)
     if {first.tool, second.tool} == {"Browsertime", "har"}:  # which it writes side by side
         summary, log = (one, other) if second.tool == "har" else (other, one)
         same_loads = summary.get("loads_in_run") == log.get("loads_in_run")
-        return replace(first, values=log | summary) if same_loads else None
+        return replace(both, values=log | summary) if same_loads else None
     same_program = first.kind == "client" and _program(first) == _program(second)
     other_form = first.tool != second.tool or one.keys() != other.keys()
     same_count = "requests_ok" in one and one["requests_ok"] == other.get("requests_ok")
     if not (same_program and other_form and same_count):
         return None
     fuller, lesser = sorted((one, other), key=_count_besides_percentiles, reverse=True)
-    return replace(first, values=lesser | fuller)
+    return replace(both, values=lesser | fuller)
 
 
 def _known_values(reading: Reading) -> dict[str, Any]:

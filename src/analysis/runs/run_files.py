@@ -202,7 +202,7 @@ def _reading(source: Source, job: Job) -> Reading:
         if not missing:
             return _read_mapped_log(source, job)
     try:
-        reading: Reading = readers.reader_of(source).read(source, job.duration_s)
+        reading = readers.reading_of(source, job.duration_s)
     except readers.ForeignFile:
         summary = _summary_table(source, job)
         if summary:

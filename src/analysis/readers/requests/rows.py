@@ -52,15 +52,21 @@ def with_absent(rows: pl.DataFrame, types: Mapping[str, type]) -> pl.DataFrame:
 def outcome(
     source: Source, rows: pl.DataFrame, status: str = "status", error: str | None = None
 ) -> pl.Series:
-    """Return `ok`: a status of 200 to 399 and no error. It is null where a row has neither."""
+    """Return `ok`: a right status and no error. It is null where a row has neither.
+
+    A status is right if the file's terms expect it, or without any if it is from 200 to 399.
+    """
     codes = rows[status]
     lowest = least(codes)  # the extremes spare most batches a comparison of every row
     if lowest < 100 or most(codes) > 999:
         odd = ~codes.is_between(100, 999) & ~codes.is_in([0, -1])
         reject(source, rows, odd, f"{status} should be an HTTP status, or 0 for none", show=status)
-    ok = codes < 400
-    if lowest < 200:
-        ok &= codes >= 200
+    if source.terms.expect_status:
+        ok = codes.is_in(source.terms.expect_status)
+    else:
+        ok = codes < 400
+        if lowest < 200:
+            ok &= codes >= 200
     if "expected_status" in rows.columns:  # as where a plan asks for a missing page
         ok |= codes.eq_missing(rows["expected_status"]) & codes.is_not_null()
     if error in rows.columns and rows[error].count():

@@ -86,7 +86,7 @@ def _from_json(source: Source) -> _Run:
         longest_s=(report.number("latency", "max") or 0) / 1000,
     )
     return _Run(
-        outcomes=count_outcomes(statuses, unanswered=errors),
+        outcomes=count_outcomes(statuses, source.terms, unanswered=errors),
         mismatches=int(report.number("mismatches") or 0),
         times=times,
         duration_s=report.need("duration"),

@@ -61,7 +61,7 @@ def _read_text(source: Source) -> Reading:
     length = _printed_length(banner, Rate(per_s, sum(statuses.values())), times.mean_s)
     return client_reading(
         "bombardier",
-        count_outcomes(statuses),
+        count_outcomes(statuses, source.terms),
         times,
         duration_s=length.duration_s,
         rate=length.rate,
@@ -106,7 +106,7 @@ def _read_json(source: Source) -> Reading:
     planned = (report.number("spec", "rate") or 0) * taken_s
     return client_reading(
         "bombardier",
-        count_outcomes(statuses),
+        count_outcomes(statuses, source.terms),
         _json_times(Document(source, report.get("result", "latency"))),
         duration_s=taken_s,
         received=received,

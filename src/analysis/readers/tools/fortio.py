@@ -47,7 +47,7 @@ def _read_text(source: Source) -> Reading:
     planned = summary.find_all(_PLANNED_RATE)
     reading = client_reading(
         "fortio",
-        count_outcomes(statuses),
+        count_outcomes(statuses, source.terms),
         times,
         duration_s=_printed_duration_s(summary, rate),
         rate=rate,
@@ -100,7 +100,7 @@ def _read_json(source: Source) -> Reading:
     received = None if total_bytes is None else round(total_bytes)
     reading = client_reading(
         "fortio",
-        count_outcomes(statuses),
+        count_outcomes(statuses, source.terms),
         _json_times(Document(source, report.get("DurationHistogram"))),
         duration_s=report.need("ActualDuration") / 1e9,
         rate=Rate(report.need("ActualQPS"), calls),

@@ -13,6 +13,7 @@ from analysis.vocabulary import protocol_name
 
 _FINISHED = rf"finished in (?P<time>{TIME}), (?P<per_s>{NUMBER}) req/s"
 _REQUESTS = rf"requests: .*? ({COUNT}) succeeded, ({COUNT}) failed, ({COUNT}) errored"
+_PROGRESS = rf"requests: .*? ({COUNT}) started, ({COUNT}) done"
 _BYTES = rf"(?:\S+ \()?({COUNT})(?:\)| bytes)"
 _TRAFFIC = rf"traffic: {_BYTES} total, {_BYTES} headers[^,\n]*, {_BYTES} data"
 _FELL_BACK = Doubt("the server agreed on no protocol, and h2load fell back to HTTP/1.1", "file")
@@ -56,14 +57,17 @@ def read(source: Source, duration_s: float | None) -> Reading:
         protocol=common_protocol({protocol_name(line[1]) for line in agreed}),
         setup=setup,
         warnings=warnings,
-    )
+    ).with_values(progress=totals.progress)
 
 
 def _totals(summary: Summary) -> Totals:
     succeeded, failed, errored = summary.need(_REQUESTS, "'requests:' line").groups()
+    started, done = summary.need(_PROGRESS, "'requests:' line").groups()
     total, headers, data = summary.need(_TRAFFIC, "'traffic:' line").groups()
     redirected = summary.text_or_none(rf"status codes: \d+ 2xx, ({COUNT}) 3xx")
     return Totals(
+        started=int(started),
+        done=int(done),
         succeeded=int(succeeded),
         failed=int(failed),
         errored=int(errored),

@@ -18,6 +18,8 @@ def read(source: Source, duration_s: float | None) -> Reading:
     report = Document(source, member(source.json(), "measurements"))
     redirected = report.number("status_codes", "3xx")
     totals = Totals(
+        started=int(report.need("requests", "started")),
+        done=int(report.need("requests", "done")),
         succeeded=int(report.need("requests", "succeeded")),
         failed=int(report.need("requests", "failed")),
         errored=int(report.need("requests", "errored")),
@@ -44,4 +46,4 @@ def read(source: Source, duration_s: float | None) -> Reading:
         received=totals.total_bytes,
         payload=totals.body_bytes,
         warnings=totals.doubts(),
-    )
+    ).with_values(progress=totals.progress)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from analysis.doubts import Doubt
+from analysis.readers.h2load_ending import NO_ROW, ending_of
 from analysis.readers.reading import Reading
 from analysis.readers.requests import CsvLog, Log, from_latency, outcome, reduce, since_first
 from analysis.readers.requests.csv_header import first_row
@@ -16,11 +16,6 @@ _TYPES = {"start": int, "status": int, "duration": int}
 _CARRIED = {"status": "status"}
 _ROW = re.compile(r"\d{16}(?:\.0)? (?:-1|0|\d{3})(?:\.0)? .*")
 _PAUSE_S = 2  # h2load appends to its log and seldom rests, so a short pause suggests a second run
-_UNSENT = Doubt(
-    "h2load logs no row for a request that it could not send, so requests_failed is a lower "
-    "bound; its summary has the full count",
-    "tool",
-)
 
 
 def recognise(source: Source) -> bool:
@@ -30,19 +25,22 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, duration_s: float | None) -> Reading:
-    """Return the run's totals."""
-    return reduce(log(source), duration_s)
+    """Return the run's totals, and how the log ends."""
+    requests = log(source)
+    return reduce(requests, duration_s).with_values(ending=ending_of(requests))
 
 
 def log(source: Source) -> Log:
-    """Return the requests that were sent."""
+    """Return the requests that ended. h2load gives none a timeout, so a plan's is applied here."""
     table = CsvLog.without_header(source, list(_TYPES), _TYPES)
 
     def batches() -> Iterator[pl.DataFrame]:
         for rows in since_first(table, "start"):
             ok = outcome(source, rows)
+            if source.terms.timeout_s:
+                ok &= rows["duration"].fill_null(0) <= source.terms.timeout_s * 1e6
             yield from_latency(
                 source, rows, ok, start="start", latency="duration", unit_s=1e-6, carried=_CARRIED
             )
 
-    return Log(source, "h2load", batches, [_UNSENT, without_handshake("h2load")], pause_s=_PAUSE_S)
+    return Log(source, "h2load", batches, [NO_ROW, without_handshake("h2load")], pause_s=_PAUSE_S)

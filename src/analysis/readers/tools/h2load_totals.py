@@ -14,6 +14,8 @@ _ROUNDING = 0.02  # a time that differs from the whole by less is the whole
 class Totals:
     """h2load's counts of requests and of bytes. Those that `errored` are among the `failed`."""
 
+    started: int
+    done: int
     succeeded: int
     failed: int
     errored: int
@@ -27,6 +29,12 @@ class Totals:
         """The failures that got a response are part of the times."""
         error_responses = max(self.failed - self.errored, 0)
         return Outcomes(self.succeeded, self.failed, error_responses, self.redirected)
+
+    @property
+    def progress(self) -> dict[str, int]:
+        """The requests that are `done`, and the `unfinished` ones that `--duration` leaves."""
+        unfinished = max(self.started - self.succeeded - self.failed, 0)
+        return {"done": self.done, "unfinished": unfinished}
 
     def rate(self, per_s: float) -> Rate:
         """Return h2load's `req/s`, which counts every whole response, whatever its status."""

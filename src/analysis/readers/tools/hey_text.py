@@ -41,7 +41,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
     received = parse_bytes(data[1]) if data else None
     return client_reading(
         "oha" if summary.find("Success rate:") else "hey",
-        count_outcomes(statuses, unanswered=errors - cut_off),
+        count_outcomes(statuses, source.terms, unanswered=errors - cut_off),
         _times(summary),
         duration_s=parse_seconds(total_time),
         rate=Rate(per_s, responses + errors),

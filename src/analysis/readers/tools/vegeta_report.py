@@ -8,6 +8,7 @@ from analysis.readers.printed import COUNT, NUMBER, TIME, Summary, parse_seconds
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import client_reading, count_outcomes
+from analysis.readers.terms import Terms
 
 _FIRST_ROW = re.compile(r"Requests\s+\[total, rate")
 _REQUESTS = rf"Requests \[total, rate.*?\] (?P<total>{COUNT}), (?P<per_s>{NUMBER})"
@@ -39,6 +40,7 @@ def _read_text(source: Source) -> Reading:
     percentiles_s = {name: times_s[name] for name in times_s if re.fullmatch(NUMBER, name)}
     throughput = summary.text_or_none(rf"Requests \[total, rate, throughput\] .*, ({NUMBER})$")
     return _reading(
+        source.terms,
         statuses={code: int(count) for code, count in re.findall(rf" (\d+):({COUNT})", codes[1])},
         duration_s=duration_s,
         throughput=float(throughput or 0),
@@ -70,6 +72,7 @@ def _latencies_s(summary: Summary) -> dict[str, float | None]:
 def _read_json(source: Source) -> Reading:
     report = Document(source, source.json())
     return _reading(
+        source.terms,
         statuses=report.counts("status_codes"),
         duration_s=(report.need("duration") + report.need("wait")) / 1e9,
         throughput=report.number("throughput") or 0,
@@ -83,6 +86,7 @@ def _read_json(source: Source) -> Reading:
 
 
 def _reading(
+    terms: Terms,
     *,
     statuses: dict[str, int],
     duration_s: float | None,
@@ -91,13 +95,14 @@ def _reading(
     received: int,
 ) -> Reading:
     """Return the reading. `throughput` is vegeta's rate of successes, or 0 if it gives none."""
-    outcomes = count_outcomes(statuses)
+    outcomes = count_outcomes(statuses, terms)
+    own_successes = count_outcomes(statuses, Terms()).ok
     return client_reading(
         "vegeta",
         outcomes,
         times,
         duration_s=duration_s,
-        rate=Rate(throughput, outcomes.ok) if throughput else None,
+        rate=Rate(throughput, own_successes) if throughput else None,
         received=received or None,  # -max-body=0 counts nothing
         payload=received or None,
     )

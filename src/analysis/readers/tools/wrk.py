@@ -21,13 +21,15 @@ _SOCKET_ERRORS = (
 _HYPERFOIL_ERRORS = rf"Socket errors: connectionErrors ({COUNT}), requestTimeouts ({COUNT})"
 # Hyperfoil's row of rates has no per cent sign.
 _HYPERFOIL_SIGNS = rf"Req/Sec(?: {NUMBER}){{4}}$|Socket errors: connectionErrors"
-_ERROR_LABELS = ("Socket errors", "Non-2xx")
+_ERROR_LABELS = ("Socket errors", "Non-2xx", "Script counts")
+_SCRIPT_COUNTS = rf"Script counts: ({COUNT}) sent, ({COUNT}) answered rightly$"
 _LEAST_PRECISE_RATE = 10  # a second; with two decimals, it then has four digits
 
 
 class _Errors(NamedTuple):
     """The line `Socket errors`."""
 
+    unconnected: int
     broken: int
     timeouts: int
 
@@ -90,23 +92,29 @@ def _tool(summary: Summary) -> str:
 def _errors(summary: Summary) -> _Errors:
     line = summary.find(_SOCKET_ERRORS) or summary.find(_HYPERFOIL_ERRORS)
     if line:
-        *broken, timeouts = (int(count) for count in line.groups())
-        return _Errors(sum(broken), timeouts)
+        unconnected, *broken, timeouts = (int(count) for count in line.groups())
+        return _Errors(unconnected, sum(broken), timeouts)
     if unknown := summary.find("Socket errors"):
         raise summary.error("these socket errors are in no layout that we know", unknown)
-    return _Errors(broken=0, timeouts=0)
+    return _Errors(unconnected=0, broken=0, timeouts=0)
 
 
 def _outcomes(summary: Summary, tool: str, requests: int, errors: _Errors) -> Outcomes:
     """Return the outcomes. wrk counts responses, and Hyperfoil the requests that it sent."""
+    if counts := summary.find(_SCRIPT_COUNTS):  # of the script that the testbed gives it
+        sent, right = int(counts[1]), int(counts[2])
+        if not right <= requests <= sent:
+            raise summary.error("the script's counts do not fit wrk's own", counts)
+        return Outcomes(right, sent - right + errors.unconnected, mixed_in=requests - right)
     line = summary.find(rf"Non-2xx or 3xx responses: ({COUNT})")
     bad_statuses = int(line[1]) if line else 0
     if bad_statuses > requests:
         raise summary.error("there are more error responses than requests", line)
+    failed = bad_statuses + errors.unconnected + errors.broken
     if tool == "Hyperfoil":
-        failed = bad_statuses + errors.broken + errors.timeouts
+        failed += errors.timeouts
         return Outcomes(max(requests - failed, 0), failed, mixed_in=bad_statuses)
-    return Outcomes(requests - bad_statuses, bad_statuses + errors.broken, mixed_in=bad_statuses)
+    return Outcomes(requests - bad_statuses, failed, mixed_in=bad_statuses)
 
 
 def _duration_s(printed: str, rate: Rate) -> float | None:
