@@ -68,8 +68,7 @@ def test_a_shipped_client_sends_the_request_whole_and_counts_failures(bench, nee
     (run,) = load_runs(bench.study).itertuples()
     assert run.tool == client
     assert run.requests_ok + run.requests_failed == pytest.approx(len(seen()), abs=4)
-    failures = 2 if client == "k6" else 1  # the others take a redirect for a success
-    assert run.requests_failed == pytest.approx(failures * len(seen()) / 4, abs=4)
+    assert run.requests_failed == pytest.approx(len(seen()) / 2, abs=4)
     assert 0 < run.latency_p50_s <= run.latency_p99_s
 
 

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from time import monotonic
 
+from analysis.readers.terms import TERMS_FILE, Terms
 from analysis.secrets import masked_arguments
 from httpstudy.testbed.clients.generator import Generator, Obstacle
 from httpstudy.testbed.clients.handshake import negotiated
@@ -27,12 +28,18 @@ from httpstudy.testbed.system.processes import Child
 from httpstudy.testbed.system.programs import find_program, version_from
 from httpstudy.testbed.system.templates import fill, placeholders_in, variables_in
 
+OUTPUT, REQUEST_LOG = "client.txt", "requests.txt"  # their names in a run's folder
 MOST_OUTPUT_BYTES = 2**30
 _OVERHEAD_S = 0.5
+_ANY_SUCCESS = tuple(range(200, 300))
 
 
 class ClientCommand(Generator):
-    """`items` are groups of templates. A group stands once for each value of its placeholders."""
+    """`items` are groups of templates. A group stands once for each value of its placeholders.
+
+    With `lists_statuses`, its files give each reply's status, so loading can judge them. With
+    `waits_for_replies`, it sends for `{duration_s}`, and then waits for what is still under way.
+    """
 
     def __init__(
         self,
@@ -41,7 +48,12 @@ class ClientCommand(Generator):
         version_argv: list[str],
         protocols: Sequence[str],
         plan_dir: Path,
+        *,
+        lists_statuses: bool,
+        waits_for_replies: bool,
     ) -> None:
+        self.lists_statuses = lists_statuses
+        self.waits_for_replies = waits_for_replies
         self.items = items
         self.env = env
         self.version_argv = version_argv
@@ -84,26 +96,36 @@ class ClientCommand(Generator):
         templates = masked_arguments(self._argv_templates)
         recording.setup["client"] = [neutral_paths(template) for template in templates]
 
-        output = stage.scratch / "client.out"
         warmup_s = math.ceil(stage.condition.warmup_s)  # the tools take whole seconds
         if warmup_s > 0:
-            self._run(stage, target, warmup_s, output)
-        self._run(stage, target, math.ceil(stage.condition.duration_s), output)
-        if output.stat().st_size > MOST_OUTPUT_BYTES:
-            raise RunFailed("the client's output is over 1 GiB; have it write a summary")
-        recording.output = output.read_text("utf-8-sig", errors="replace")
+            self._run(stage, target, warmup_s)
+        window_s = math.ceil(stage.condition.duration_s)
+        self._run(stage, target, window_s)
+        recording.outputs[OUTPUT] = _written(stage.scratch / OUTPUT)
+        if "request_log" in self.named:
+            recording.outputs[REQUEST_LOG] = _written(stage.scratch / REQUEST_LOG)
+        terms = Terms(
+            expect_status=target.request.expect_status or _ANY_SUCCESS,
+            timeout_s=target.timeout_s,
+            window_s=window_s if self.waits_for_replies else None,
+        )
+        recording.files[TERMS_FILE] = terms.as_toml()
         recording.facts = {"warmup_s": warmup_s}
 
-    def _run(self, stage: Stage, target: Target, seconds: int, output: Path) -> None:
-        """Run the command once. It replaces `output`, and the run's snapshots of /proc."""
+    def _run(self, stage: Stage, target: Target, seconds: int) -> None:
+        """Run the command once. It replaces its files, and the run's snapshots of /proc."""
         stage.meet()
+        output, request_log = stage.scratch / OUTPUT, stage.scratch / REQUEST_LOG
         output.write_bytes(b"")
+        request_log.write_bytes(b"")
         body_file = stage.scratch / "body"
         body_file.write_bytes(target.request.body or b"")
         values = {
             **run_values(stage, target, body_file, self.plan_dir),
             "duration_s": [seconds],
+            "longest_run_s": [seconds + math.ceil(target.timeout_s)],
             "output": [output],
+            "request_log": [request_log],
         }
         argv = filled_argv(self.items, values)
         env = filled_environment(self.env, values)
@@ -136,6 +158,12 @@ class ClientCommand(Generator):
                 )
             except OSError as error:
                 raise RunFailed(f"the client could not be started: {error}") from None
+
+
+def _written(path: Path) -> str:
+    if path.stat().st_size > MOST_OUTPUT_BYTES:
+        raise RunFailed("the client's output is over 1 GiB; have it write a summary")
+    return path.read_text("utf-8-sig", errors="replace")
 
 
 def _supervise(stage: Stage, client: Child, seconds: int, is_local: bool) -> int:

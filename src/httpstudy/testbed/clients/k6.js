@@ -1,4 +1,5 @@
 // One request, again and again, as the LOAD_ variables in clients.toml describe it.
+import { check } from "k6";
 import exec from "k6/execution";
 import http from "k6/http";
 
@@ -13,11 +14,12 @@ const fixed = {
   timeUnit: "1000s",
   preAllocatedVUs: users,
 };
-const times = { duration: `${env.LOAD_DURATION_S}s`, gracefulStop: `${env.LOAD_TIMEOUT_S}s` };
+const longestWait = Number(env.LOAD_TIMEOUT_S) + 1; // so that the last request can time out
+const times = { duration: `${env.LOAD_DURATION_S}s`, gracefulStop: `${longestWait}s` };
 
 export const options = {
   scenarios: { load: { ...(env.LOAD_RATE_PER_S ? fixed : closed), ...times } },
-  discardResponseBodies: true,
+  discardResponseBodies: !env.LOAD_EXPECT_BODY,
   insecureSkipTLSVerify: true,
   summaryTrendStats: ["avg", "med", "p(90)", "p(99)"],
 };
@@ -28,12 +30,30 @@ for (const line of env.LOAD_HEADERS ? env.LOAD_HEADERS.split("\n") : []) {
   const colon = line.indexOf(":");
   params.headers[line.slice(0, colon)] = line.slice(colon + 1).trim();
 }
-if (env.LOAD_EXPECT_STATUS) {
-  params.responseCallback = http.expectedStatuses(...env.LOAD_EXPECT_STATUS.split(",").map(Number));
+const anySuccess = Array.from({ length: 100 }, (_, index) => 200 + index);
+const statuses = env.LOAD_EXPECT_STATUS ? env.LOAD_EXPECT_STATUS.split(",").map(Number) : anySuccess;
+params.responseCallback = http.expectedStatuses(...statuses);
+
+function isRight(reply) {
+  if (reply.error || !statuses.includes(reply.status)) return false;
+  return !env.LOAD_EXPECT_BODY || (reply.body || "").includes(env.LOAD_EXPECT_BODY);
+}
+
+// When a used connection closes with no reply, Go sends a GET again, and k6 does not say so. The
+// wait for the new connection is then part of both `blocked` and `duration`, which otherwise follow
+// each other. So their sum can pass the time that the call took only if the request was sent again.
+function wasSentAgain(reply, tookMs) {
+  const { blocked, connecting, duration } = reply.timings;
+  return reply.proto.startsWith("HTTP/1") && connecting === 0 && blocked + duration > tookMs;
 }
 
 export default function () {
-  const reply = http.request(env.LOAD_METHOD, env.LOAD_URL, body, params);
+  const { LOAD_METHOD: method, LOAD_URL: url } = env;
+  const instance = exec.instance;
+  const startMs = instance.currentTestRunDuration;
+  const reply = http.request(method, url, body, params);
+  const tookMs = instance.currentTestRunDuration - startMs;
+  check(reply, { "answered rightly": isRight(reply) && !wasSentAgain(reply, tookMs) });
   if (env.LOAD_ALPN === "h2" && reply.proto.startsWith("HTTP/1")) {
     exec.test.abort("the server does not speak HTTP/2");
   }

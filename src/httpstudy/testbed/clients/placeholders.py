@@ -29,10 +29,12 @@ PLACEHOLDERS = frozenset(
         "body_file",
         "header",
         "expect_status",
+        "expect_body",
         "connections",
         "threads",
         "duration_s",
         "timeout_s",
+        "longest_run_s",
         "protocol",
         "http_version",
         "alpn",
@@ -40,6 +42,7 @@ PLACEHOLDERS = frozenset(
         FIXED_RATE,
         "cert",
         "output",
+        "request_log",
         "plan_dir",
     }
 )
@@ -57,7 +60,7 @@ class _Argument(NamedTuple):
 
 
 def run_values(stage: Stage, target: Target, body_file: Path, plan_dir: Path) -> Values:
-    """Return the values of all placeholders but `duration_s` and `output`."""
+    """Return the values of all placeholders but those of the duration and of the files to write."""
     condition = stage.condition
     request = target.request
     url = urlsplit(target.url)
@@ -70,6 +73,7 @@ def run_values(stage: Stage, target: Target, body_file: Path, plan_dir: Path) ->
         "method": request.method,
         "body_file": body_file if request.body else None,
         "expect_status": ",".join(map(str, request.expect_status)) or None,
+        "expect_body": request.expect_body.decode() or None,
         "threads": _threads(condition.connections, cores=len(stage.client_cpus)),
         "timeout_s": math.ceil(condition.timeout_s),
         "if_h1": "" if target.protocol == "h1.1" else None,

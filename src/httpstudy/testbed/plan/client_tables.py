@@ -23,6 +23,12 @@ def _groups(value: Any) -> list[list[str]]:
     return [checks.command(checks.as_list(item)) for item in value]
 
 
+def _true_or_false(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise checks.expected("true or false", value)
+    return value
+
+
 _protocols = checks.levels(keys.FACTORS["protocol"])
 
 
@@ -31,6 +37,8 @@ class ClientTable(Table):
     env: Environment = {}
     version: Argv = []
     protocols: Annotated[list[str], PlainValidator(_protocols)] = list(ClientCommand.protocols)
+    lists_statuses: Annotated[bool, PlainValidator(_true_or_false)] = False
+    waits_for_replies: Annotated[bool, PlainValidator(_true_or_false)] = False
 
 
 @cache
@@ -51,7 +59,15 @@ def read_clients(tables: dict[str, dict[str, Any]], plan_dir: Path) -> dict[str,
 
 def _client(written: dict[str, Any], plan_dir: Path, *place: str) -> ClientCommand:
     table = ClientTable.read(written, *place)
-    client = ClientCommand(table.command, table.env, table.version, table.protocols, plan_dir)
+    client = ClientCommand(
+        table.command,
+        table.env,
+        table.version,
+        table.protocols,
+        plan_dir,
+        lists_statuses=table.lists_statuses,
+        waits_for_replies=table.waits_for_replies,
+    )
     if "url" not in client.named and "port" not in client.named:
         raise Fault("names neither {url} nor {port}, so it would miss the server", *place)
     known_before_a_run = client.controls | {"plan_dir"}

@@ -96,9 +96,22 @@ def _check_client(setup: Setup, client: ClientCommand) -> None:
         "method": request.method not in ("GET", "POST"),
         "body_file": bool(request.body),
         "header": any(name != "Content-Type" for name in request.headers),
-        "expect_status": any(status >= 400 for status in request.expect_status),
+        "expect_status": any(status >= 400 for status in request.expect_status)
+        and not client.lists_statuses,
     }
     for name, needed in is_needed.items():
         if needed and name not in client.named:
             who = f"the client {setup.client_name}"
             raise setup.scenario.fault(f"{who} cannot do that, as its command has no {{{name}}}")
+    if request.expect_body:
+        _check_expected_body(setup, client, request.expect_body)
+
+
+def _check_expected_body(setup: Setup, client: ClientCommand, expected: bytes) -> None:
+    fault, clients = setup.scenario.fault, setup.scenario.known.clients
+    if "expect_body" not in client.named:
+        able = [name for name, other in clients.items() if "expect_body" in other.named]
+        choices = " or ".join([*able, "the testbed's own client"])
+        raise fault(f"the client {setup.client_name} cannot check expect_body; use {choices}")
+    if b"\0" in expected:
+        raise fault("a command cannot be given an expect_body that holds a null character")

@@ -18,7 +18,7 @@ class Recording:
     """A run's files, or its failure and the ends of the logs."""
 
     files: dict[str, str] = field(default_factory=dict)
-    output: str | None = None  # of a client's command, with any secrets still in it
+    outputs: dict[str, str] = field(default_factory=dict)  # a client's files, with any secrets
     setup: dict[str, Any] = field(default_factory=dict)  # for the provenance
     facts: dict[str, float] = field(default_factory=dict)  # columns of runs.csv
     failure: str = ""
