@@ -114,7 +114,6 @@ class ClientCommand(Generator):
 
     def _run(self, stage: Stage, target: Target, seconds: int) -> None:
         """Run the command once. It replaces its files, and the run's snapshots of /proc."""
-        stage.meet()
         output, request_log = stage.scratch / OUTPUT, stage.scratch / REQUEST_LOG
         output.write_bytes(b"")
         request_log.write_bytes(b"")
