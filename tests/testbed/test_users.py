@@ -190,6 +190,24 @@ def test_users_drive_every_server_and_protocol(bench, need):
     assert len(connections_open) == 4 and connections_open.between(20, 31).all()
 
 
+@pytest.mark.acceptance
+def test_a_request_that_hangs_past_the_window_is_a_failure(bench, need):
+    need("ss")
+    bench.measure(f"""{PLAN}
+        [servers.stuck]
+        command = ["PYTHON", "{{plan_dir}}/stuck.py", "{{host}}", "{{port}}", "{{root}}"]
+        [scenarios.a]
+        server = "stuck"
+        protocol = "h1.1"
+        scheme = "http"
+        users = 4
+        warmup_s = 0
+        timeout_s = 3
+    """)
+    (run,) = load_runs(bench.study).itertuples()
+    assert run.requests_failed == 1
+
+
 def test_a_limit_that_cannot_be_imposed_fails_the_run(monkeypatch, tmp_path):
     from httpstudy.testbed.stage import confinement
     from httpstudy.testbed.system.errors import RunFailed

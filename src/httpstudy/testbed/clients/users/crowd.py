@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
 
-from httpstudy.testbed.clients.client_log import ClientLog
+from httpstudy.testbed.clients.client_log import ClientLog, LateRequest
 from httpstudy.testbed.clients.target import Target
 from httpstudy.testbed.clients.users.agent import Agent, Fetched
 from httpstudy.testbed.clients.users.http1 import Http1Agent
@@ -16,11 +16,13 @@ from httpstudy.testbed.clients.users.surge import Page, Workload
 from httpstudy.testbed.conditions.condition import Condition
 
 ARRIVAL_SHARE = 0.5  # of the warm-up, over which the users arrive one by one
+_LOOK_EVERY_S = 0.01
+_TIMEOUT_MARGIN_S = 0.5  # for a timeout to be noticed
 
 
 @dataclass
 class Tally:
-    """What ended, or was opened, within the window."""
+    """What ended, or was opened, within the window. The log also has the late requests."""
 
     log: ClientLog
     pages_s: list[float] = field(default_factory=list)  # without the active think time
@@ -42,6 +44,7 @@ class Crowd:
         self._users = condition.connections
         self._counted_connections: set[int] = set()
         self._users_with_broken_page: set[int] = set()  # their current page lacks a file
+        self._awaited_users: set[int] = set()  # who began to fetch before the window closed
         # QUIC's idle timeout ends a connection at both ends, but libcurl would not notice.
         self._idle_limit_s = math.inf
         if condition.protocol == "h3" and condition.keep_alive_s:
@@ -56,6 +59,13 @@ class Crowd:
             await self._load(user, agent, page)
             await self._think(agent, page)
 
+    async def last_replies(self) -> None:
+        """Wait until each request that was sent before the window closed has ended."""
+        closes = self._zero + self._condition.duration_s
+        all_timed_out = closes + self._condition.timeout_s + _TIMEOUT_MARGIN_S
+        while self._awaited_users and monotonic() < all_timed_out:
+            await asyncio.sleep(_LOOK_EVERY_S)
+
     def _arrival(self, user: int) -> float:
         """Return when a user begins to browse, on the monotonic clock."""
         share_gone = ARRIVAL_SHARE * user / self._users
@@ -67,15 +77,21 @@ class Crowd:
         self._users_with_broken_page.discard(user)
         start = monotonic()
         thought_s = 0.0
-        await agent.fetch([first])
+        await self._fetch(user, agent, [first])
         if embedded:
             if self._condition.factors.get("active_think") != "off":
                 thought_s = page.active_think_s
                 await asyncio.sleep(thought_s)
-            await agent.fetch(embedded)
+            await self._fetch(user, agent, embedded)
         end = monotonic()
         if self._is_in_window(end) and user not in self._users_with_broken_page:
             self.tally.pages_s.append(end - start - thought_s)
+
+    async def _fetch(self, user: int, agent: Agent, targets: Sequence[Target]) -> None:
+        if monotonic() - self._zero < self._condition.duration_s:
+            self._awaited_users.add(user)
+        await agent.fetch(targets)
+        self._awaited_users.discard(user)
 
     async def _think(self, agent: Agent, page: Page) -> None:
         """Wait after a page. Unless it times out, the connection lasts until the next session."""
@@ -99,17 +115,19 @@ class Crowd:
         reply = fetched.reply
         if reply.error:
             self._users_with_broken_page.add(user)
-        end = monotonic()
-        if not self._is_in_window(end):
-            return
         start_s = fetched.start - self._zero
-        end_s = end - self._zero
+        end_s = monotonic() - self._zero
+        if end_s < 0 or start_s >= self._condition.duration_s:
+            return
         connection = fetched.connection * self._users + user  # unique among all users
-        first_success = not reply.error and connection not in self._counted_connections
-        if first_success:
-            self._counted_connections.add(connection)
         log = self.tally.log
-        log.count(start_s, end_s, reply, first_success)
+        if end_s > self._condition.duration_s:
+            log.late.append(LateRequest(start_s, end_s, reply))
+        else:
+            first_success = not reply.error and connection not in self._counted_connections
+            if first_success:
+                self._counted_connections.add(connection)
+            log.count(start_s, end_s, reply, first_success)
         if log.wants_rows:
             log.add_row(
                 connection, start_s, connected_s=None, first_byte_s=None, end_s=end_s, reply=reply

@@ -106,7 +106,7 @@ class _Simulation:
         reports = stage.hear(watchers, monotonic() + START_TIMEOUT_S)
         for client in clients:
             client.tell("stop")
-        tallies = stage.hear(clients, monotonic() + START_TIMEOUT_S)
+        tallies = stage.hear(clients, monotonic() + self._condition.timeout_s + START_TIMEOUT_S)
 
         server_watch: dict[str, Any] = {
             "killed_for_memory": stage.confinement.kills(),
@@ -139,6 +139,8 @@ class _Simulation:
         self._tasks = [loop.create_task(crowd.browse(user)) for user in our_users]
         first_end = asyncio.wait([stopped, *self._tasks], return_when=asyncio.FIRST_COMPLETED)
         loop.run_until_complete(first_end)
+        loop.remove_reader(channel.fileno())
+        loop.run_until_complete(crowd.last_replies())
         for task in self._tasks:
             if task.done():
                 task.result()  # a user ends only by raising
