@@ -1,4 +1,4 @@
-"""Spoils some replies, and logs each request's fate to $SEEN: lossy.py HOST PORT CERT KEY.
+"""Spoils some replies, and logs each request's fate: lossy.py HOST PORT CERT KEY LOG.
 
 A path such as /404/drop/hang gives the usual status, and then the faults of the tenth request, the
 twentieth and so on. The first request is the testbed's own, and is not logged.
@@ -11,9 +11,9 @@ import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-host, port, *tls = sys.argv[1:]
+host, port, *tls, log_file = sys.argv[1:]
 numbers = itertools.count()
-log = os.open(os.environ["SEEN"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+log = os.open(log_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 
 
 class Lossy(BaseHTTPRequestHandler):
