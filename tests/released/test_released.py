@@ -98,6 +98,12 @@ def test_a_stored_study_opens_whole(tmp_path):
     assert not runs["warnings"].fillna("").any()
 
 
+def test_a_stored_run_of_proc_format_4_has_its_groups_cpu_time_and_its_growth():
+    run = analysis.load_runs(RELEASED / "proc-4", cache=False).iloc[0]
+    assert run["server_cpu_s"] == pytest.approx(0.513839 - 0.265166)
+    assert run["memory_growth_b_per_request"] == run["fds_growth_per_request"] == 0
+
+
 def test_a_stored_study_can_be_resumed():
     store = Store(RELEASED / "study", load_plan(str(RELEASED / "study/plan.toml")))
     first = schedule(store.plan, store.seed)[0]

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -53,10 +54,14 @@ def run_with(folder, snapshots, reply_bytes=500):
         reply = (200, reply_bytes, "h1.1", "") if number else (500, 77, "h1.1", "status 500")
         log.count(number / 10, number / 10 + 0.05, reply, new_connection=number == 0)
         log.rows.append((0, number / 10, None, None, number / 10 + 0.05, reply))
+    return run_table(folder, {"client.csv": as_csv([log], 2), "proc.txt": snapshots.report()}, 2)
+
+
+def run_table(folder, files, duration_s):
     (folder / "1").mkdir()
-    (folder / "1/client.csv").write_text(as_csv([log], 2))
-    (folder / "1/proc.txt").write_text(snapshots.report())
-    (folder / "runs.csv").write_text("run,duration_s\n1,2\n")
+    for name, text in files.items():
+        (folder / "1" / name).write_text(text)
+    (folder / "runs.csv").write_text(f"run,duration_s\n1,{duration_s}\n")
     return load_runs(folder, cache=False)
 
 
@@ -103,3 +108,76 @@ def test_memory_is_unknown_if_a_living_process_hides_it_but_not_if_one_has_ended
 
     monkeypatch.setattr(Path, "read_text", read_text)
     assert memory_kib([os.getpid()]) is None
+
+
+FORKING = """
+scheme = "http"
+protocol = "h1.1"
+duration_s = 0.4
+warmup_s = 0
+
+[servers.forking]
+command = ["PYTHON", "-S", "SERVERS/forking.py", "{port}", "{style}"]
+
+[requests.read]
+path = "/"
+
+[scenarios.forking]
+mode = "reconnect"
+server = "forking"
+request = "read"
+connections = 1
+style = "STYLE"
+"""
+
+
+@pytest.fixture
+def forking(plan_from, tmp_path):
+    """Measure the server whose children each spend 20 ms, and return the run's row."""
+    from httpstudy.testbed.run import take_runs
+    from httpstudy.testbed.stage.machine import Machine
+
+    def measure(style, probes=()):
+        servers = str(Path(__file__).with_name("servers"))
+        text = FORKING.replace("PYTHON", sys.executable).replace("SERVERS", servers)
+        plan = plan_from(text.replace("STYLE", style))
+        machine = Machine.survey()
+        if "perf" in probes and "perf" not in machine.probes:
+            pytest.skip("perf cannot count here")
+        (recording,) = take_runs(plan, [replace(plan.conditions[0], probes=probes)], machine)
+        assert not recording.failure
+        return run_table(tmp_path, recording.files, duration_s=0.4).iloc[0]
+
+    return measure
+
+
+@pytest.fixture
+def no_control_group(monkeypatch, tmp_path):
+    monkeypatch.setenv("HTTPSTUDY_CGROUP", str(tmp_path / "absent"))
+
+
+def test_a_control_group_counts_children_that_are_not_waited_for(forking):
+    from httpstudy.testbed.stage.confinement import _home_of_version_2
+
+    home = _home_of_version_2()
+    if not os.access(home / "cgroup.procs", os.W_OK):
+        pytest.skip("no control group can be made here")
+    assert 0.016 < forking("ignoring")["cpu_s_per_request"] < 0.035
+
+
+def test_without_a_group_their_time_is_unknown_and_the_run_says_why(forking, no_control_group):
+    run = forking("ignoring")
+    assert run[["cpu_cores", "cpu_s_per_request", "server_cpu_s"]].isna().all()
+    assert "does not wait for its children" in run["warnings"]
+
+
+def test_orphans_count_without_a_group(forking, no_control_group):
+    run = forking("orphaning", probes=("pmap", "growth"))
+    assert 0.016 < run["cpu_s_per_request"] < 0.035
+    assert run[["memory_delta_kib", *GROWTH]].notna().all()  # although most are zombies
+
+
+def test_perf_counts_them_where_no_group_does(forking, no_control_group):
+    run = forking("ignoring", probes=("perf",))
+    assert 0.016 < run["cpu_s_per_request"] < 0.035
+    assert "does not wait" not in str(run["warnings"])

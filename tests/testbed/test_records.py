@@ -56,6 +56,33 @@ def test_format_3_has_the_servers_clock_or_no_server_at_all(tmp_path):
     assert not readers.read(tmp_path / "file").warnings
 
 
+def family_file(first, last):
+    """Return a file of format 4 in which the server 7 loses its child 8 within a second."""
+    before = f"cpu_ns 100000000\nserver {stat('a', 9, 0)}\nserver 8{stat('b', 1, 0)[1:]}"
+    return (
+        "# httpstudy /proc snapshots, format 4, ticks per second: 100\n"
+        f"snapshot 0\n{before}\n{first}\nsnapshot 1\ncpu_ns 300000000\n{last}\nend\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("childrens_faults", "group_ns", "cores"),
+    [
+        (50, None, 0.2),  # it was waited for
+        (0, None, None),  # it was discarded, as under SA_NOCLDWAIT
+        (0, 900_000_000, 0.9),
+        (50, 1000, 0.2),  # the server has moved to another group
+    ],
+)
+def test_a_child_that_has_gone_must_be_accounted_for(tmp_path, childrens_faults, group_ns, cores):
+    first, last = "", f"server {stat('a', 29, 0)}".replace(" 900 0 ", f" 900 {childrens_faults} ")
+    if group_ns:
+        first, last = "group_cpu_ns 5", f"{last}\ngroup_cpu_ns {5 + group_ns}"
+    assert read(tmp_path, family_file(first, last))["cpu_cores"] == cores
+    kinds = [doubt.kind for doubt in readers.read(tmp_path / "file").warnings]
+    assert kinds == ([] if cores else ["file.cpu"])
+
+
 def test_on_the_hosts_loopback_only_the_servers_drops_are_known(tmp_path):
     lines = [line for line in PROC.splitlines() if not line.startswith("snmp")]
     assert read(tmp_path, "\n".join(lines))["udp_drops"] == 5

@@ -36,9 +36,10 @@ class Reading:
     Each of `warnings` has one of three kinds, which run tables store:
 
     - `tool`: a remark that every file of the tool gets
-    - `rates`: it concerns only rates, goodput or the duration. A narrower kind may follow a dot,
-      and the run table leaves that off.
+    - `rates`: it concerns only rates, goodput or the duration
     - `file`: anything else about this file
+
+    A narrower kind may follow a dot, and the run table leaves that off.
     """
 
     kind: Kind

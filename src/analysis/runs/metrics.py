@@ -8,6 +8,7 @@ from typing import Any
 from analysis.doubts import Doubt
 from analysis.readers.late_replies import with_late_as_failed
 from analysis.readers.loads import PER_LOAD
+from analysis.readers.probes.proc import UNWAITED_CHILDREN
 from analysis.readers.reading import Reading
 from analysis.runs.run_files import RunFile
 from analysis.vocabulary import protocol_name
@@ -173,6 +174,8 @@ def _add_cpu(run: Measurement, perf: dict[str, Any]) -> None:
         cores = perf.get("cpus_utilized")
     if cores is not None:
         run.metrics["cpu_cores"] = cores
+        # perf follows every child, whether or not the server waits for it.
+        run.warnings = [doubt for doubt in run.warnings if doubt.kind != UNWAITED_CHILDREN.kind]
     elif run.metrics.get("cpu_cores") is None:
         run.warn("perf gave no task-clock or no elapsed time, so CPU use is unknown")
 

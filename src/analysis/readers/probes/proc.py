@@ -5,6 +5,7 @@ for the UDP counters of a private network, `socket` for the server's lines of /p
 Format 2 adds `wire` for each end's line of /proc/net/dev, and `cpu_ns` for the server's CPU clock.
 Format 3 has `cpu_ns` without `wire`, and no `server` where its process is unknown.
 Format 4 may have any of these, and the sums `memory_kib` and `fds` over the server's processes.
+Its `group_cpu_ns` is the clock of their control group, which also counts those that have gone.
 """
 
 import math
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from analysis.doubts import Doubt
 from analysis.readers.probes.own_format import later_release_error
+from analysis.readers.probes.process_stat import Process, may_lose_children, parse_stat
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 
@@ -23,10 +25,14 @@ _TITLE = re.compile(
 )
 _ETHERNET_BYTES = 14
 _BYTES_PER_KIB = 1024
-_STAT_TICKS = slice(11, 15)  # of the fields that follow the name in /proc/PID/stat
 _UDP_DROPS = 12  # of the fields in /proc/net/udp
 _SERVER_LEFT = Doubt(
     "a server process left during the run, so /proc does not give its CPU time", "file"
+)
+UNWAITED_CHILDREN = Doubt(
+    "the server does not wait for its children, whose CPU time /proc then loses, so CPU use is "
+    "unknown; measure as root or with the probe perf, or have the server wait for them",
+    "file.cpu",
 )
 
 
@@ -49,10 +55,12 @@ class _Traffic(NamedTuple):
 class _Snapshot:
     time_s: float
     ticks: dict[str, int] = field(default_factory=dict)  # of `server` and `client`
+    servers: list[Process] = field(default_factory=list)
     snmp_names: list[str] = field(default_factory=list)
     all_drops: int | None = None
     server_drops: int | None = None
     cpu_ns: int | None = None
+    group_cpu_ns: int | None = None
     memory_kib: int | None = None
     fds: int | None = None
     wire: dict[str, _Traffic] = field(default_factory=dict)  # of `server` and `client`
@@ -60,7 +68,10 @@ class _Snapshot:
     def add(self, word: str, text: str) -> None:
         """Take in one line. Raises ValueError or LookupError if it does not fit."""
         if word in ("server", "client"):
-            self.ticks[word] = self.ticks.get(word, 0) + _ticks_used(text)
+            process = parse_stat(text)
+            self.ticks[word] = self.ticks.get(word, 0) + process.ticks
+            if word == "server":
+                self.servers.append(process)
         elif word == "snmp" and not self.snmp_names:
             self.snmp_names = text.split()
         elif word == "snmp":
@@ -70,6 +81,8 @@ class _Snapshot:
             self.server_drops = (self.server_drops or 0) + int(text.split()[_UDP_DROPS])
         elif word == "cpu_ns":
             self.cpu_ns = int(text)
+        elif word == "group_cpu_ns":
+            self.group_cpu_ns = int(text)
         elif word == "memory_kib":
             self.memory_kib = int(text)
         elif word == "fds":
@@ -111,18 +124,17 @@ def read(source: Source, duration_s: float | None) -> Reading:
         values |= _over_link(source, first, last)
     values |= _growth(first, last)
     cpu_ns = _rise(first.cpu_ns, last.cpu_ns)
+    group_cpu_ns = _rise(first.group_cpu_ns, last.group_cpu_ns)
+    if group_cpu_ns is not None:
+        cpu_ns = max(group_cpu_ns, cpu_ns or 0)  # a process may have moved to another group
+    elif title["format"] == "4" and may_lose_children(first.servers, last.servers):
+        values |= {"cpu_cores": None, "server_cpu_s": None}
+        return Reading("proc", "proc", values, (UNWAITED_CHILDREN,))
     if cpu_ns is not None:
         values["cpu_cores"] = cpu_ns / 1e9 / elapsed_s
         values["server_cpu_s"] = cpu_ns / 1e9
-    server_left = "server" in first.ticks and cores("server") is None
+    server_left = bool(first.servers) and cores("server") is None and group_cpu_ns is None
     return Reading("proc", "proc", values, (_SERVER_LEFT,) if server_left else ())
-
-
-def _ticks_used(stat_line: str) -> int:
-    """Return the CPU time of a process, with that of its children that have ended."""
-    _, _, after_name = stat_line.rpartition(")")  # the name may hold anything
-    user, system, child_user, child_system = after_name.split()[_STAT_TICKS]
-    return int(user) + int(system) + int(child_user) + int(child_system)
 
 
 def _traffic(dev_line: str) -> _Traffic:

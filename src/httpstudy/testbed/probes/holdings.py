@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from httpstudy.testbed.system.processes import stat_line
+from httpstudy.testbed.system.processes import has_ended
 
 # Pages of files are left out, since they come and go with the kernel's cache. A page that
 # several processes share is divided among them, so a fork does not double the sum.
 _OWN_MEMORY = re.compile(r"^(?:Pss_Anon|SwapPss): +(\d+) kB$", re.MULTILINE)
-_STAT_VIRTUAL_SIZE = 20  # of the fields that follow the name in /proc/PID/stat
 
 
 def memory_kib(pids: Sequence[int]) -> int | None:
@@ -38,12 +37,6 @@ def _total(held_by: Callable[[int], int], pids: Sequence[int]) -> int | None:
         try:
             total += held_by(pid)
         except (OSError, ValueError):
-            if not _has_ended(pid):
+            if not has_ended(pid):
                 return None
     return total
-
-
-def _has_ended(pid: int) -> bool:
-    """Return whether a process has gone, or is so near its end that it has no memory left."""
-    _, _, after_name = stat_line(str(pid)).rpartition(")")
-    return not after_name or after_name.split()[_STAT_VIRTUAL_SIZE] == "0"

@@ -10,17 +10,19 @@ from httpstudy.testbed.system.programs import plain_locale
 
 _TIMEOUT_S = 60
 _PMAP_HEADING = re.compile(r"(?P<pid>\d+):\s*(?P<program>[^ ]*)")
+_TOTAL_OF_AN_ENDED_PROCESS = re.compile(r"total kB +0 ")
 
 
 def pmap_sample(pids: Sequence[int]) -> str:
-    """Return the totals of `pmap -x`. With several processes, each keeps its `pid: name` line."""
+    """Return the totals of `pmap -x`. Each follows its `pid: name` line."""
     kept = []
+    named = ""
     for line in _output_lines("pmap", "-x", *map(str, pids)):
         heading = _PMAP_HEADING.match(line)
-        if line.startswith("total"):
-            kept.append(line)
-        elif heading and len(pids) > 1:
-            kept.append(f"{heading['pid']}:   {neutral_path(heading['program'])}")
+        if heading:
+            named = f"{heading['pid']}:   {neutral_path(heading['program'])}"
+        elif line.startswith("total") and not _TOTAL_OF_AN_ENDED_PROCESS.match(line):
+            kept += [named, line]
     return "\n".join(kept) + "\n"
 
 

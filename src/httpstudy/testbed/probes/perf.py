@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from httpstudy.testbed.system.errors import RunFailed
+from httpstudy.testbed.system.processes import has_ended
 from httpstudy.testbed.system.programs import plain_locale
 
 
@@ -17,9 +18,20 @@ class Perf:
 
     def __init__(self, pids: Sequence[int], report_path: Path) -> None:
         self._report_path = report_path
+        watched = _living(pids)
+        while not self._attach(watched):
+            survivors = _living(watched)  # perf gives up if one ends while it attaches
+            if survivors == watched:
+                raise RunFailed("perf could not attach to the server")
+            watched = survivors
+
+    def _attach(self, pids: Sequence[int]) -> bool:
+        """Start perf on these processes, and return whether it counts."""
+        if not pids:
+            return False
         watched = ",".join(map(str, pids))
         self._process = subprocess.Popen(
-            ["perf", "stat", "-d", "-o", report_path, "-p", watched, "--", "cat"],
+            ["perf", "stat", "-d", "-o", self._report_path, "-p", watched, "--", "cat"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -31,13 +43,18 @@ class Perf:
         self._input.write(b"\n")
         echo = self._process.stdout.read(1)
         if not echo:
-            raise RunFailed("perf could not attach to the server")
+            self._process.communicate()
+        return bool(echo)
 
     def stop(self) -> str:
         """Stop counting, and return perf's report."""
         self._input.close()
         self._process.wait()
         return self._report_path.read_text()
+
+
+def _living(pids: Sequence[int]) -> list[int]:
+    return [pid for pid in pids if not has_ended(pid)]
 
 
 def perf_works(scratch: Path) -> bool:

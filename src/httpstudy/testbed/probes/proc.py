@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from time import monotonic, sleep
 
+from httpstudy.testbed.probes.cpu_account import CpuAccount
 from httpstudy.testbed.probes.cpu_time import cpu_ns
 from httpstudy.testbed.probes.holdings import descriptors, memory_kib
 from httpstudy.testbed.system.network import listeners
@@ -24,6 +25,7 @@ class ProcSnapshots:
         private: bool,
         link_counters: Callable[[], list[str]] | None = None,
         growth: bool = False,
+        account: CpuAccount | None = None,
     ) -> None:
         """A `server` of 0 is unknown. `private` says that the run has its network to itself.
 
@@ -35,6 +37,7 @@ class ProcSnapshots:
         self._private = private
         self._link_counters = link_counters
         self._growth = growth
+        self._account = account
         ticks = os.sysconf("SC_CLK_TCK")
         self._lines = [f"# httpstudy /proc snapshots, format {_FORMAT}, ticks per second: {ticks}"]
 
@@ -60,6 +63,9 @@ class ProcSnapshots:
 
     def _record(self, time_s: float, servers: Sequence[int]) -> None:
         self._lines.append(f"snapshot {time_s:.6f}")
+        group_ns = self._account.used_ns() if self._account else None
+        if group_ns is not None:
+            self._lines.append(f"group_cpu_ns {group_ns}")
         if servers:
             self._lines.append(f"cpu_ns {sum(cpu_ns(pid) for pid in servers)}")
         self._lines += _process_lines("server", servers)

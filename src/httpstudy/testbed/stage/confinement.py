@@ -1,6 +1,7 @@
 """Control groups that leave a server little memory, a slow disk or a part of its cores.
 
-They are made below the group that we are in, so whatever limits that group has still hold.
+One more counts its CPU time. They are made below the group that we are in, so whatever limits
+that group has still hold.
 """
 
 import os
@@ -11,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from httpstudy.testbed.conditions.condition import Level
+from httpstudy.testbed.probes.cpu_account import CpuAccount
 from httpstudy.testbed.system.errors import RunFailed
 from httpstudy.testbed.system.processes import contained
 
@@ -22,19 +24,21 @@ _PERIOD_US = 10_000  # in which a server gets its share. Linux's own, 100 ms, wo
 
 
 class Confinement:
-    """The groups of one run, named after its scratch folder. Without a limit there are none."""
+    """The groups of one run, named after its scratch folder."""
 
     def __init__(self, limits: Mapping[str, Level], scratch: Path, cores: int = 1) -> None:
         self._limits = limits
         self._scratch = scratch
         self._cores = cores
         self._groups = {name: _home(_CONTROLLERS[name]) / scratch.name for name in limits}
+        self.account = CpuAccount(_home_of_version_2() / scratch.name)
 
     def impose(self, files: Sequence[Path]) -> None:
         """Set the limits, and fill what cache they allow with the files, the last ones foremost."""
         limits = self._limits
         needs_disk = "memory_limit_mib" in limits or "disk_reads_per_s" in limits
         disk = _disk_of(self._scratch) if needs_disk else ""
+        self.account.open()
         try:
             for group in self._groups.values():
                 group.mkdir(exist_ok=True)
@@ -53,6 +57,7 @@ class Confinement:
 
     def join(self) -> None:
         """Move this process into the groups."""
+        self.account.join()
         for group in self._groups.values():
             (group / "cgroup.procs").write_text(str(os.getpid()))
 
@@ -67,6 +72,7 @@ class Confinement:
 
     def remove(self) -> None:
         """Remove the groups, which is possible once every process in them has ended."""
+        self.account.close()
         for group in self._groups.values():
             with suppress(OSError):
                 group.rmdir()
@@ -117,15 +123,28 @@ def _unified() -> bool:
 
 
 def _home(controller: str) -> Path:
-    """Return the group below which ours are made."""
-    if _unified() and DELEGATED in os.environ:
+    """Return the group below which ours are made for a controller."""
+    if _unified():
+        return _home_of_version_2()
+    return ROOT / controller / _our_group(controller)
+
+
+def _home_of_version_2() -> Path:
+    """Return the same for version 2, which a machine of version 1 may have without controllers."""
+    if DELEGATED in os.environ:
         return Path(os.environ[DELEGATED])
-    wanted = "" if _unified() else controller
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        if wanted in controllers.split(","):
-            return ROOT / wanted / path.lstrip("/")
-    return ROOT / controller / "absent"
+    mount = ROOT if _unified() else ROOT / "unified"
+    return mount / _our_group("")
+
+
+def _our_group(controller: str) -> str:
+    """Return the path of the group that we are in. Version 2 names no controller."""
+    with suppress(FileNotFoundError):  # a kernel without groups
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controller in controllers.split(","):
+                return path.lstrip("/")
+    return "absent"
 
 
 def _disk_of(folder: Path) -> str:

@@ -25,7 +25,13 @@ from httpstudy.testbed.stage.served import addresses_of, origins_of, write_files
 from httpstudy.testbed.system import network
 from httpstudy.testbed.system.certificates import HOST
 from httpstudy.testbed.system.errors import RunFailed
-from httpstudy.testbed.system.processes import Child, die_with_parent, family, wait_until_quiet
+from httpstudy.testbed.system.processes import (
+    Child,
+    adopt_orphans,
+    die_with_parent,
+    family,
+    wait_until_quiet,
+)
 from httpstudy.testbed.system.programs import find_program
 
 START_TIMEOUT_S = 30
@@ -127,6 +133,7 @@ class Stage:
     def _spawn_server(self) -> subprocess.Popen[bytes]:
         def confine() -> None:
             die_with_parent()
+            adopt_orphans()  # so that the probes find them in its family
             os.sched_setaffinity(0, self.machine.server_cpus)
             self.confinement.join()
 
@@ -175,9 +182,15 @@ class Stage:
 
     def snapshots(self, clients: list[int]) -> ProcSnapshots:
         """Return an empty series of /proc snapshots of the server and of these processes."""
-        counters = self.wire.counters if self.wire else None
-        growth = GROWTH in self.condition.probes
-        return ProcSnapshots(self.pid, clients, self.site.port, self.private, counters, growth)
+        return ProcSnapshots(
+            self.pid,
+            clients,
+            self.site.port,
+            self.private,
+            link_counters=self.wire.counters if self.wire else None,
+            growth=GROWTH in self.condition.probes,
+            account=self.confinement.account,
+        )
 
     def sample(self, *probes: str) -> None:
         """Add a sample to the file of pmap or lsof, for those that the plan asks for."""

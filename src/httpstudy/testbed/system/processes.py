@@ -22,6 +22,7 @@ T = TypeVar("T")
 LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_STAT_VIRTUAL_SIZE = 20  # of the fields that follow the name in /proc/PID/stat
 _QUIET_LOOKS = 3  # in a row, after which a process counts as idle
 _LOOK_EVERY_S = 0.005
 _BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
@@ -30,6 +31,11 @@ _BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 def die_with_parent() -> None:
     """Have the kernel kill this process when its parent ends."""
     LIBC.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def adopt_orphans() -> None:
+    """Make this process the parent of any descendant whose own parent ends. It outlasts exec."""
+    LIBC.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
 class Child:
@@ -115,7 +121,7 @@ def _keeper(job: Job[T], channel: Connection) -> Any:
 
     os.setsid()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    LIBC.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    adopt_orphans()
     with tempfile.TemporaryDirectory(prefix="httpstudy-") as scratch:
         try:
             worker = Child(work)
@@ -148,6 +154,12 @@ def stat_line(path: str) -> str:
         return Path(f"/proc/{path}/stat").read_text(errors="replace").strip()
     except OSError:
         return ""
+
+
+def has_ended(pid: int) -> bool:
+    """Return whether a process has gone, or is so near its end that it has no memory left."""
+    _, _, after_name = stat_line(str(pid)).rpartition(")")
+    return not after_name or after_name.split()[_STAT_VIRTUAL_SIZE] == "0"
 
 
 def family(root: int) -> list[int]:
