@@ -95,6 +95,19 @@ def method():
     yield "rates vary", *100 * rows("planning-repetitions").noise.agg(["min", "max"])
 
 
+def lost_requests():
+    """Labels, and two bounds from the summed response times in the last run's raw log."""
+    yield "In `runs", "0066"
+    yield "datagrams from them", "0178", "0449", "0480"
+    log = pd.read_csv(ROOT / "data/thesis/runs/0480/client.csv.gz")
+    run = rows("data/thesis/reduced.csv", "runs/0480").iloc[0]
+    busy_slots = (log.requests * log.latency_s).sum() / run.duration_s
+    missing_percent = 100 * (1 - busy_slots / run.connections)
+    cell = rows("data/thesis/reduced.csv", "requests", "nginx", "h2").query("connections == 128")
+    share_of_mean = run.requests_per_s / cell.requests_per_s.sum()
+    yield "In the third", missing_percent, missing_percent * share_of_mean
+
+
 def thesis():
     yield "ran proxygen", 8, 60
     sweep = rows("data/proxygen/reduced.csv", "file_size")
@@ -198,5 +211,5 @@ def capacity():
 
 PAGES = {
     "README.md": [readme],
-    "docs/results.md": [method, thesis, causes, studies, networks, claims, capacity],
+    "docs/results.md": [method, lost_requests, thesis, causes, studies, networks, claims, capacity],
 }
