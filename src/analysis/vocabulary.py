@@ -68,7 +68,7 @@ METRICS |= {
     "start_rate_ratio": Metric("first quarter's rate ÷ the rest's", "", None),
     "start_latency_ratio": Metric("first quarter's latency ÷ the rest's", "", None),
     "memory_late_share": Metric("share of memory gained in the last third", "", None),
-    "reply_bytes": Metric("reply size", "B", None),
+    "reply_mean_bytes": Metric("reply size", "B", None),
     "memory_growth_b_per_request": Metric("growth of memory per request", "B", "lower"),
     "fds_growth_per_request": Metric("growth of descriptors per request", "", "lower"),
     "last_byte_s": Metric("time to the last byte", "s", "lower"),

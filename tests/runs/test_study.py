@@ -27,7 +27,7 @@ def test_metrics_by_hand(study):
             "requests_per_s": 1,
             "connections_per_s": 1,
             "goodput_mb_per_s": 1,
-            "reply_bytes": 1e6,
+            "reply_mean_bytes": 1e6,
             "latency_mean_s": 0.5,
             "latency_p50_s": 0.5,
             "latency_p99_s": 0.5,

@@ -45,13 +45,13 @@ def snapshots_of(pid, **options):
     return ProcSnapshots(pid, [], port=1, private=False, **options)
 
 
-def run_with(folder, snapshots, reply_bytes=500):
+def run_with(folder, snapshots, reply_mean_bytes=500):
     """Return the run table of these snapshots, with 10 successes and a failure in 2 s."""
     from httpstudy.testbed.clients.client_log import ClientLog, as_csv
 
     log = ClientLog(100)
     for number in range(11):
-        reply = (200, reply_bytes, "h1.1", "") if number else (500, 77, "h1.1", "status 500")
+        reply = (200, reply_mean_bytes, "h1.1", "") if number else (500, 77, "h1.1", "status 500")
         log.count(number / 10, number / 10 + 0.05, reply, new_connection=number == 0)
         log.rows.append((0, number / 10, None, None, number / 10 + 0.05, reply))
     return run_table(folder, {"client.csv": as_csv([log], 2), "proc.txt": snapshots.report()}, 2)
@@ -83,13 +83,13 @@ def test_growth_is_what_the_family_gained_for_each_success(hoarder, tmp_path, be
         assert list(again.loc[0, GROWTH]) == pytest.approx(list(runs.loc[0, GROWTH]))
 
 
-@pytest.mark.parametrize("reply_bytes", [0, 500])
-def test_a_run_has_its_replies_size_and_no_growth_unless_asked(hoarder, tmp_path, reply_bytes):
+@pytest.mark.parametrize("reply_mean_bytes", [0, 500])
+def test_a_run_has_its_replies_size_and_no_growth_unless_asked(hoarder, tmp_path, reply_mean_bytes):
     snapshots = snapshots_of(hoarder.pid)
     snapshots.take_at(0)
     snapshots.take_at(2)
-    run = run_with(tmp_path, snapshots, reply_bytes).iloc[0]
-    assert run["reply_bytes"] == reply_bytes
+    run = run_with(tmp_path, snapshots, reply_mean_bytes).iloc[0]
+    assert run["reply_mean_bytes"] == reply_mean_bytes
     assert run[GROWTH].isna().all()
 
 

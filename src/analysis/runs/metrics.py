@@ -215,7 +215,7 @@ def _add_requests(run: Measurement, client: Reading) -> None:
     run.facts = {name: values[name] for name in CLIENT_FACTS if values.get(name) is not None}
     run.metrics |= {metric: values.get(key) for metric, key in _READ_AS_THEY_ARE.items()}
     run.metrics |= _percentiles(values)
-    run.metrics["reply_bytes"] = _ratio(values.get("bytes_ok"), values.get("requests_ok"))
+    run.metrics["reply_mean_bytes"] = _ratio(values.get("bytes_ok"), values.get("requests_ok"))
     page_loads_s = [seconds for seconds in values.get("page_load_s") or () if seconds is not None]
     run.metrics["page_load_s"] = statistics.median(page_loads_s) if page_loads_s else None
     if not page_loads_s:  # a page's requests keep no even pace

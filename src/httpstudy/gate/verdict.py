@@ -11,7 +11,7 @@ from analysis.design.columns import has
 from analysis.estimators.compare.rule import INCONCLUSIVE, PASSED, REGRESSION
 from analysis.files import replacing
 from httpstudy.formats import Account, rendered, rendered_alone
-from httpstudy.gate.criteria import CPU, DECIDED, Criteria
+from httpstudy.gate.criteria import CPU, Criteria
 from httpstudy.gate.durations import in_words
 from httpstudy.gate.findings import what_got_worse, what_is_ruled_out
 from httpstudy.gate.sequence import Outcome
@@ -110,7 +110,7 @@ def _remarks(outcome: Outcome, criteria: Criteria) -> Iterator[str]:
         yield "The gate stopped at this regression. With --resume it decides the other routes too."
     elif wanted_s:
         yield f"Settling it would take about {in_words(wanted_s)} more; --resume goes on."
-    unjudged = {name: "not recorded" for name in DECIDED if name not in comparison.goals}
+    unjudged = {name: "not recorded" for name in criteria.decided if name not in comparison.goals}
     unjudged |= comparison.guards.not_judged
     for name in criteria.metrics:
         if name in unjudged and not criteria.named:

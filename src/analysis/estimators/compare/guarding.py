@@ -13,7 +13,7 @@ from analysis.vocabulary import whole_metric
 
 HELD = "no clear loss"
 # What a guard may lose besides its tolerance, since a share of next to nothing is no loss.
-_TRIFLES = {"failed_percent": 100 * failures.STRAY, "reply_bytes": 32}
+_TRIFLES = {"failed_percent": 100 * failures.STRAY, "reply_mean_bytes": 32}
 _TRIFLES_OF_A_RUN = {"memory_growth_b_per_request": 256 * 1024, "fds_growth_per_request": 2}
 
 

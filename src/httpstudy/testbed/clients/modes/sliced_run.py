@@ -12,10 +12,10 @@ from httpstudy.testbed.stage.turns import Turns
 from httpstudy.testbed.system.pausing import Pause
 from httpstudy.testbed.system.processes import Child
 
-SHORTEST_SLICE_S = 0.02
+SHORTEST_SLICE_S = 0.01
 # A round is the time in which every connection gets a reply. A slice starts with no queue and ends
 # with idle connections, which matters little once it has this many rounds.
-ROUNDS_IN_A_SLICE = 5
+ROUNDS_IN_A_SLICE = 4
 _GAPS_IN_A_ROUND = 2  # at least, between the requests of a fixed rate
 _WARM_UP_SLICE_S = 0.05
 
