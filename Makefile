@@ -20,7 +20,7 @@ lab: $(READY)
 		$(if $(filter 0,$(shell id -u)),--allow-root)
 
 # The testbed's tests need idle cores, and those that load a server or a link run alone.
-ALONE := tests/testbed/test_links.py tests/testbed/test_measure.py
+ALONE := tests/testbed/test_links.py tests/testbed/test_measure.py tests/testbed/test_gate.py
 PARALLEL := OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n auto --maxprocesses 4 --dist loadfile
 test: $(READY)
 	"$(BIN)/ruff" check .
@@ -45,14 +45,15 @@ bench: $(READY)
 	"$(BIN)/python" benchmarks/redraw.py
 
 # How often the gate, the searches and the predictions are right.
-# The real trials take an hour on an idle machine.
+# The real trials take three hours on an idle machine, and need Go.
 trials: $(READY)
 	"$(BIN)/python" benchmarks/verdicts.py
 	"$(BIN)/python" benchmarks/search.py
 	"$(BIN)/python" benchmarks/studies.py
-	"$(BIN)/python" benchmarks/pairing.py
-	"$(BIN)/python" benchmarks/gate.py
-	"$(BIN)/python" benchmarks/gate.py 3 requests_per_s latency_p50_s latency_p99_s
+	"$(BIN)/python" benchmarks/false_alarms.py
+	"$(BIN)/python" benchmarks/slices.py
+	"$(BIN)/python" benchmarks/gate.py python
+	"$(BIN)/python" benchmarks/gate.py go
 
 # What is committed but computed: each study's reduced table, and the notebooks' outputs.
 outputs: $(READY)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis import wording
 from analysis.estimators.compare.comparison import Comparison
-from analysis.estimators.compare.rule import Row
+from analysis.estimators.compare.rule import REGRESSION, Row
 from analysis.estimators.compare.sentences import SHARES, metric_name
 from analysis.notebook.display import Table
 from analysis.notebook.markup import markdown_table, markdown_text
@@ -46,7 +46,7 @@ def rendered(comparison: Comparison, form: str, account: Account | None = None) 
     """Return the comparison in a format. With an account, the guards that held are shown too."""
     rows, scope = comparison.worst_first(), comparison.scope
     if account:
-        rows, scope = [*rows, *comparison.held_guards], ""
+        rows, scope = _cell_by_cell(comparison), ""
     account = account or Account(comparison.reason, [], {})
     if form == "json":
         return _as_json(comparison, account)
@@ -59,6 +59,13 @@ def rendered(comparison: Comparison, form: str, account: Account | None = None) 
         warnings = "\n".join(wording.WARNING + doubt for doubt in doubts_to_show(comparison))
         paragraphs = [table.to_text(), scope, warnings]
     return "\n\n".join(filter(None, [opening, *paragraphs]))
+
+
+def _cell_by_cell(comparison: Comparison) -> list[Row]:
+    """Return the regressions, and then the other rows and the guards that held, cell by cell."""
+    cells = list(dict.fromkeys(row.cell.levels for row in comparison.worst_first()))
+    rows = [*comparison.rows, *comparison.held_guards]
+    return sorted(rows, key=lambda row: (row.verdict != REGRESSION, cells.index(row.cell.levels)))
 
 
 def rendered_alone(verdict: str, account: Account, form: str) -> str:
@@ -183,10 +190,15 @@ def mean_in_words(value: float, metric: str) -> str:
     """Return a value of a row's metric with its unit."""
     if not math.isfinite(value):
         return _UNKNOWN
-    scale, unit = (100, "%") if metric in SHARES else wording.shown(whole_metric(metric))
-    if unit == "kB" and abs(scale * value) < 1:
-        scale, unit = 1, "B"
+    scale, unit = (100, "%") if metric in SHARES else _scaling(metric, value)
     return wording.with_unit(wording.number(scale * value), unit)
+
+
+def _scaling(metric: str, value: float) -> wording.Scaling:
+    """Return the unit in which figures show a metric, or bytes if there are only a few."""
+    usual = wording.shown(whole_metric(metric))
+    is_few_bytes = usual.unit == "kB" and abs(usual.factor * value) < 1
+    return wording.Scaling(1, "B") if is_few_bytes else usual
 
 
 def _change(row: Row) -> _Change:
@@ -194,10 +206,10 @@ def _change(row: Row) -> _Change:
     differences = [row.difference, row.difference_low, row.difference_high]
     if row.metric in SHARES:
         values, unit = [100 * share for share in differences], "points"
-    elif math.isfinite(row.low) or math.isnan(row.difference):
+    elif math.isnan(row.difference) or (math.isfinite(row.low) and not row.allowance):
         values, unit = [100 * (ratio - 1) for ratio in (row.ratio, row.low, row.high)], "%"
     else:
-        scale, unit = wording.shown(whole_metric(row.metric))
+        scale, unit = _scaling(row.metric, row.difference)
         values = [scale * difference for difference in differences]
     return _Change(*(_signed(value, unit) for value in values))
 

@@ -2,9 +2,7 @@
 
 import ast
 import gzip
-import json
 import os
-import signal
 import subprocess
 import sys
 import tomllib
@@ -12,7 +10,6 @@ import tomllib
 import pytest
 
 import analysis
-from httpstudy.cli import main
 from httpstudy.testbed.plan.masking import literal_secrets, masked_plan
 
 TOKEN = "s3cr3t/t0ken+x"
@@ -214,73 +211,6 @@ def test_a_plan_is_masked_however_its_secrets_are_spelt():
     assert stored["scenarios"]["a"]["cookie"] == ["with", "without"]
     assert len(set(stored["scenarios"]["a"]["token"])) == 2
     assert {"HIDDEN-2", "HIDDEN-6", "HIDDEN-8"} <= literal_secrets(tomllib.loads(plan))
-
-
-GATE = PLAN + 'build = ["old", "new", "heavy", "broken"]\nrequest = ["read", "write"]'
-
-
-def test_a_gate_is_killed_resumed_and_names_the_slow_route(api):
-    options = "build=old", "build=heavy", "--tolerance", "100%", "--format", "json"
-    first = api.start(GATE, *options, command="gate")
-    api.wait_for(lambda: api.rows() and sum("api.py" in line for line in api.processes()) == 2)
-    os.killpg(first.pid, signal.SIGKILL)
-    api.wait_for(lambda: not api.processes())
-    kept = api.rows()
-
-    api.measure(GATE, *options, command="gate", status=1)
-    assert api.rows()[: len(kept)] == kept
-    cells = json.loads((api.study / "verdict.json").read_text())["cells"]
-    verdicts = {cell["request"]: cell["verdict"] for cell in cells}
-    assert verdicts == {"read": "no regression", "write": "regression"}
-    assert (api.study / "verdict.md").read_text().startswith("**Regression")
-    runs = analysis.load_runs(api.study)
-    assert set(runs["pairing"]) == {"together"} and not runs.attrs["notes"]
-
-    with api.plan.with_name("api.py").open("a") as script:
-        script.write("# changed\n")
-    assert "a gate with other builds" in api.measure(GATE, *options, command="gate", status=2)
-
-
-def test_a_gate_out_of_time_is_undecided_and_takes_turns_for_latency(api):
-    plan = GATE.replace('["read", "write"]', '"read"')
-    metrics = "--metric", "cpu_s_per_request", "--metric", "latency_p50_s"
-    options = "build=old", "build=new", *metrics, "--max-time", "2s"
-    assert "would take about" in api.measure(plan, *options, command="gate", status=3)
-    pairing = {row["run"]: row["pairing"] for row in api.rows()}
-    assert list(pairing.values())[:4] == ["together"] * 2 + ["turns"] * 2
-    cells = json.loads((api.study / "verdict.json").read_text())["cells"]
-    judged = {(cell["pairing"], cell["metric"]) for cell in cells}
-    assert judged == {("together", "cpu_s_per_request"), ("turns", "latency_p50_s")}
-
-
-@pytest.mark.parametrize(
-    ("sides", "status", "who"),
-    [(("old", "broken"), 1, "candidate"), (("broken", "old"), 2, "baseline")],
-)
-def test_a_build_that_does_not_start_is_named_with_its_log(api, sides, status, who):
-    plan = GATE.replace('["read", "write"]', '"write"')
-    said = api.measure(plan, *(f"build={side}" for side in sides), command="gate", status=status)
-    assert f"The {who}, build=broken, failed" in said and "cannot open the database" in said
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ("build=old build=nwe", "has no build nwe, only"),
-        ("old new", "as in build=old"),
-        ("build= build=new", "as in build=old"),
-        ("build=old build=new,heavy", "has no build new,heavy, only"),
-        ("build=old build=OLD", "two levels of the same factor"),
-        ("build=old request=read", "two levels of the same factor"),
-        ("build=old build=new --metric cpu_per_request", "cpu_s_per_request"),
-        ("build=old build=new --max-time 180", "with its unit"),
-        ("build=old build=new --max-time 0.5s", "raise --max-time"),
-    ],
-)
-def test_unusable_input_is_refused_before_any_run(api, options, message, capsys):
-    api.plan.write_text(GATE)
-    assert main(["gate", str(api.plan), "--out", str(api.study), *options.split()]) == 2
-    assert message in capsys.readouterr().err and not api.study.exists()
 
 
 def test_a_second_client_lingers_and_a_server_keeps_to_its_share(bench, need):

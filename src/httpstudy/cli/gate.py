@@ -8,7 +8,6 @@ from pathlib import Path
 
 from httpstudy.cli.measure import plan_path, ready_machine
 from httpstudy.cli.options import DEFAULT_TOLERANCE, EXIT_STATUS, add_judging_options
-from httpstudy.gate.durations import in_seconds
 
 
 def register(add_command: Callable[..., ArgumentParser]) -> None:
@@ -31,22 +30,20 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
 
 
 def _gate(args: Namespace) -> int:
-    allowed_s = None if args.max_time is None else in_seconds(args.max_time)
     plan = plan_path(args.plan)  # first, as it says so if the testbed cannot be imported
 
-    from analysis.topics.sides import as_tolerances
-    from httpstudy.gate.criteria import Criteria
     from httpstudy.gate.run import Order, run_gate
 
-    tolerances = as_tolerances(args.tolerance or DEFAULT_TOLERANCE)
     order = Order(
         plan=plan,
-        typed_sides=[args.baseline, args.candidate],
-        criteria=Criteria(args.metric or [], tolerances, args.better),
-        folder=args.out,
-        allowed_s=allowed_s,
+        sides=[args.baseline, args.candidate],
+        metrics=args.metric or [],
+        tolerances=args.tolerance or [DEFAULT_TOLERANCE],
+        better=args.better,
+        max_time=args.max_time,
         turns=args.turns,
         resume=args.resume,
+        folder=args.out,
         ready_machine=ready_machine,
         say=partial(print, file=sys.stderr),
     )

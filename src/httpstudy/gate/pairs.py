@@ -22,7 +22,7 @@ _PROBE_OF = {
     "fds_growth_per_request": GROWTH,
 }
 # Unless the plan says otherwise. Many short pairs decide sooner than a few long ones.
-_DURATION_S, _WARMUP_S = 1, 0.25
+_DURATION_S, _WARMUP_S, _LONGEST_WARMUP_S = 1, 0.25, 4
 _LEAST_SLICES, _LEAST_REQUESTS = 10, 500  # for which a slow service's window is stretched
 
 Selection = Mapping[str, str]  # a side, as factors with the levels that were typed
@@ -100,7 +100,7 @@ def _fitted(plan: Plan, condition: Condition, metrics: Sequence[str], in_slices:
     if not in_slices:
         return condition
     if not plan.sets("warmup_s", condition):
-        condition = replace(condition, warmup_s=_WARMUP_S)
+        condition = replace(condition, warmup_s=_WARMUP_S, longest_warmup_s=_LONGEST_WARMUP_S)
     if not plan.sets("duration_s", condition):
         for_requests = math.ceil(_LEAST_REQUESTS / condition.connections)
         rounds = max(condition.min_rounds, _LEAST_SLICES * ROUNDS_IN_A_SLICE, for_requests)

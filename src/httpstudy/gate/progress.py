@@ -9,6 +9,7 @@ from httpstudy.gate.pairs import Pairing
 from httpstudy.gate.sides import BASELINE, CANDIDATE
 from httpstudy.testbed.store import Row
 
+_LEAST_PAIRS = 6  # since fewer would say little of the guards
 _UNKNOWN_ROUTE = re.compile(r"status (404|405|501)\b")  # as the client names such a reply
 
 
@@ -49,7 +50,9 @@ class Progress:
     @property
     def pairs_wanted(self) -> float:
         """How many more pairs would probably settle it; 0 if none can or need be taken."""
-        return 0 if self.has_regressed else max((row.more for row in self._open), default=0)
+        if self.has_regressed:
+            return 0
+        return max(_LEAST_PAIRS - self.pairs_taken, 0, *(row.more for row in self._open))
 
     @property
     def pairs_to_convict(self) -> float:

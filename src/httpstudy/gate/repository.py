@@ -60,8 +60,6 @@ class Repository(NamedTuple):
         folder.mkdir(parents=True, exist_ok=True)
         copy = Repository(folder)
         copy._say("init", "--quiet", "--template=", f"--object-format={self._object_format()}")
-        objects = self._say("rev-parse", "--git-path", "objects").removesuffix("\n")
-        (folder / ".git/objects/info/alternates").write_text(f"{self.top / objects}\n")
         copy._say("fetch", "--quiet", "--depth=1", "--no-tags", "--", str(self.top), commit)
         copy._say("checkout", "--quiet", "--detach", commit)
         for path, its_commit in copy._submodules():

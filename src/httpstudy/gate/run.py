@@ -7,11 +7,13 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
+from analysis.design.direction import Direction
 from analysis.errors import DataError
 from analysis.estimators.compare.rule import REGRESSION
+from analysis.topics.sides import as_tolerances
 from httpstudy.gate.builds import build_fault, fingerprint
 from httpstudy.gate.criteria import Criteria
-from httpstudy.gate.durations import in_words
+from httpstudy.gate.durations import in_seconds, in_words
 from httpstudy.gate.pairs import Pairing, match
 from httpstudy.gate.sequence import Gate
 from httpstudy.gate.sides import BASELINE, ROLES, SIDES, Side, sides_from
@@ -27,15 +29,17 @@ _LEAST_TIME_S, _TIME_OF_A_CELL_S = 180, 120  # by default
 
 @dataclass(frozen=True)
 class Order:
-    """What a gate is asked to do. `ready_machine` refuses a machine that lacks something."""
+    """What a gate is asked to do, as typed. `ready_machine` refuses an unfit machine."""
 
     plan: str
-    typed_sides: Sequence[str]
-    criteria: Criteria
-    folder: Path
-    allowed_s: float | None
+    sides: Sequence[str]
+    metrics: Sequence[str]
+    tolerances: Sequence[str | float]
+    better: Sequence[Direction] | None
+    max_time: str | None
     turns: bool
     resume: bool
+    folder: Path
     ready_machine: Callable[[Plan], Machine]
     say: Callable[[str], None]
 
@@ -44,9 +48,9 @@ def run_gate(order: Order) -> Verdict:
     """Return the verdict, and write it. Until then, and after any error, the files give none."""
     with sole_writer(order.folder), TemporaryDirectory(prefix="httpstudy-") as scratch:
         is_begun = holds_a_gate(order.folder)
-        sides = [Side(typed, levels={}) for typed in order.typed_sides]
+        sides = [Side(typed, levels={}) for typed in order.sides]
         try:
-            sides = sides_from(order.typed_sides, Path(order.plan), Path(scratch))
+            sides = sides_from(order.sides, Path(order.plan), Path(scratch))
             unmeasured(NO_VERDICT, sides, "The gate has not finished.").write(order.folder)
             verdict = _decide(order, sides, resume=order.resume and is_begun)
         except (DataError, OSError) as error:
@@ -57,10 +61,11 @@ def run_gate(order: Order) -> Verdict:
 
 
 def _decide(order: Order, sides: Sequence[Side], resume: bool) -> Verdict:
+    criteria = Criteria(order.metrics, as_tolerances(order.tolerances), order.better)
     plan = _plan_for(order.plan, sides)
     levels = [side.levels for side in sides]
-    pairings, new_routes = match(plan, levels, order.criteria.metrics, order.turns)
-    allowed_s = _time_allowed(order.allowed_s, pairings)
+    pairings, new_routes = match(plan, levels, criteria.metrics, order.turns)
+    allowed_s = _time_allowed(order.max_time, pairings)
     store = Store(order.folder, plan, _identity(order, plan, sides, pairings), afresh=not resume)
     for side in SIDES:
         fault = _built(plan, sides[side], pairings, side, order.say)
@@ -73,14 +78,14 @@ def _decide(order: Order, sides: Sequence[Side], resume: bool) -> Verdict:
     recorder = Recorder(store, order.ready_machine(plan))
     if store.rows:
         order.say(f"Going on from {len(store.rows)} stored runs.")
-    gate = Gate(recorder, pairings, sides, order.criteria, order.say)
+    gate = Gate(recorder, pairings, sides, criteria, order.say)
     try:
         outcome = gate.run(deadline=began + allowed_s, to_the_end=order.resume)
     except KeyboardInterrupt:
         order.say(f"{len(store.rows)} runs are stored; the same command with --resume goes on")
         raise
     outcome = outcome._replace(new_routes=new_routes + outcome.new_routes)
-    return measured(outcome, sides, order.criteria, order.folder, took_s=monotonic() - began)
+    return measured(outcome, sides, criteria, order.folder, took_s=monotonic() - began)
 
 
 def _plan_for(name: str, sides: Sequence[Side]) -> Plan:
@@ -98,10 +103,9 @@ def _plan_for(name: str, sides: Sequence[Side]) -> Plan:
     return plan
 
 
-def _time_allowed(given_s: float | None, pairings: Sequence[Pairing]) -> float:
-    allowed_s = given_s
-    if allowed_s is None:
-        allowed_s = max(_LEAST_TIME_S, _TIME_OF_A_CELL_S * len(pairings))
+def _time_allowed(max_time: str | None, pairings: Sequence[Pairing]) -> float:
+    by_default_s = max(_LEAST_TIME_S, _TIME_OF_A_CELL_S * len(pairings))
+    allowed_s = by_default_s if max_time is None else in_seconds(max_time)
     least_s = sum(pairing.expected_s for pairing in pairings)
     if least_s > allowed_s:
         cause = f"one pair for each cell takes {in_words(least_s)}"
@@ -133,7 +137,7 @@ def _identity(
         builds = fingerprint(plan, [each for pairing in pairings for each in pairing.conditions])
     return {
         "sides": [side.levels for side in sides],
-        "metrics": sorted(set(order.criteria.metrics)),
+        "metrics": sorted(set(order.metrics)),
         "turns": order.turns,
         "builds": builds,
     }

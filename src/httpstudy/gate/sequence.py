@@ -22,6 +22,7 @@ from httpstudy.testbed.schedule import Slot
 from httpstudy.testbed.store import Row
 
 _MOST_FAILURES_IN_A_ROW = 2  # of the baseline, without which nothing can be judged
+_FIRST_BOUNDS = 4  # pairs, from which a sequence rules out some loss
 _NEAR = 8  # a cell goes first if this many more pairs would probably show its regression
 
 
@@ -54,7 +55,7 @@ class Gate:
     def run(self, deadline: float, to_the_end: bool) -> Outcome:
         """Measure until a `monotonic` deadline. Every cell gets one pair, whatever the time.
 
-        The first regression ends it, unless it is to go `to_the_end`.
+        A regression ends it once the other cells have bounds, unless it is to go `to_the_end`.
         """
         for cell in self._cells:
             while not (cell.has_pair or cell.is_new):
@@ -69,9 +70,11 @@ class Gate:
             pairs = wording.count(sum(cell.pairs_taken for cell in self._cells), "pair")
             cells = wording.count(len(self._cells), "cell")
             self._say(f"{pairs}: {len(undecided)} of {cells} undecided")
+            if comparison.verdict == rule.REGRESSION and not to_the_end:
+                undecided = [cell for cell in undecided if cell.pairs_taken < _FIRST_BOUNDS]
             left_s = deadline - monotonic()
             affordable = [cell for cell in undecided if cell.seconds_per_pair <= left_s]
-            if not affordable or (comparison.verdict == rule.REGRESSION and not to_the_end):
+            if not affordable:
                 return Outcome(comparison, self._cells, new_routes, self._last_failures())
             self._take_pair(min(affordable, key=_urgency))
 

@@ -125,4 +125,6 @@ def _new(outcome: Outcome) -> str:
 
 
 def _seconds_to_settle(outcome: Outcome) -> float:
+    if outcome.comparison and outcome.comparison.verdict == PASSED:
+        return 0
     return sum(cell.pairs_wanted * cell.seconds_per_pair for cell in outcome.cells)

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 port, build, *tls = sys.argv[1:]
 if build == "broken":
     sys.exit(f"cannot open the database with {os.environ.get('API_TOKEN')}")
+started_s = time.process_time()
 
 
 class Api(BaseHTTPRequestHandler):
@@ -33,7 +34,9 @@ class Api(BaseHTTPRequestHandler):
             status = 500
         if build == "slow":
             time.sleep(0.02)
-        hashlib.pbkdf2_hmac("sha256", b"", b"", 6000 if build == "heavy" and body else 500)
+        is_cold = build == "cold" and time.process_time() < started_s + 0.45
+        is_heavy = is_cold or (build == "heavy" and body)
+        hashlib.pbkdf2_hmac("sha256", b"", b"", 6000 if is_heavy else 500)
         reply = os.urandom(os.urandom(1)[0])
         self.send_response(status)
         self.send_header("Location", "/items/1")

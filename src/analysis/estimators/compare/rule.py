@@ -39,6 +39,7 @@ class Row:
     note: str = ""
     goal: Goal | None = None  # failures have none of their own
     log_ratio: Mean | None = None  # if it was judged on that scale
+    allowance: float = 0  # what it may lose besides its tolerance, in its own unit
     is_suspect: bool = False  # its loss exceeds the tolerance by over a standard error
 
     def withheld(self, note: str) -> "Row":
@@ -103,6 +104,7 @@ class Rule(NamedTuple):
             difference=difference,
             difference_low=low,
             difference_high=high,
+            allowance=self.allowance,
         )
         if old == 0 and new >= 0:
             row = replace(row, ratio=math.inf if new else 1.0)

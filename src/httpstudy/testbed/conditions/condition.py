@@ -58,6 +58,7 @@ class Condition:
     own_factors: frozenset[str] = frozenset()  # the server's, on which the testbed does not act
     search: Search | None = None  # which chooses one factor's levels
     server_share: float = 1  # of its cores' time
+    longest_warmup_s: float = 0  # to which a run in slices may stretch its warm-up
     seed: int = 0  # of the users' workload
     client: str = ""  # the tool that gives the load; empty for the testbed's own
     variables: frozenset[str] = frozenset()  # of the environment, that the client is given

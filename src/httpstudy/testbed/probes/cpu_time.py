@@ -28,15 +28,18 @@ def cpu_ns(pid: int) -> int:
     return own_ns + round(children_s * 1e9)
 
 
+def family_cpu_ns(root: int) -> int:
+    """Return the CPU time of a process and all its descendants. A `root` of 0 is unknown."""
+    return sum(cpu_ns(pid) for pid in family(root)) if root else 0
+
+
 def others_cpu_s(servers: Sequence[int]) -> float:
     """Return the time on our CPUs that went neither to us and ours, nor to these servers.
 
     It is a clock: only the difference of two readings has a meaning. A server of 0 is unknown.
     """
     busy_s = _busy_s(os.sched_getaffinity(0))
-    servers_ns = 0
-    for server in set(servers) - {0}:
-        servers_ns += sum(cpu_ns(pid) for pid in family(server))
+    servers_ns = sum(family_cpu_ns(server) for server in set(servers))
     ours = os.times()
     ours_s = ours.user + ours.system + ours.children_user + ours.children_system
     return busy_s - ours_s - servers_ns / 1e9

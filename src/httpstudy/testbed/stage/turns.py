@@ -33,6 +33,7 @@ class Meeting:
 
     def leave(self, party: int) -> None:
         """Let the others go on without this party."""
+        self.standings[party].bid = 0
         self.standings[party].meetings = math.inf
         self._ring()
 
@@ -56,10 +57,12 @@ class Turns(NamedTuple):
         self.meeting.meet(self.party)
 
     def largest(self, bid: float) -> float:
-        """Return the largest of the runs' bids. They bid only once."""
+        """Return the largest of the runs' bids."""
         self.meeting.standings[self.party].bid = bid
         self.meet()
-        return float(max(standing.bid for standing in self.meeting.standings))
+        largest = max(standing.bid for standing in self.meeting.standings)
+        self.meet()  # or one could bid again before the other has looked
+        return float(largest)
 
     @contextmanager
     def ours(self) -> Iterator[None]:

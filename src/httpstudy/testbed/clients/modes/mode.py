@@ -63,9 +63,13 @@ class Mode(ABC):
         self.window = window
         self.transfers = [new_load_transfer(target) for _ in range(connections)]
         self.started: dict[Transfer, float] = {}
-        self.log = ClientLog(condition.request_rows)
-        self._counted_connections: set[int] = set()
         self._waited_s: dict[Transfer, float] = {}
+        self.begin_log()
+
+    def begin_log(self) -> None:
+        """Start with an empty log."""
+        self.log = ClientLog(self.condition.request_rows)
+        self._counted_connections: set[int] = set()
 
     @property
     def gap_s(self) -> float:

@@ -25,9 +25,10 @@ class Turn(NamedTuple):
 
 
 class TurnTaken(NamedTuple):
-    """Where the run's clock stands, and the turn's median response time if it had a request."""
+    """Where the run's clock stands, and the turn's replies with their median time, if any."""
 
     clock_s: float
+    replies: int
     reply_s: float | None
 
 
@@ -62,7 +63,7 @@ class SlicedLoop:
         self._idle = sorted(idle._replace(since_s=0) for idle in self._idle)
         self._busy = {transfer: busy._replace(zero=now) for transfer, busy in self._busy.items()}
         self._due_s = 0
-        self._mode.log.sent = 0
+        self._mode.begin_log()
 
     def take(self, turn: Turn) -> TurnTaken:
         """Send requests until the turn ends, and then wait for their replies.
@@ -89,7 +90,8 @@ class SlicedLoop:
         keeps_its_pace = self._due_s >= turn.ends_s  # then waiting has held back no request
         if keeps_its_pace:
             clock_s = turn.ends_s
-        return TurnTaken(clock_s, median(self._replies_s) if self._replies_s else None)
+        replies_s = self._replies_s
+        return TurnTaken(clock_s, len(replies_s), median(replies_s) if replies_s else None)
 
     def finish(self) -> None:
         """Wait for the requests that outlasted our patience, which their timeout ends at last."""

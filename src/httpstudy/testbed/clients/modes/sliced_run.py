@@ -7,6 +7,7 @@ from statistics import median
 from httpstudy.testbed.clients.modes.mode import Mode
 from httpstudy.testbed.clients.modes.sliced_loop import SlicedLoop, Turn, TurnTaken
 from httpstudy.testbed.clients.modes.window_run import Lengths, WindowRun
+from httpstudy.testbed.probes.cpu_time import family_cpu_ns
 from httpstudy.testbed.servers.command import Running
 from httpstudy.testbed.stage.turns import Turns
 from httpstudy.testbed.system.pausing import Pause
@@ -18,6 +19,7 @@ SHORTEST_SLICE_S = 0.01
 ROUNDS_IN_A_SLICE = 4
 _GAPS_IN_A_ROUND = 2  # at least, between the requests of a fixed rate
 _WARM_UP_SLICE_S = 0.05
+_STILL_WARMING = 1.2  # the cost of a reply in the first quarter of a window, over that in the rest
 
 
 class SlicedRun(WindowRun):
@@ -33,21 +35,20 @@ class SlicedRun(WindowRun):
         self._turns.meet()
 
         warmup_s = max(condition.warmup_s, _WARM_UP_SLICE_S)
-        round_s = self._turns.largest(self._round_s(self._alternate(warmup_s, _WARM_UP_SLICE_S)))
+        self._clock_s = 0.0
+        warm_up = self._alternate(_ends_of_turns(warmup_s, _WARM_UP_SLICE_S), _WARM_UP_SLICE_S)
+        round_s = self._turns.largest(self._round_s(warm_up))
         duration_s = condition.window_s(round_s)
         slice_s = min(max(ROUNDS_IN_A_SLICE * round_s, SHORTEST_SLICE_S), duration_s)
 
-        self.window.duration_s = duration_s
-        for client in clients:
-            client.tell("open")
-        stage.hear(clients)  # "opened"
-        snapshots = stage.snapshots([client.pid for client in clients])
-        snapshots.take_at(0)
-        self._turns.meet()
-        taken = self._alternate(duration_s, slice_s)
-        snapshots.take_at(max(turn.clock_s for turn in taken))
+        # A window in which either run was still warming up counts as more warm-up.
+        while True:
+            was_warming = self._measure(duration_s, slice_s)
+            may_try_again = warmup_s + duration_s <= condition.longest_warmup_s
+            if not self._turns.largest(was_warming and may_try_again):
+                break
+            warmup_s += duration_s
         self._pause.end()
-        stage.recording.files["proc.txt"] = snapshots.report()
         stage.recording.facts["slice_s"] = round(slice_s, 3)
         return Lengths(warmup_s, duration_s)
 
@@ -61,19 +62,41 @@ class SlicedRun(WindowRun):
                 channel.send(loop.take(message))
         loop.finish()
 
-    def _alternate(self, length_s: float, slice_s: float) -> list[TurnTaken]:
-        """Take turns until the run's clock has gone from 0 to `length_s`, and return the reports.
+    def _measure(self, duration_s: float, slice_s: float) -> bool:
+        """Take a window, and return whether requests got cheaper in it, as under a JIT compiler."""
+        stage = self.stage
+        self.window.duration_s = duration_s
+        self._clock_s = 0
+        for client in self._clients:
+            client.tell("open")
+        stage.hear(self._clients)  # "opened"
+        snapshots = stage.snapshots([client.pid for client in self._clients])
+        snapshots.take_at(0)
+        ends_s = _ends_of_turns(duration_s, slice_s)
+        quarter = len(ends_s) // 4
+        early_cost = self._cost_of_a_reply(ends_s[:quarter], slice_s)
+        late_cost = self._cost_of_a_reply(ends_s[quarter:], slice_s)
+        snapshots.take_at(self._clock_s)
+        stage.recording.files["proc.txt"] = snapshots.report()
+        return early_cost > _STILL_WARMING * late_cost
+
+    def _cost_of_a_reply(self, ends_s: list[float], slice_s: float) -> float:
+        """Take turns, and return the CPU time of a reply, which a neighbour hardly moves."""
+        before_ns = family_cpu_ns(self.stage.pid)
+        self._turns.meet()
+        replies = sum(turn.replies for turn in self._alternate(ends_s, slice_s))
+        return (family_cpu_ns(self.stage.pid) - before_ns) / replies if replies else 0
+
+    def _alternate(self, ends_s: list[float], slice_s: float) -> list[TurnTaken]:
+        """Take the turns that end at these times on the run's clock, and return their reports.
 
         What a turn overruns is taken from the next, so that both runs have as many.
         """
         taken: list[TurnTaken] = []
-        clock_s = 0.0
-        slices = math.ceil(round(length_s / slice_s, 6))
-        for number in range(1, slices + 1):
-            turn = Turn(clock_s, ends_s=length_s * number / slices, slice_s=slice_s)
+        for end_s in ends_s:
             with self._turns.ours():
-                reports = self._take(turn)
-            clock_s = max(report.clock_s for report in reports)
+                reports = self._take(Turn(self._clock_s, end_s, slice_s))
+            self._clock_s = max(report.clock_s for report in reports)
             taken += reports
         return taken
 
@@ -90,3 +113,9 @@ class SlicedRun(WindowRun):
         reply_s = median([turn.reply_s for turn in warm_up if turn.reply_s] or [0])
         pace_per_s = self.condition.pace_per_s
         return max(reply_s, _GAPS_IN_A_ROUND / pace_per_s) if pace_per_s else reply_s
+
+
+def _ends_of_turns(length_s: float, slice_s: float) -> list[float]:
+    """Return the ends of equal turns that fill a time, each of at most one slice."""
+    turns = math.ceil(round(length_s / slice_s, 6))
+    return [length_s * number / turns for number in range(1, turns + 1)]
