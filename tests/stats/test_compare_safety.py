@@ -12,7 +12,7 @@ from scipy import stats
 from analysis import DataError, compare
 from analysis.topics.sides import as_tolerance
 from httpstudy.cli import main
-from httpstudy.formats import rendered
+from httpstudy.formats import Account, rendered, rendered_alone
 
 Y, CPU, LATENCY = "requests_per_s", "cpu_s_per_request", "latency_p50_s"
 both_modes = pytest.mark.parametrize("sequential", [False, True])
@@ -200,15 +200,24 @@ def test_a_factor_may_be_called_metric(rng):
 def test_markdown_shows_the_worst_of_many_cells_and_folds_the_rest(rng):
     old, new = side(rng, [3] * 100), side(rng, [3] * 100)
     new.loc[new["route"] == "r77", Y] = 0.7 * old[Y]
-    shown, rest, _ = rendered(compare(old, new, Y), "markdown", remark="Took <1 s.").split(
-        "<details>"
-    )
+    shown, rest, _ = rendered(compare(old, new, Y), "markdown").split("<details>")
     verdict, table = shown.strip().split("\n\n")
     assert verdict.startswith("**Regression:**")
-    assert verdict.endswith(" Took &lt;1 s.")
     assert table.splitlines()[2].startswith("| route r77 |")
     assert "| -30.0% |" in table.splitlines()[2]
     assert (table.count("| route"), rest.count("| route")) == (15, 85)
+
+
+def test_an_account_stays_text_in_markdown():
+    account = Account("<b>", ["Took <1 s.\n```\n<img>"], {})
+    assert rendered_alone("regression", account, "markdown").splitlines() == [
+        "**Regression:** &lt;b&gt;",
+        "",
+        "- Took &lt;1 s.",
+        "",
+        "      ```",
+        "      <img>",
+    ]
 
 
 def test_the_command_judges_every_metric_that_it_is_given(rng, tmp_path, capsys):

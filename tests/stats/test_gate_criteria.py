@@ -52,6 +52,16 @@ def test_each_guard_has_its_limit(rng, changed, verdict):
     assert judged(side(rng), side(rng, **changed)).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("requests", "growth", "verdict"),
+    [(250, 16_000, "no regression"), (250, 20_000, "regression"), (2000, 4000, "no regression")],
+)
+def test_memory_must_grow_more_both_in_a_run_and_for_a_request(rng, requests, growth, verdict):
+    old = side(rng, memory_growth_b_per_request=4000)
+    new = side(rng, memory_growth_b_per_request=growth, requests_ok=requests)
+    assert judged(old, new).verdict == verdict
+
+
 def test_a_guard_that_looks_lost_holds_up_a_pass_and_a_noisy_one_does_not(rng):
     noise = np.exp([0.6, -0.6] * 4)
     assert judged(side(rng), side(rng, latency_p99_s=0.01 * noise)).verdict == "no regression"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from analysis.estimators.compare import failures
-from analysis.estimators.compare.cell import SERVED, Cell, Compared
+from analysis.estimators.compare.cell import SERVED, Compared
 from analysis.estimators.compare.goals import Goal
 from analysis.estimators.compare.rule import INCONCLUSIVE, REGRESSION, Row, Rule
 from analysis.stats.intervals import Confidence
@@ -29,7 +29,7 @@ def judge_guards(
     rows = []
     for metric, goal in guards.items():
         for each in compared[metric]:
-            rule = Rule(_directed(goal, each), confidence, _allowance(metric, each.used))
+            rule = Rule(_directed(goal, each), confidence, _allowance(metric, each))
             row = rule.judge(metric, each)
             is_open = sequential and row.verdict == INCONCLUSIVE and row.is_suspect
             if row.verdict != REGRESSION and not is_open:
@@ -49,8 +49,19 @@ def _directed(goal: Goal, compared: Compared) -> Goal:
     return Goal("lower", goal.tolerance)
 
 
-def _allowance(metric: str, cell: Cell) -> float:
-    served = [run.values[SERVED] for run in cell.runs if run.values[SERVED] > 0]
-    if metric in _TRIFLES_OF_A_RUN and served:
-        return _TRIFLES_OF_A_RUN[metric] / fmean(served)
-    return _TRIFLES.get(whole_metric(metric), 0)
+def _allowance(metric: str, compared: Compared) -> float:
+    """Return what a guard may lose besides its tolerance.
+
+    A heap that grows alike on both sides is no loss of the one that served fewer requests.
+    """
+    if metric not in _TRIFLES_OF_A_RUN:
+        return _TRIFLES.get(whole_metric(metric), 0)
+    assert compared.contrast
+    old, new = (
+        fmean(run.values[SERVED] for run in side)
+        for side in (compared.used.baseline, compared.used.candidate)
+    )
+    if not (old > 0 and new > 0):
+        return 0
+    usual = max(float(compared.contrast.first.mean()), 0)
+    return (_TRIFLES_OF_A_RUN[metric] + usual * max(old - new, 0)) / new

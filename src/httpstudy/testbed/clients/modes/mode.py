@@ -108,14 +108,19 @@ class Mode(ABC):
         all_at_once = int(self.condition.factors.get(AT_ONCE, HANDSHAKES_AT_ONCE))
         ours_at_once = math.ceil(all_at_once * our_share)
         waiting = deque(self.transfers)
-        opening = 0
+        opening = failed = opened = 0
         while waiting or opening:
             while waiting and opening < ours_at_once:
                 self.start(waiting.popleft())
                 opening += 1
             for transfer, error in self.pump.finished():
+                if error:
+                    failed += 1
+                else:
+                    opened += 1
                 is_the_requests_fault = transfer.attempt.was_sent and self.opens_by_asking
-                if error and not is_the_requests_fault:
+                is_hopeless = not opened and failed >= HANDSHAKES_AT_ONCE
+                if error and (is_hopeless or not is_the_requests_fault):
                     raise RunFailed(f"a connection could not be opened: {error}")
                 opening -= 1
                 yield transfer
