@@ -21,6 +21,7 @@ SCALED = {
     "requests_per_s": (REQUESTS, 0.02, -1),
     "latency_p50_s": (4e-3, 0.03, 1),
     "latency_p99_s": (1e-2, 0.1, 1),
+    "latency_p99_9_s": (2e-2, 0.3, 1),
     "reply_mean_bytes": (4000, 0.01, 1),
 }
 ADDED = {"memory_growth_b_per_request": (500, 1000), "fds_growth_per_request": (0, 0.001)}

@@ -12,11 +12,13 @@ from analysis.estimators.compare.comparison import Comparison
 from analysis.estimators.compare.goals import goals_of
 from analysis.estimators.compare.verdict import compare
 from analysis.vocabulary import METRICS
+from httpstudy.gate.client_logs import FAR_TAIL
 
 CPU, RATE = "cpu_s_per_request", "requests_per_s"
 DECIDED = (CPU, RATE, "latency_p50_s")
 GUARDED = (
     "latency_p99_s",
+    FAR_TAIL,
     "memory_growth_b_per_request",
     "fds_growth_per_request",
     "reply_mean_bytes",

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from analysis import wording
 from analysis.estimators.compare import failures
 from analysis.estimators.compare.rule import INCONCLUSIVE, REGRESSION, Row
 from analysis.estimators.compare.sentences import metric_name
 from httpstudy.formats import mean_in_words
+from httpstudy.gate.client_logs import errors_in
 from httpstudy.gate.progress import Progress
 from httpstudy.gate.sides import CANDIDATE
 
@@ -59,10 +58,7 @@ def _causes(cell: Progress, study: Path) -> str:
     """Return the candidate's commonest errors in brackets, if our own client logged them."""
     errors: Counter[str] = Counter()
     for run in cell.rows[CANDIDATE]:
-        for log in (study / run["run"]).glob("client.csv*"):
-            table = pd.read_csv(log, usecols=lambda name: name in ("error", "requests"))
-            requests = table.get("requests", pd.Series(1, table.index))
-            errors.update(requests.groupby(table["error"]).sum().to_dict())
+        errors += errors_in(study / run["run"])
     named = [f"{error}: {count:,}" for error, count in errors.most_common(_MOST_CAUSES)]
     return f" ({'; '.join(named)})" if named else ""
 

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from functools import cache
 from time import monotonic
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from analysis.errors import DataError
 from analysis.estimators.compare import rule
 from analysis.estimators.compare.comparison import Comparison
 from analysis.runs import read_study
+from httpstudy.gate.client_logs import FAR_TAIL, far_tail_s
 from httpstudy.gate.criteria import Criteria
 from httpstudy.gate.pairs import Pairing
 from httpstudy.gate.progress import Progress
@@ -47,6 +49,7 @@ class Gate:
         say: Callable[[str], None],
     ) -> None:
         self._recorder, self._sides, self._criteria, self._say = recorder, sides, criteria, say
+        self._far_tail_s = cache(lambda run: far_tail_s(recorder.store.folder / run))
         self._cells = []
         for pairing in pairings:
             rows = {side: pairing.among(recorder.store.rows.values(), side) for side in SIDES}
@@ -116,11 +119,13 @@ class Gate:
         return comparison
 
     def _runs_to_judge(self) -> pd.DataFrame:
-        """Return the gate's runs, with the plan's factors stated."""
+        """Return the gate's runs, with their far tail, and with the plan's factors stated."""
         store = self._recorder.store
         runs = read_study(store.folder, skip_bad=True, progress=False).runs
         unshared = {factor for cell in self._cells for factor in cell.pairing.unshared}
         runs = runs.drop(columns=list(unshared))
+        if FAR_TAIL not in runs:  # which some other clients print
+            runs[FAR_TAIL] = runs["run"].map(self._far_tail_s)
         factors = [factor for factor in store.plan.factors if factor in runs]
         return with_roles(runs, dict.fromkeys(factors, Role.FACTOR))
 

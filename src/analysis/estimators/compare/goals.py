@@ -116,7 +116,7 @@ def guards_of(
     usual_tolerance = next(iter(asked.values())).tolerance
     old, new = baseline.runs, candidate.runs
     guards = Guards({}, {})
-    for name in dict.fromkeys([*_measured(baseline), *_measured(candidate), *named]):
+    for name in dict.fromkeys([*named, *_measured(baseline), *_measured(candidate)]):
         whole = whole_metric(name)
         is_part = whole != name
         if name in asked or name in _JUDGED_ANYWAY:
