@@ -11,11 +11,11 @@ from analysis.checks.notes import notes_of
 from analysis.claims.claim import Claim
 from analysis.claims.filters import matching
 from analysis.claims.published import PUBLISHED, read_claims, read_conflicts
-from analysis.claims.verdicts import VERDICTS
 from analysis.notebook.study import Study
 from analysis.topics import claim_runs, claimed_runs, claims_table, score_claims
 from analysis.topics.claims import claimable
 from asking import ask
+from doc_figures import VERDICTS
 from notebook_run import outputs
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")

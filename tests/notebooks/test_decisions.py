@@ -171,3 +171,9 @@ def test_a_notebooks_tables_are_written_to_out(rng, tmp_path):
     tables = [study.show(f"memory-{n}", runs[:n]) for n in (1, 2, 1)][:2]
     for name, convert in (("memory.md", Table.to_markdown), ("memory.tex", Table.to_latex)):
         assert (tmp_path / name).read_text("utf-8") == "\n\n".join(map(convert, tables)) + "\n"
+
+
+def test_a_metric_of_ones_own_needs_no_warning(rng):
+    runs = pd.DataFrame({"build": ["a", "b"] * 6, "score": rng.normal([100, 110] * 6, 0.5)})
+    runs["repetition"] = runs.index // 2 + 1
+    assert kinds(ask("versus", runs, y="score", better="higher")) == []

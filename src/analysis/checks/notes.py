@@ -10,6 +10,7 @@ from analysis.doubts import Doubt
 # A line of the column `warnings` with one of these kinds comes from a run's own files.
 FILE_KINDS = ("tool", "rates", "file")
 LACKING = "lacking"  # the kind of a refusal's note
+MOOT_ONCE_ANSWERED = (LACKING, "no_metric")  # the kinds that only explain why there is no answer
 
 
 class NotedTable(pd.DataFrame):  # type: ignore[misc]

@@ -14,15 +14,6 @@ SMALLER_OR_NONE = "smaller or none"
 CONTRADICTED = "contradicted"
 INCONCLUSIVE = "inconclusive"
 NOT_TESTED = "not tested"
-VERDICTS = (
-    SAME_SIZE,
-    SAME_DIRECTION,
-    OTHER_SIZE,
-    SMALLER_OR_NONE,
-    CONTRADICTED,
-    INCONCLUSIVE,
-    NOT_TESTED,
-)
 
 ABOVE, BELOW, EQUAL = 1, -1, 0  # the sign of the effect that a paper finds
 EQUAL_WITHIN = 0.1

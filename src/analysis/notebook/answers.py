@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from analysis import wording
-from analysis.checks.notes import LACKING, notes_of
+from analysis.checks.notes import MOOT_ONCE_ANSWERED, notes_of
 from analysis.design.columns import GROUP
 from analysis.doubts import Doubt, Effect
 from analysis.estimators.result import Result
@@ -64,7 +64,7 @@ def shown_notes(
     notes = [note for table in tables for note in notes_of(table)]
     notes = [note for note in dict.fromkeys([*notes, *of_study]) if note.effect is not Effect.NONE]
     if answered:
-        notes = [note for note in notes if note.kind != LACKING]
+        notes = [note for note in notes if note.kind not in MOOT_ONCE_ANSWERED]
     surplus = [note for note in notes if note.kind == "refused"][_MOST_REFUSALS:]
     if not surplus:
         return notes

@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis import bundled
 from analysis.checks.flags import failed
-from analysis.checks.notes import noted, notes_of, refusal, with_notes
+from analysis.checks.notes import MOOT_ONCE_ANSWERED, noted, notes_of, refusal, with_notes
 from analysis.design.columns import GROUP, has
 from analysis.design.direction import Direction
 from analysis.errors import DataError
@@ -96,7 +96,7 @@ def runs_with_notes(study: Study) -> pd.DataFrame:
     """Return a study's runs with the notes from loading it, so that a comparison repeats them."""
     runs, carried = study.runs, notes_of(study.runs)
     for note in study.notes:
-        if note not in carried:
+        if note not in carried and note.kind not in MOOT_ONCE_ANSWERED:
             runs = noted(runs, note, note.kind)
     return runs
 
