@@ -45,7 +45,8 @@ def judged(old, new, tolerance=0.05):
         ({"reply_mean_bytes": 200}, "regression"),
         ({"latency_p99_s": 0.02}, "regression"),
         ({"requests_failed": 1, "requests_ok": 100_000}, "regression"),  # rare, but in every run
-        ({"requests_failed": [0, 0, 0, 1, 0, 0, 0, 0]}, "no regression"),
+        ({"requests_failed": [0, 1, 0, 1, 0, 0, 0, 0]}, "no regression"),
+        ({"requests_failed": [1, 1, 0, 1, 1, 0, 1, 0]}, "inconclusive"),
     ],
 )
 def test_each_guard_has_its_limit(rng, changed, verdict):

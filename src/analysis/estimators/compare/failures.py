@@ -48,8 +48,10 @@ def failed_requests(cell: Cell, rule: Rule) -> Row | None:
     row = lenient.by_difference(Row(cell=cell, used=used, metric=REQUESTS), shares)
     if sequential and row.verdict != REGRESSION:
         # However few requests fail, it is the candidate's fault if they keep failing only there.
-        more = _runs_to_blame(used, used.where(lambda run: run.values[LOST] > 0), rule)
-        if not math.isnan(more):
+        failing = used.where(lambda run: run.values[LOST] > 0)
+        more = _runs_to_blame(used, failing, rule)
+        keeps_failing = 2 * len(failing.candidate) > len(used.candidate)
+        if keeps_failing and not math.isnan(more):
             verdict = INCONCLUSIVE if more else REGRESSION
             return replace(row, verdict=verdict, more=more, note="", is_suspect=True)
     if shares.second.mean() <= STRAY:
