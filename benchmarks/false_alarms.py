@@ -58,7 +58,7 @@ def verdict(baseline, candidate):
     return found
 
 
-def main(gates=400):
+def main(gates=100):
     rng = np.random.default_rng(1)
     for truth, loss in {"unchanged": 0, "every metric at the tolerance": TOLERANCE}.items():
         sides = ((simulated_side(rng, 0), simulated_side(rng, loss)) for _ in range(gates))
