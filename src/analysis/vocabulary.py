@@ -126,6 +126,8 @@ FACTORS = (
     "tcp_buffer_kib",
     "pacing",
     "active_think",
+    "connections_per_user",
+    "site_copies",
     "memory_limit_mib",
     "disk_reads_per_s",
     "keep_alive_s",

@@ -120,7 +120,7 @@ def test_proxygen_is_started_as_the_plan_says_and_tells_its_build(monkeypatch, t
 
 
 def test_a_udp_buffer_is_set_from_outside():
-    from httpstudy.testbed.system.network import set_receive_buffers
+    from httpstudy.testbed.system.sockets import set_receive_buffers
 
     def buffer_bytes(handle):
         return handle.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)

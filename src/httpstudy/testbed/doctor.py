@@ -20,7 +20,7 @@ from httpstudy.testbed.servers.base import DEFAULT_UDP_BUFFER_KIB, Server
 from httpstudy.testbed.servers.command import Running
 from httpstudy.testbed.stage import confinement
 from httpstudy.testbed.stage.machine import Machine
-from httpstudy.testbed.system.network import largest_udp_buffer_kib
+from httpstudy.testbed.system.sockets import largest_udp_buffer_kib, may_force_buffers
 from httpstudy.testbed.system.templates import hide
 
 _INSTALL = {
@@ -172,7 +172,7 @@ def _links(machine: Machine, plan: Plan | None) -> Iterator[Finding]:
 def _tcp_settings(machine: Machine, plan: Plan) -> Iterator[Finding]:
     linked = [condition for condition in plan.conditions if condition.link]
     settings = dict.fromkeys(setting for condition in linked for setting in condition.tcp.items())
-    remedy = "load the kernel's module for it (tcp_bbr, sch_fq), or leave it out of the plan"
+    remedy = "load the kernel's module for it (tcp_bbr), or leave it out of the plan"
     for name, level in settings:
         obstacle = wire.obstacle(machine.netem, {name: level})
         if obstacle:
@@ -256,6 +256,8 @@ def _udp_buffer(plan: Plan | None) -> Finding:
             for condition in plan.conditions
         )
     allowed_kib = largest_udp_buffer_kib()
+    if DEFAULT_UDP_BUFFER_KIB <= allowed_kib < wanted_kib and may_force_buffers():
+        return Finding("UDP buffer", f"{wanted_kib} KiB, which root may force")
     detail = f"at most {allowed_kib} KiB"
     if wanted_kib <= allowed_kib or not _needs_h3(plan):
         return Finding("UDP buffer", detail)
@@ -267,7 +269,7 @@ def _udp_buffer(plan: Plan | None) -> Finding:
 def _open_files(plan: Plan | None) -> Finding:
     connections = _THESIS_CONNECTIONS
     if plan:
-        connections = max(condition.connections for condition in plan.conditions)
+        connections = max(condition.most_open for condition in plan.conditions)
     needed = connections + _SPARE_DESCRIPTORS
     _, allowed = resource.getrlimit(resource.RLIMIT_NOFILE)
     if needed <= allowed:

@@ -15,7 +15,7 @@ from httpstudy.testbed.system.neutral import neutral_paths
 
 Level = str | int | float
 
-CERTIFICATES = ("rsa4096", "rsa2048", "ecdsa", "thesis", "builtin", "none")
+CERTIFICATES = ("rsa4096", "rsa3072", "rsa2048", "ecdsa", "thesis", "builtin", "none")
 PROBES = ("perf", "pmap", "lsof")
 GROWTH = "growth"  # a probe that the gate adds: memory and descriptors at both ends of the window
 LONGEST_STRETCH = 4  # of a window, as a multiple of `duration_s`
@@ -92,9 +92,26 @@ class Condition:
 
     @property
     def connections(self) -> int:
-        """The most that are open at once. Each user has one at a time."""
+        """The most that are open at once, or else the number of users."""
         factor = "users" if self.mode == USERS else "connections"
         return int(self.factors.get(factor, 1))
+
+    @property
+    def connections_per_user(self) -> int:
+        """The most that a user has open at once; 1 outside the mode `users`."""
+        if self.mode != USERS:
+            return 1
+        return int(self.factors.get("connections_per_user", 1))
+
+    @property
+    def most_open(self) -> int:
+        """The most connections that the server has to hold."""
+        return self.connections * self.connections_per_user
+
+    @property
+    def site_copies(self) -> int:
+        """Among how many copies of their site the users are shared out."""
+        return int(self.factors.get("site_copies", 1))
 
     @property
     def policy(self) -> str:

@@ -76,6 +76,7 @@ def _each_way(percent: float) -> float:
 # papers print and which are ours.
 PRESETS = {
     "unshaped": Link(),
+    "balej-unshaped": Link(300, 300, 2),
     "balej-lan": Link(100, 100, 5, 200, 0.001, 0.001),
     "balej-home": Link(60, 60, 25, 200, 0.01, 0.01),
     "balej-cafe": Link(25, 25, 70, 200, 0.05, 0.05),

@@ -1,4 +1,4 @@
-"""The web sites that a page load fetches: generated from a seed, or a user's own folder."""
+"""The web sites that a page load fetches: generated from a seed, or a user's folder or HAR."""
 
 import base64
 import io
@@ -13,6 +13,7 @@ from urllib.parse import quote
 from PIL import Image, PngImagePlugin
 
 from analysis import wording
+from httpstudy.testbed.conditions.recorded_site import RecordedSite
 
 MOST_HOSTS = 32
 MOST_RESOURCES = 2000
@@ -36,11 +37,12 @@ class Resource:
 
 @dataclass(frozen=True)
 class Website:
-    """`resources` has the page first. A user's own site has a `folder`, and one host."""
+    """`resources` has the page first. A user's own site has a `folder` or is `recorded`."""
 
     resources: tuple[Resource, ...]
     seed: int = 0
     folder: Path | None = None
+    recorded: RecordedSite | None = None
 
     @classmethod
     def drawn(cls, count: int, size: int, hosts: int = 1, seed: int = 0) -> "Website":
@@ -76,6 +78,18 @@ class Website:
         found.sort(key=lambda each: (each.name != INDEX, each.name))
         return cls(tuple(found), folder=folder)
 
+    @classmethod
+    def replayed(cls, har: Path) -> "Website":
+        """Return the first page of a HAR that was saved with its content."""
+        site = RecordedSite.read(har)
+        if len(site.replies) > MOST_RESOURCES or len(site.hosts) > MOST_HOSTS:
+            raise ValueError(f"a site may have {MOST_RESOURCES:,} files on {MOST_HOSTS} hosts")
+        resources = [
+            Resource(reply.name, len(reply.body), site.hosts.index(reply.host))
+            for reply in site.replies
+        ]
+        return cls(tuple(resources), recorded=site)
+
     @property
     def size(self) -> int:
         return sum(resource.size for resource in self.resources)
@@ -87,7 +101,11 @@ class Website:
     @property
     def label(self) -> str:
         """What runs.csv says of it."""
-        kind = "own folder" if self.folder else "generated"
+        kind = "generated"
+        if self.folder:
+            kind = "own folder"
+        elif self.recorded:
+            kind = "recorded"
         files = wording.count(len(self.resources), "file")
         hosts = wording.count(self.hosts, "host")
         return f"{kind}: {files} of {self.size / 1000:.0f} kB on {hosts}"
@@ -98,6 +116,9 @@ class Website:
 
     def write(self, root: Path, origins: Sequence[str]) -> None:
         """Put the files under `root`, which every host serves."""
+        if self.recorded:
+            self.recorded.write(root, origins)
+            return
         chance = random.Random(self.seed)
         for resource in self.resources:
             path = root / resource.name

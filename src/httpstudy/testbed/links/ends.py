@@ -61,5 +61,3 @@ def _tune_tcp(namespace: Namespace, tcp: Mapping[str, Level]) -> None:
         least_default_most = f"{_LEAST_TCP_BUFFER_BYTES} {size} {size}"
         namespace.set_sysctl("ipv4/tcp_rmem", least_default_most)
         namespace.set_sysctl("ipv4/tcp_wmem", least_default_most)
-    if tcp.get("pacing") == "on":
-        namespace.run("tc", f"qdisc add dev {DEVICE} root fq")

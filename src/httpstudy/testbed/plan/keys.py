@@ -52,7 +52,7 @@ SETTINGS: dict[str, Check] = {
     "timeout_s": number(0.01, 3600),
     "request_rows": whole_number(0, 10_000_000),
     "probes": _probes,
-    "server_share": number(0.1, 1),
+    "server_share": number(0.01, 1),
 }
 
 # A factor may have a list of levels, and these checks are for one of them. The levels of `server`,
@@ -71,6 +71,8 @@ USER_FACTORS: dict[str, Check] = {
     "users": whole_number(1, _MOST_CONNECTIONS),
     "policy": one_of(*POLICIES["h1.0"], *POLICIES["h1.1"], respell=_with_underscores),
     "active_think": switch,
+    "connections_per_user": whole_number(1, 6),
+    "site_copies": whole_number(1, 20),
     "keep_alive_s": whole_number(1, 3600),
     "memory_limit_mib": whole_number(8, 1_048_576),
     "disk_reads_per_s": whole_number(2, 1_000_000),

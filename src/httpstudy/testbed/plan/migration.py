@@ -25,7 +25,15 @@ Tables = dict[str, dict[str, Any]]
 # A plan may define a server under the name of one that was built in after these.
 _FIRST_SERVERS = ("nginx", "caddy")
 # These came last, so a request, a client or a url may have taken them too.
-_LATEST_NAMES = {"server_threads", "allocator", "opened_at_once", "window_kib", "request_first"}
+_LATEST_NAMES = {
+    "server_threads",
+    "allocator",
+    "opened_at_once",
+    "window_kib",
+    "request_first",
+    "connections_per_user",
+    "site_copies",
+}
 _LATER_NAMES = {
     *keys.LINK_FACTORS,
     *keys.USER_FACTORS,

@@ -88,7 +88,7 @@ class Setup:
         if self.request_name:
             axes["request"] = [self.request_name]
         if "certificate" in axes:
-            offered = self.server.certificates
+            offered = self.server.certificates(self.values["protocol"])
             axes["certificate"] = [kind for kind in axes["certificate"] if kind in offered]
         return axes
 

@@ -35,6 +35,7 @@ class SiteTable(Table):
     seed: Annotated[int, PlainValidator(seed_check)] = 0
     files_kb: Annotated[dict[str, float], PlainValidator(_file_sizes)] = {}
     folder: Annotated[Level, PlainValidator(checks.level)] = ""
+    har: Annotated[str, PlainValidator(checks.text)] = ""
 
 
 def read_sites(tables: dict[str, dict[str, Any]], plan_dir: Path) -> dict[str, Website]:
@@ -51,13 +52,15 @@ def _website(table: SiteTable, plan_dir: Path) -> Website:
     given = table.model_fields_set
     if given == {"folder"}:
         site = Website.own(plan_dir / Path(str(table.folder)).expanduser())
+    elif given == {"har"}:
+        site = Website.replayed(checks.existing_file(table.har, plan_dir))
     elif given - {"seed"} == {"files_kb"}:
         sizes = {name: round(size_kb * 1000) for name, size_kb in table.files_kb.items()}
         site = Website.listed(sizes, table.seed)
     elif given - {"seed", "hosts"} == {"resources", "size_kb"}:
         site = Website.drawn(table.resources, round(table.size_kb * 1000), table.hosts, table.seed)
     else:
-        raise ValueError("give either resources and size_kb (and hosts), or files_kb, or folder")
+        raise ValueError("give either resources and size_kb (and hosts), files_kb, folder or har")
     if site.size > _LARGEST_SITE_KB * 1000:
         raise ValueError(f"a site may have at most {_LARGEST_SITE_KB:,} kB")
     return site

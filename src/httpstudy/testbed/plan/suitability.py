@@ -15,7 +15,8 @@ def refuse_unused_certificates(scenario: Scenario) -> None:
     given = scenario.keys.get("certificate")
     wanted = set(given.value if given else keys.DEFAULTS["certificate"])
     servers = scenario.known.servers
-    offers = {name: servers[name].certificates for name in scenario.keys["server"].value}
+    protocols = scenario.keys["protocol"].value
+    offers = {name: servers[name].certificates(protocols) for name in scenario.keys["server"].value}
     left_over = wanted.difference(*offers.values())
     for name, offered in offers.items():
         if left_over or wanted.isdisjoint(offered):
@@ -30,6 +31,8 @@ def refuse_unsuited(setup: Setup) -> None:
     for name in setup.generator.needs:
         if name not in setup.values:
             raise setup.scenario.fault(f"needs {name}, here or at the top")
+    if "site" in setup.needs:
+        _check_sites(setup)
     if isinstance(setup.server, Command | Running):
         _check_placeholders(setup, setup.server.controls, f"the command of {setup.server_name}")
         _check_link_names(setup)
@@ -64,6 +67,13 @@ def _check_policies(setup: Setup) -> None:
     for policy in policies:
         if not any(policy in POLICIES[protocol] for protocol in protocols):
             raise setup.scenario.fault(f"{policy} suits none of these protocols", "policy")
+
+
+def _check_sites(setup: Setup) -> None:
+    for name in setup.values["site"]:
+        obstacle = setup.server.site_obstacle(setup.scenario.known.websites[name])
+        if obstacle:
+            raise setup.scenario.fault(obstacle, "site")
 
 
 def _check_placeholders(setup: Setup, placeholders: frozenset[str], owner: str) -> None:

@@ -53,7 +53,10 @@ class Apache(Server):
             settings += _tls_settings(modules)
         if condition.website:
             settings += _media_type_settings(modules)
-        processes = max(_FEWEST_PROCESSES, condition.connections + _SPARE_PROCESSES)
+        if "disk_reads_per_s" in condition.limits:
+            # A mapped file is read while its socket is locked, and ss would wait for each in turn.
+            settings.append("EnableMMAP Off")
+        processes = max(_FEWEST_PROCESSES, condition.most_open + _SPARE_PROCESSES)
         conf = _APACHE_CONF.format(
             modules=modules,
             address=site.address,

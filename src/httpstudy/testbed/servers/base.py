@@ -1,12 +1,13 @@
 """What all servers share. One starts in a folder with `cert.pem`, `key.pem` and `www/file.bin`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
 from httpstudy.testbed.conditions.condition import CERTIFICATES, Condition
+from httpstudy.testbed.conditions.sites import Website
 from httpstudy.testbed.system.certificates import HOST
 from httpstudy.testbed.system.programs import find_program
 
@@ -50,7 +51,6 @@ class Server(ABC):
 
     program: str
     controls: frozenset[str]  # the optional factors that really change this server
-    certificates: tuple[str, ...] = tuple(name for name in CERTIFICATES if name != "builtin")
     times_out = False  # whether it takes the users' `keep_alive_s`
     offers_x25519 = True
     needs_name = False  # whether it refuses HTTP/3 to a client that asks for an address
@@ -60,6 +60,14 @@ class Server(ABC):
     def at(self, factors: Mapping[str, object]) -> Self:
         """Return the server of a run, whose program or address may depend on its factors."""
         return self
+
+    def certificates(self, protocols: Collection[str]) -> tuple[str, ...]:
+        """Return the levels of `certificate` that it can show over all of these protocols."""
+        return tuple(name for name in CERTIFICATES if name != "builtin")
+
+    def site_obstacle(self, website: Website) -> str | None:
+        """Return why the server cannot serve this site, or None if it can."""
+        return None
 
     @abstractmethod
     def launch(self, condition: Condition, site: Site) -> Launch:

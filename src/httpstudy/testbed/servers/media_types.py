@@ -8,5 +8,7 @@ MEDIA_TYPES = {
     "application/wasm": ["wasm"],
     "image/png": ["png"],
     "image/jpeg": ["jpg", "jpeg"],
+    "image/gif": ["gif"],
+    "image/webp": ["webp"],
     "image/svg+xml": ["svg"],
 }

@@ -61,7 +61,7 @@ class Nginx(Server):
             settings.append(_media_type_setting())
         conf = _NGINX_CONF.format(
             processes=_process_settings(site),
-            slots=max(_FEWEST_SLOTS, _SLOTS_PER_CONNECTION * condition.connections),
+            slots=max(_FEWEST_SLOTS, _SLOTS_PER_CONNECTION * condition.most_open),
             keep_alive=keep_alive_duration(condition),
             address=self._tcp_listener(condition, site),
             settings="\n        ".join(settings),

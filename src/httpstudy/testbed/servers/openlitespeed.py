@@ -84,7 +84,7 @@ class OpenLiteSpeed(Server):
         conf = _CONF.format(
             workers=site.cores,
             priority=os.getpriority(os.PRIO_PROCESS, 0),  # which other servers inherit
-            slots=max(_FEWEST_SLOTS, 2 * condition.connections),
+            slots=max(_FEWEST_SLOTS, 2 * condition.most_open),
             keep_alive_s=min(keep_alive_s, _LONGEST_KEEP_ALIVE_S),
             address=site.address,
             secure="1" if condition.tls else "0",

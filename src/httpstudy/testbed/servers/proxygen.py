@@ -2,31 +2,42 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from ctypes.util import find_library
 from pathlib import Path
 from typing import Self
 
 from httpstudy.testbed.conditions.condition import Condition
+from httpstudy.testbed.conditions.sites import Website
 from httpstudy.testbed.servers.base import Launch, Server, Site, udp_buffer_kib
 from httpstudy.testbed.servers.versions import commits_of
 from httpstudy.testbed.system.programs import find_program, output_of
 
 _SHORT_COMMIT_DIGITS = 8
+_ANSWERED_BY_A_SAMPLE = re.compile(r"\d|chunked|push")  # how such a path begins
 
 
 class Proxygen(Server):
     program = "hq"
     controls = frozenset({"gso", "udp_buffer_kib", "server_threads", "allocator"})
-    # Given an RSA certificate, it would still answer QUIC with its built-in ECDSA one.
-    certificates = ("builtin", "ecdsa")
     preloads_jemalloc = False
 
     def at(self, factors: Mapping[str, object]) -> Self:
         bound = copy(self)
         bound.preloads_jemalloc = factors.get("allocator") == "jemalloc"
         return bound
+
+    def certificates(self, protocols: Collection[str]) -> tuple[str, ...]:
+        if "h3" in protocols:  # given an RSA key, it still answers QUIC with its own ECDSA one
+            return ("builtin", "ecdsa")
+        return ("builtin", "ecdsa", "rsa2048", "rsa3072", "rsa4096")
+
+    def site_obstacle(self, website: Website) -> str | None:
+        for resource in website.resources:
+            if _ANSWERED_BY_A_SAMPLE.match(resource.name):
+                return f"hq answers /{resource.name} with bytes of its own, and not with the file"
+        return None
 
     def launch(self, condition: Condition, site: Site) -> Launch:
         factors = condition.factors
@@ -45,6 +56,8 @@ class Proxygen(Server):
         ]
         if factors["certificate"] != "builtin":
             argv += ["--cert=cert.pem", "--key=key.pem"]
+        if condition.link and condition.protocol == "h3":
+            argv += _quic_flags(condition)
         env = {}
         if self.preloads_jemalloc:
             env["LD_PRELOAD"] = str(find_library("jemalloc"))
@@ -70,6 +83,20 @@ class Proxygen(Server):
         if openssl:
             libraries["tls"] = f"{openssl}, with fizz for QUIC"
         return libraries
+
+
+def _quic_flags(condition: Condition) -> list[str]:
+    """Return the flags that give QUIC those of a link's settings that it shares with TCP."""
+    settings = condition.tcp
+    flags = []
+    if "congestion_control" in settings:
+        algorithm = settings["congestion_control"]
+        flags.append(f"--congestion={'newreno' if algorithm == 'reno' else algorithm}")
+    if settings.get("pacing") == "on":
+        flags.append("--pacing=true")
+    if "initial_window" in settings:  # an hq that lacks this flag refuses to start
+        flags.append(f"--init_cwnd_mss={settings['initial_window']}")
+    return flags
 
 
 def _allocator(linked: str) -> str:

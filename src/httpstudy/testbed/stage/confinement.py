@@ -7,8 +7,8 @@ that group has still hold.
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from httpstudy.testbed.conditions.condition import Level
@@ -21,6 +21,7 @@ DELEGATED = "HTTPSTUDY_CGROUP"  # names a group of version 2 that is ours and ha
 # Of version 1.
 _CONTROLLERS = {"memory_limit_mib": "memory", "disk_reads_per_s": "blkio", "server_share": "cpu"}
 _PERIOD_US = 10_000  # in which a server gets its share. Linux's own, 100 ms, would stall clients.
+_LEAST_QUOTA_US = 1000  # that Linux takes, so a share below a tenth has a longer period
 
 
 class Confinement:
@@ -55,6 +56,16 @@ class Confinement:
             cause = error.strerror if isinstance(error, OSError) else "a process cannot join it"
             raise RunFailed(f"no control group can impose the limit: {cause}") from None
 
+    @contextmanager
+    def whole_cores(self) -> Iterator[None]:
+        """Lift the limit on the server's share of its cores, until the block ends."""
+        if "server_share" not in self._limits:
+            yield
+            return
+        self._limit_cpu(1)
+        yield
+        self._limit_cpu(float(self._limits["server_share"]))
+
     def join(self) -> None:
         """Move this process into the groups."""
         self.account.join()
@@ -79,11 +90,13 @@ class Confinement:
 
     def _limit_cpu(self, share: float) -> None:
         group = self._groups["server_share"]
-        quota_us = round(share * self._cores * _PERIOD_US)
+        cores = share * self._cores
+        quota_us = max(round(cores * _PERIOD_US), _LEAST_QUOTA_US)
+        period_us = max(_PERIOD_US, round(_LEAST_QUOTA_US / cores))
         if _unified():
-            _set(group / "cpu.max", f"{quota_us} {_PERIOD_US}")
+            _set(group / "cpu.max", f"{quota_us} {period_us}")
         else:
-            _set(group / "cpu.cfs_period_us", str(_PERIOD_US))
+            _set(group / "cpu.cfs_period_us", str(period_us))
             _set(group / "cpu.cfs_quota_us", str(quota_us))
 
     def _limit_memory(self, mib: Level) -> None:

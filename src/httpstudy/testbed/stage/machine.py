@@ -18,9 +18,9 @@ import pycurl
 from httpstudy.testbed.links import wire
 from httpstudy.testbed.probes.perf import perf_works
 from httpstudy.testbed.system import network
-from httpstudy.testbed.system.network import largest_udp_buffer_kib
 from httpstudy.testbed.system.processes import contained
 from httpstudy.testbed.system.programs import output_of
+from httpstudy.testbed.system.sockets import largest_udp_buffer_kib
 
 _CLIENT_CORES_PER_SERVER_CORE = 4
 

@@ -23,7 +23,7 @@ from httpstudy.testbed.stage.machine import Machine
 from httpstudy.testbed.stage.recording import LOGS, Recording, Redactor
 from httpstudy.testbed.stage.served import addresses_of, origins_of, write_files
 from httpstudy.testbed.stage.turns import Turns
-from httpstudy.testbed.system import network
+from httpstudy.testbed.system import network, sockets
 from httpstudy.testbed.system.certificates import HOST
 from httpstudy.testbed.system.errors import RunFailed
 from httpstudy.testbed.system.processes import (
@@ -73,7 +73,7 @@ class Stage:
         if self.private:
             network.enter_private_network()
         os.sched_setaffinity(0, machine.probe_cpus)
-        _allow_open_files(max(_LEAST_OPEN_FILES, _FILES_PER_CONNECTION * condition.connections))
+        _allow_open_files(max(_LEAST_OPEN_FILES, _FILES_PER_CONNECTION * condition.most_open))
 
         addresses = addresses_of(condition)
         listen_on = addresses[0] if len(addresses) == 1 else "0.0.0.0"
@@ -95,10 +95,16 @@ class Stage:
             return frozenset()
         return self.machine.probes.intersection(self.condition.probes)
 
+    @property
+    def _forced_buffer_kib(self) -> int:
+        """The UDP buffer that the plan asks for, if the server cannot take it itself; else 0."""
+        asked_kib = int(self.condition.factors.get("udp_buffer_kib", 0))
+        return asked_kib if asked_kib > self.machine.udp_buffer_kib else 0
+
     def furnish(self, more_files: Mapping[str, int] = {}) -> None:
         """Make all but the server: the link, the certificate and the files, by their sizes."""
         condition, machine = self.condition, self.machine
-        if int(condition.factors.get("udp_buffer_kib", 0)) > machine.udp_buffer_kib:
+        if self._forced_buffer_kib and not sockets.may_force_buffers():
             raise RunFailed(f"net.core.rmem_max allows only {machine.udp_buffer_kib} KiB")
         if condition.link:
             self.wire = Wire(
@@ -125,11 +131,19 @@ class Stage:
         self.pid = self._process.pid
         self._wait_for_listener()
         wait_until_quiet(self.pid, START_TIMEOUT_S / 3)
-        if self.launch.udp_buffer_kib and self.condition.protocol == "h3":
-            try:
-                network.set_receive_buffers(self.pid, self.launch.udp_buffer_kib)
-            except OSError as error:
-                raise RunFailed(f"its UDP buffer cannot be set: {error.strerror}") from None
+        try:
+            self._tune_sockets()
+        except OSError as error:
+            raise RunFailed(f"the server's sockets cannot be set: {error.strerror}") from None
+
+    def _tune_sockets(self) -> None:
+        """Give the server's sockets what the plan asks for and its configuration cannot."""
+        is_quic = self.condition.protocol == "h3"
+        buffer_kib = self.launch.udp_buffer_kib or self._forced_buffer_kib
+        if is_quic and buffer_kib:
+            sockets.set_receive_buffers(self.pid, buffer_kib)
+        if not is_quic and self.wire and self.condition.tcp.get("pacing") == "on":
+            sockets.pace_tcp(self.pid)
 
     def _spawn_server(self) -> subprocess.Popen[bytes]:
         def confine() -> None:
@@ -158,17 +172,17 @@ class Stage:
         """Watch /proc for the server's socket, as a trial connection would spoil the baseline."""
         transport = "udp" if self.condition.protocol == "h3" else "tcp"
         deadline = monotonic() + START_TIMEOUT_S
-        sockets = network.listeners(transport, self.site.port)
-        while not sockets:
+        listeners = network.listeners(transport, self.site.port)
+        while not listeners:
             if monotonic() > deadline:
                 raise RunFailed(
                     f"the server did not listen on {transport.upper()} {{port}} "
                     f"within {START_TIMEOUT_S} s"
                 )
             self.watch_until(monotonic() + _LISTEN_POLL_S)
-            sockets = network.listeners(transport, self.site.port)
+            listeners = network.listeners(transport, self.site.port)
         on_hosts_loopback = not self.private and self.condition.host == HOST
-        if on_hosts_loopback and not all(network.on_loopback(each) for each in sockets):
+        if on_hosts_loopback and not all(network.on_loopback(each) for each in listeners):
             raise RunFailed("the server listens beyond the loopback; bind it to {host}")
 
     def become_client(self, cpus: list[int]) -> None:

@@ -28,7 +28,7 @@ def system_trust() -> Path:
 
 @cache
 def certificate(key_type: str, *more_addresses: str) -> Certificate:
-    """Return a self-signed certificate with an `ecdsa` (P-256), `rsa2048` or `rsa4096` key."""
+    """Return a self-signed certificate with an `ecdsa` (P-256) key, or one such as `rsa2048`."""
     key: ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
     if key_type == "ecdsa":
         key = ec.generate_private_key(ec.SECP256R1())

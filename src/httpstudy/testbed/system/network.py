@@ -26,7 +26,6 @@ _CAPABILITY_VERSION_3 = 0x20080522
 _CAP_NET_ADMIN = 12
 _PR_CAP_AMBIENT = 47
 _PR_CAP_AMBIENT_RAISE = 2
-_SYS_PIDFD_GETFD = 438
 _TCP_CA_NAME_MAX = 16
 _IFREQ_MTU = struct.Struct("16si20x")
 _IFREQ_FLAGS = struct.Struct("16sH22x")
@@ -179,24 +178,3 @@ def on_loopback(listener: str) -> bool:
     digits, _port = local.split(":")
     last_word = int(digits[-8:], 16)  # the address is in 32-bit words of the host's byte order
     return struct.pack("=I", last_word) == socket.inet_aton(HOST)
-
-
-def set_receive_buffers(pid: int, kib: int) -> None:
-    """Set the buffers of a child's UDP sockets, which Linux lends us from version 5.6 on."""
-    asked_bytes = kib * 1024 // 2  # Linux doubles what is asked for
-    process = os.pidfd_open(pid)
-    for entry in Path(f"/proc/{pid}/fd").iterdir():
-        if not entry.is_socket():
-            continue
-        borrowed = LIBC.syscall(_SYS_PIDFD_GETFD, process, int(entry.name), 0)
-        if borrowed < 0:
-            raise _last_error()
-        with socket.socket(fileno=borrowed) as handle:
-            if handle.type == socket.SOCK_DGRAM:
-                handle.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, asked_bytes)
-    os.close(process)
-
-
-def largest_udp_buffer_kib() -> int:
-    """Return twice net.core.rmem_max, since Linux caps what a program asks for and doubles it."""
-    return 2 * int(Path("/proc/sys/net/core/rmem_max").read_text()) // 1024

@@ -13,6 +13,8 @@ from httpstudy.testbed.clients.target import resource_name
 from httpstudy.testbed.conditions.condition import Condition
 from httpstudy.testbed.system.errors import RunFailed
 
+LEAST_SHARE_REPLAYED = 0.8  # of a recorded site's bytes; scripts may ask for other files each time
+
 
 class Load(ABC):
     """One load of a file or a page, by one kind of client. Of `urls`, the page is the first."""
@@ -51,7 +53,7 @@ class Load(ABC):
         """Return the raw files by name. Raises RunFailed if the load was not what was asked for."""
 
     def check_har(self, har: str) -> None:
-        """Raise RunFailed unless the site came over the protocol, and, if generated, whole."""
+        """Raise RunFailed unless the site came over the protocol, and as whole as it must."""
         our_sites = tuple(f"{origin}/" for origin in self.origins)
         loaded = set()
         for entry in json.loads(har)["log"]["entries"]:
@@ -60,10 +62,25 @@ class Load(ABC):
                 continue  # the namespace has no route there, and the HAR shows it as failed
             self._check_response(entry["response"], resource_name(url))
             if entry["response"]["status"] == HTTPStatus.OK:
-                loaded.add(url)
+                loaded.add(url.partition("?")[0])
         for url in self._required_urls():
             if url not in loaded:
                 raise RunFailed(f"{resource_name(url)} did not load")
+        self._check_replay(loaded)
+
+    def _check_replay(self, loaded: set[str]) -> None:
+        """Raise RunFailed if a recorded page has become much lighter than it was."""
+        website = self.condition.website
+        if not website or not website.recorded:
+            return
+        sizes = {url: each.size for url, each in zip(self.urls, website.resources, strict=True)}
+        missing = {url: size for url, size in sizes.items() if url not in loaded}
+        share = 1 - sum(missing.values()) / max(website.size, 1)
+        if share < LEAST_SHARE_REPLAYED:
+            largest = resource_name(max(missing, key=lambda url: missing[url]))
+            raise RunFailed(
+                f"the page asked for {share:.0%} of its recorded bytes, without {largest}"
+            )
 
     def _check_response(self, response: dict[str, Any], name: str) -> None:
         if response["status"] <= 0 or response.get("_failureText"):
@@ -76,6 +93,6 @@ class Load(ABC):
     def _required_urls(self) -> list[str]:
         """Return the URLs that must load. A user's own page need not use every file beside it."""
         website = self.condition.website
-        if website and website.folder:
+        if website and (website.folder or website.recorded):
             return [self.urls[0]]
         return self.urls

@@ -13,7 +13,12 @@ from httpstudy.testbed.stage.stage import Stage
 
 # Seen with nginx and Caddy on one server core and one client core.
 _OVERHEAD_S = 0.3
-_OPENING_S = {"ecdsa": 0.0016, "rsa2048": 0.002, "rsa4096": 0.007}  # for each connection
+_OPENING_S = {
+    "ecdsa": 0.0016,
+    "rsa2048": 0.002,
+    "rsa3072": 0.003,
+    "rsa4096": 0.007,
+}  # for each connection
 
 
 class Sustained(Generator):

@@ -35,7 +35,7 @@ class Crowd:
     def __init__(
         self, condition: Condition, workload: Workload, targets: Sequence[Target], zero: float
     ) -> None:
-        """`targets` has one entry for each file. The window opens at `zero`."""
+        """`targets` has each file's copies side by side. The window opens at `zero`."""
         self.tally = Tally(ClientLog(condition.request_rows))
         self._condition = condition
         self._workload = workload
@@ -53,11 +53,14 @@ class Crowd:
     async def browse(self, user: int) -> None:
         """Be one user, for ever."""
         agent_type = Http1Agent if self._condition.protocol.startswith("h1") else MultiplexedAgent
-        agent = agent_type(self._condition, partial(self._log_request, user), self._count_opening)
+        agents = [
+            agent_type(self._condition, partial(self._log_request, user, lane), self._count_opening)
+            for lane in range(self._condition.connections_per_user)
+        ]
         await asyncio.sleep(self._arrival(user) - monotonic())
         for page in self._workload.pages(user):
-            await self._load(user, agent, page)
-            await self._think(agent, page)
+            await self._load(user, agents, page)
+            await self._think(agents, page)
 
     async def last_replies(self) -> None:
         """Wait until each request that was sent before the window closed has ended."""
@@ -71,36 +74,39 @@ class Crowd:
         share_gone = ARRIVAL_SHARE * user / self._users
         return self._zero - self._condition.warmup_s * (1 - share_gone)
 
-    async def _load(self, user: int, agent: Agent, page: Page) -> None:
+    async def _load(self, user: int, agents: Sequence[Agent], page: Page) -> None:
         """Fetch a page's first file and then the rest, and tally the time if all of them came."""
-        first, *embedded = [self._targets[file] for file in page.files]
+        copies = self._condition.site_copies
+        first, *embedded = [self._targets[file * copies + user % copies] for file in page.files]
         self._users_with_broken_page.discard(user)
         start = monotonic()
         thought_s = 0.0
-        await self._fetch(user, agent, [first])
+        await self._fetch(user, agents, [first])
         if embedded:
             if self._condition.factors.get("active_think") != "off":
                 thought_s = page.active_think_s
                 await asyncio.sleep(thought_s)
-            await self._fetch(user, agent, embedded)
+            await self._fetch(user, agents, embedded)
         end = monotonic()
         if self._is_in_window(end) and user not in self._users_with_broken_page:
             self.tally.pages_s.append(end - start - thought_s)
 
-    async def _fetch(self, user: int, agent: Agent, targets: Sequence[Target]) -> None:
+    async def _fetch(self, user: int, agents: Sequence[Agent], targets: Sequence[Target]) -> None:
+        """Fetch files, which are dealt out in turn to as many agents as there are files."""
         if monotonic() - self._zero < self._condition.duration_s:
             self._awaited_users.add(user)
-        await agent.fetch(targets)
+        lanes = min(len(agents), len(targets))
+        await asyncio.gather(*(agents[lane].fetch(targets[lane::lanes]) for lane in range(lanes)))
         self._awaited_users.discard(user)
 
-    async def _think(self, agent: Agent, page: Page) -> None:
+    async def _think(self, agents: Sequence[Agent], page: Page) -> None:
         """Wait after a page. Unless it times out, the connection lasts until the next session."""
         if self._condition.policy == "early_close":
-            await agent.close()
+            await _close(agents)
         connected_s = min(page.idle_think_s, self._idle_limit_s)
         await asyncio.sleep(connected_s)
         if page.ends_session or page.idle_think_s > self._idle_limit_s:
-            await agent.close()
+            await _close(agents)
         # Even with no time left, this lets the socket close before the next one opens.
         await asyncio.sleep(page.idle_think_s - connected_s)
 
@@ -111,7 +117,7 @@ class Crowd:
         if self._is_in_window(monotonic()):
             self.tally.connections_opened += 1
 
-    def _log_request(self, user: int, fetched: Fetched) -> None:
+    def _log_request(self, user: int, lane: int, fetched: Fetched) -> None:
         reply = fetched.reply
         if reply.error:
             self._users_with_broken_page.add(user)
@@ -119,7 +125,8 @@ class Crowd:
         end_s = monotonic() - self._zero
         if end_s < 0 or start_s >= self._condition.duration_s:
             return
-        connection = fetched.connection * self._users + user  # unique among all users
+        slot = lane * self._users + user
+        connection = fetched.connection * self._condition.most_open + slot  # unique among all
         log = self.tally.log
         if end_s > self._condition.duration_s:
             log.late.append(LateRequest(start_s, end_s, reply))
@@ -132,3 +139,8 @@ class Crowd:
             log.add_row(
                 connection, start_s, connected_s=None, first_byte_s=None, end_s=end_s, reply=reply
             )
+
+
+async def _close(agents: Sequence[Agent]) -> None:
+    for agent in agents:
+        await agent.close()

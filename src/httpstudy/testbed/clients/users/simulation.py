@@ -27,6 +27,7 @@ from httpstudy.testbed.system.programs import find_program
 FORMAT = 1  # of watch.json
 _OVERHEAD_S = 1.2
 _NICEST = 19
+_LIMITED_WARMUP_SHARE = 0.15  # the end of the warm-up, in which `server_share` already holds
 # A window of any length has this many samples, as each costs the server.
 _SOCKET_SAMPLES = 60
 _MEMORY_TURNS = range(5, _SOCKET_SAMPLES, 10)  # those of them at which memory is sampled too
@@ -34,7 +35,7 @@ _MEMORY_TURNS = range(5, _SOCKET_SAMPLES, 10)  # those of them at which memory i
 
 class Users(Generator):
     needs = ("users",)
-    options = ("scheme", "policy", "active_think", *LIMITS)
+    options = ("scheme", "policy", "active_think", "connections_per_user", "site_copies", *LIMITS)
     protocols = tuple(POLICIES)
 
     def __init__(self) -> None:
@@ -60,7 +61,9 @@ class _Simulation:
         self._stage = stage
         self._condition = stage.condition
         self._workload = Workload(stage.condition.seed)
-        self._sizes = {file_name(file): size for file, size in enumerate(self._workload.sizes)}
+        copies = range(stage.condition.site_copies)
+        sizes = [size for size in self._workload.sizes for _ in copies]
+        self._sizes = {file_name(file): size for file, size in enumerate(sizes)}
 
     def record(self) -> None:
         stage = self._stage
@@ -98,6 +101,8 @@ class _Simulation:
         zero = monotonic() + self._condition.warmup_s
         for child in clients + watchers:
             child.tell(zero)
+        with stage.confinement.whole_cores():  # or starting its processes would take minutes
+            stage.watch_until(zero - _LIMITED_WARMUP_SHARE * self._condition.warmup_s)
 
         usage = [
             self._usage_at(zero, 0, clients),
