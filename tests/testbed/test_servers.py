@@ -6,11 +6,12 @@ import socket
 import ssl
 import subprocess
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from threading import Thread
 
 import pytest
 
-from analysis import load_runs
+from analysis import DataError, load_runs
 
 
 def launch(monkeypatch, tmp_path, name, says, protocol="h2", scheme="https"):
@@ -117,6 +118,56 @@ def test_proxygen_is_started_as_the_plan_says_and_tells_its_build(monkeypatch, t
         assert ("LD_PRELOAD" in start.env) == (condition.scenario == "idle_allocator")
     assert (server.version(), start.build["ls-qpack"]) == ("01234567", "fedcba98")
     assert "only h2 and h3" in server.obstacle("h1.1")
+
+
+def test_proxygen_takes_rsa_keys_only_over_tcp_and_a_links_settings_only_over_quic(plan_from):
+    from httpstudy.testbed.servers.base import Site
+
+    plan = """
+        server = "proxygen"
+        mode = "download"
+        congestion_control = "bbr"
+        pacing = "on"
+        initial_window = 32
+        [scenarios.tcp]
+        protocol = "h2"
+        certificate = "rsa3072"
+        [scenarios.quic]
+        protocol = "h3"
+    """
+    loaded = plan_from(plan)
+    tcp, quic = (
+        set(loaded.server_of(each).launch(each, Site(Path(), 1, 1)).argv)
+        for each in loaded.conditions
+    )
+    assert quic - tcp == {"--congestion=bbr", "--pacing=true", "--init_cwnd_mss=32"}
+    with pytest.raises(DataError, match="proxygen takes only builtin, ecdsa"):
+        plan_from(plan + 'certificate = "rsa3072"')
+
+
+def test_connections_that_a_paced_server_accepts_are_paced():
+    from httpstudy.testbed.system.sockets import pace_tcp
+
+    def largest_rate(listener):
+        with socket.create_connection(listener.getsockname()), listener.accept()[0] as accepted:
+            return accepted.getsockopt(socket.SOL_SOCKET, 47)  # SO_MAX_PACING_RATE
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert largest_rate(listener) == -1
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[listener.fileno()]) as cat:
+            pace_tcp(cat.pid)
+        assert largest_rate(listener) == 2**31 - 1
+
+
+def test_only_root_gets_a_udp_buffer_above_the_hosts_limit():
+    from httpstudy.testbed.system import sockets
+
+    limit_kib = sockets.largest_udp_buffer_kib()
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[udp.fileno()]) as server:
+            sockets.set_receive_buffers(server.pid, 2 * limit_kib)
+        got_kib = udp.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 1024
+    assert got_kib == (2 * limit_kib if sockets.may_force_buffers() else limit_kib)
 
 
 def test_a_udp_buffer_is_set_from_outside():

@@ -164,6 +164,22 @@ def test_each_policy_shows_on_the_wire(bench, need):
     assert not bench.processes()
 
 
+def test_users_may_have_a_second_connection_and_copies_of_their_site(bench, need):
+    need("nginx", "ss")
+    bench.measure(f"""{PLAN}
+        [scenarios.lanes]
+        server = "nginx"
+        protocol = "h1.1"
+        certificate = "none"
+        active_think = "off"
+        connections_per_user = [1, 2]
+        site_copies = 2
+    """)
+    runs = load_runs(bench.study).set_index("connections_per_user")
+    assert (runs["requests_failed"] == 0).all()
+    assert runs.loc[2, "connections_open"] > runs.loc[1, "connections_open"] + 1
+
+
 def test_users_drive_every_server_and_protocol(bench, need):
     need("apache", "nginx", "caddy", "ss")
     bench.measure(f"""{PLAN}

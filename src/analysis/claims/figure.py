@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 
 from analysis.claims import verdicts
 from analysis.claims.published import paper_name
-from analysis.claims.verdicts import EQUAL, SAME_SIZE_BAND, Expectation, effect
+from analysis.claims.verdicts import EQUAL, HALF_TO_TWICE, Expectation, effect
 from analysis.plot.scorecard import ClaimLine, plot_scorecard
 
 _LOOKS = {
-    verdicts.SAME_SIZE: {"color": "#009E73", "marker": "o"},
+    verdicts.WITHIN_TWO: {"color": "#009E73", "marker": "o"},
+    verdicts.ABOUT_EQUAL: {"color": "#009E73", "marker": "P"},
     verdicts.SAME_DIRECTION: {"color": "#0072B2", "marker": "^"},
     verdicts.OTHER_SIZE: {"color": "#E69F00", "marker": "D"},
     verdicts.SMALLER_OR_NONE: {"color": "#CC79A7", "marker": "v"},
@@ -57,7 +58,7 @@ def _yardstick(expected: Expectation, estimate: float) -> _Yardstick:
     if expected.side == EQUAL:
         return _Yardstick(expected.margin, (-1, 1), "*")
     if expected.value is not None:
-        return _Yardstick(effect(expected.value, expected.scale), SAME_SIZE_BAND)
+        return _Yardstick(effect(expected.value, expected.scale), HALF_TO_TWICE)
     its_side = (0, math.inf)
     if expected.scale == "amount":  # a tenth of its unit would mean nothing
         amount = abs(np.nan_to_num(estimate)) or 1

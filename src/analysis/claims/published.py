@@ -1,9 +1,10 @@
-"""The papers' claims and conflicting numbers, read from each folder of `data/published`."""
+"""The papers' claims, figures and conflicting numbers, read from `data/published`."""
 
 import csv
 import functools
 from collections.abc import Iterator
 from dataclasses import fields
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import pandas as pd
 from analysis import bundled, wording
 from analysis.claims.arithmetic import evaluate
 from analysis.claims.claim import Claim, validate
+from analysis.claims.filters import matching, terms
 from analysis.errors import DataError
 
 PUBLISHED = bundled.ROOT / "data" / "published"
@@ -28,6 +30,29 @@ class _Row(NamedTuple):
     @property
     def paper(self) -> str:
         return self.path.parent.name
+
+
+class PaperFigure(NamedTuple):
+    """A row of a paper's `figures.csv`. data/published/README.md explains the columns."""
+
+    paper: str
+    number: str
+    title: str
+    study: str
+    where: str
+    recorded: str
+    varies: str
+    within: str
+    follows: str
+    some: str
+    printed: str
+    claims: str
+    needs: str
+
+    @property
+    def studies(self) -> list[str]:
+        """The bundled studies from which it is drawn."""
+        return self.study.split("|") if self.study else []
 
 
 def paper_name(folder: str) -> str:
@@ -50,6 +75,33 @@ def read_claims(root: Path = PUBLISHED) -> list[Claim]:
             raise DataError(f"the id {claim.id} is used twice", row.path, row.line)
         claims[claim.paper, claim.id] = claim
     return list(claims.values())
+
+
+def claims_like(paper: str, ids: str) -> list[Claim]:
+    """Return a paper's claims whose ids fit one of some patterns, which spaces part."""
+    claims = [
+        claim
+        for claim in read_claims()
+        if claim.paper == paper and any(fnmatchcase(claim.id, pattern) for pattern in ids.split())
+    ]
+    if not claims:
+        raise DataError(f"no claim of {paper!r} has an id like {ids!r}")
+    return claims
+
+
+def read_figures() -> list[PaperFigure]:
+    """Return every paper's figures of results."""
+    return [PaperFigure(row.paper, **row.cells) for row in _rows(PUBLISHED, "figures.csv")]
+
+
+def printed_values(figure: PaperFigure) -> pd.DataFrame:
+    """Return the rows of a paper's `runs.csv` that belong to a figure."""
+    if not figure.printed:
+        return pd.DataFrame()
+    rows = pd.read_csv(PUBLISHED / figure.paper / "runs.csv")
+    for term in terms(figure.printed):
+        rows = rows[matching(rows, *term)]
+    return rows
 
 
 def _claim_in(row: _Row) -> Claim:

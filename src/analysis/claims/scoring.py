@@ -26,7 +26,8 @@ _MOST_GROUPS = 12
 # Where these differ between the sides of a claim that is not about them, the reason says so.
 _CONFOUNDING = ("server", "site", "connections", "file_size_kb")
 _OPENINGS = {
-    verdicts.SAME_SIZE: "It carries over to",
+    verdicts.WITHIN_TWO: "Within a factor of two, it carries over to",
+    verdicts.ABOUT_EQUAL: "It carries over to",
     verdicts.SAME_DIRECTION: "Its direction carries over to",
     verdicts.OTHER_SIZE: "Its direction, but not its size, carries over to",
     verdicts.SMALLER_OR_NONE: "Its size does not carry over to",

@@ -71,7 +71,7 @@ def select(claim: Claim, evidence: Evidence) -> Selection:
 
     # Rows go by their labels until they are all chosen, since a wide table is slow to cut.
     notes: list[str] = []
-    fitting = _narrowed(evidence, evidence.runs.index, claim.where, notes)
+    fitting = narrowed(evidence, evidence.runs.index, claim.where, notes)
     y, values = _recorded_metric(claim, evidence.runs, fitting)
     sides = _sides(claim, evidence, values.index, notes)
     runs = evidence.runs.loc[sides.index].assign(**{y: values, SIDE: sides})
@@ -85,7 +85,7 @@ def select(claim: Claim, evidence: Evidence) -> Selection:
     return Selection(whole, y, notes)
 
 
-def _narrowed(evidence: Evidence, rows: pd.Index, text: str, notes: list[str]) -> pd.Index:
+def narrowed(evidence: Evidence, rows: pd.Index, text: str, notes: list[str]) -> pd.Index:
     """Return those of the rows that a filter keeps. Each term chooses among what is left."""
     applied: list[Term] = []
     for term in terms(text):
@@ -136,7 +136,7 @@ def _sides(claim: Claim, evidence: Evidence, rows: pd.Index, notes: list[str]) -
     if KINDS[claim.kind].two_sides:
         filters[BOTTOM] = claim.bottom
     sides = pd.concat(
-        pd.Series(side, _narrowed(evidence, rows, text, notes)) for side, text in filters.items()
+        pd.Series(side, narrowed(evidence, rows, text, notes)) for side, text in filters.items()
     )
     if not sides.index.is_unique:
         raise DataError(f"the same runs have both {claim.top} and {claim.bottom}")

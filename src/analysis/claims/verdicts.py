@@ -7,17 +7,28 @@ decides, so a wider interval can only say less.
 import math
 from typing import Literal, NamedTuple
 
-SAME_SIZE = "same size"
+WITHIN_TWO = "within a factor of two"
+ABOUT_EQUAL = "about equal"
 SAME_DIRECTION = "same direction only"
 OTHER_SIZE = "same direction but other size"
 SMALLER_OR_NONE = "smaller or none"
 CONTRADICTED = "contradicted"
 INCONCLUSIVE = "inconclusive"
 NOT_TESTED = "not tested"
+ALL = (
+    WITHIN_TWO,
+    ABOUT_EQUAL,
+    SAME_DIRECTION,
+    OTHER_SIZE,
+    SMALLER_OR_NONE,
+    CONTRADICTED,
+    INCONCLUSIVE,
+    NOT_TESTED,
+)
 
 ABOVE, BELOW, EQUAL = 1, -1, 0  # the sign of the effect that a paper finds
 EQUAL_WITHIN = 0.1
-SAME_SIZE_BAND = (0.5, 2.0)  # as multiples of the published effect
+HALF_TO_TWICE = (0.5, 2.0)  # as multiples of the published effect
 
 Scale = Literal["ratio", "gain", "amount"]
 
@@ -67,10 +78,10 @@ def judge(expected: Expectation, low: float | None, high: float | None) -> Judge
     outside = ""
     if expected.value is not None:
         published = abs(effect(expected.value, expected.scale))
-        half, twice = (multiple * published for multiple in SAME_SIZE_BAND)
+        half, twice = (multiple * published for multiple in HALF_TO_TWICE)
         if half <= least and most <= twice:
             clause = "the whole interval is within half to twice the published effect"
-            return Judgement(SAME_SIZE, clause)
+            return Judgement(WITHIN_TWO, clause)
         if most < half:
             outside = "under half"
         elif least > twice:
@@ -81,7 +92,7 @@ def judge(expected: Expectation, low: float | None, high: float | None) -> Judge
 
 
 def _judge_amount(outside: str) -> Judgement:
-    """Judge an amount that is not shown to have the same size. `outside` says how it misses."""
+    """Judge an amount that is not shown to be within the band. `outside` says how it misses."""
     if outside:
         return Judgement(CONTRADICTED, f"the whole interval is at {outside} the published amount")
     clause = "the interval is only partly within half to twice the published amount"
@@ -89,7 +100,7 @@ def _judge_amount(outside: str) -> Judgement:
 
 
 def _judge_direction(expected: Expectation, least: float, most: float, outside: str) -> Judgement:
-    """Judge an effect that is not shown to have the same size. `outside` says how it misses."""
+    """Judge an effect that is not shown to be within the band. `outside` says how it misses."""
     if most <= 0:
         return Judgement(CONTRADICTED, "no part of the interval is on the published side")
     if least <= 0 and outside:
@@ -112,7 +123,7 @@ def _judge_equal(expected: Expectation, low: float, high: float) -> Judgement:
     margin = expected.margin
     band = f"±{margin:g}" if expected.scale == "amount" else f"±{margin:.0%}"
     if -margin <= low and high <= margin:
-        return Judgement(SAME_SIZE, f"the whole interval is within {band} of no effect")
+        return Judgement(ABOUT_EQUAL, f"the whole interval is within {band} of no effect")
     if low > margin or high < -margin:
         return Judgement(CONTRADICTED, f"the whole interval is outside {band} of no effect")
     clause = f"the interval is partly within {band} of no effect and partly outside"

@@ -11,7 +11,12 @@ from .claims import claimed_runs as claimed_runs
 from .claims import claims_table as claims_table
 from .claims import plot_claims as plot_claims
 from .claims import score_claims as score_claims
+from .crossover_model import crossover_setups as crossover_setups
+from .crossover_model import judge_predictions as judge_predictions
+from .crossover_model import predict_crossover as predict_crossover
 from .explore import view_of as view_of
+from .figures import figure_runs as figure_runs
+from .figures import paper_figures as paper_figures
 from .health import check_runs as check_runs
 from .health import flagged_runs as flagged_runs
 from .health import run_deviations as run_deviations
@@ -42,6 +47,7 @@ from .ranking import many_contenders as many_contenders
 from .ranking import over_tests as over_tests
 from .reexports import fit_cost as fit_cost
 from .reexports import interpolations as interpolations
+from .reexports import mark_published as mark_published
 from .reexports import median_interval as median_interval
 from .reexports import pairwise_ratios as pairwise_ratios
 from .reexports import read_conflicts as read_conflicts

@@ -1,7 +1,6 @@
 """The one way in which a paper's numbers meet ours: each of its claims, scored on measured runs."""
 
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,7 +9,8 @@ from analysis import bundled
 from analysis.checks.flags import failed
 from analysis.checks.notes import refusal
 from analysis.claims.claim import Claim
-from analysis.claims.published import read_claims
+from analysis.claims.filters import matching
+from analysis.claims.published import claims_like, read_claims
 from analysis.claims.scoring import score
 from analysis.claims.selection import STUDY, Evidence, select
 from analysis.claims.verdicts import NOT_TESTED
@@ -77,6 +77,14 @@ def claim_runs(
         The runs that did not fail. Page loads have their `network`, and set-ups their `stack`.
         With no `data`, the column `Study` names the bundled study that each run is from.
     """
+    named = {name for claim in read_claims() for name in claim.studies}
+    return open_for_papers(named, data, pattern, select, out, **options)
+
+
+def open_for_papers(
+    named: set[str], data: Any, pattern: Any, select: Any, out: Any, **options: Any
+) -> tuple[Study, pd.DataFrame]:
+    """Return what `claim_runs` does, from the `named` bundled studies if there is no `data`."""
     if is_given(data):
         study = open_study(data, pattern, select, out, **options)
         return study, claimable(study)
@@ -84,7 +92,6 @@ def claim_runs(
         if value:
             raise DataError(f"{name} needs one study; give data too, such as bundled:thesis")
 
-    named = {name for claim in read_claims() for name in claim.studies}
     parts = []
     for name in sorted(named.intersection(bundled.studies())):
         reduced = bundled.study(name) / "reduced.csv"  # far quicker than the raw files
@@ -114,7 +121,21 @@ def _with_stack(runs: pd.DataFrame) -> pd.DataFrame:
         stack_role(setup, protocol == "h3") or None
         for setup, protocol in zip(runs["setup"], runs["protocol"], strict=True)
     ]
-    return with_roles(runs.assign(stack=stacks), {"stack": Role.FACT})
+    runs = runs.assign(stack=stacks)
+    runs["stack_fault"] = _stack_faults(runs)
+    return with_roles(runs, {"stack": Role.FACT, "stack_fault": Role.FACT})
+
+
+def _stack_faults(runs: pd.DataFrame) -> pd.Series:
+    """Return how each run's stack is known to differ from that of Wolsing et al., or ''."""
+    was_set_by_a_plan = numbers(runs, "initial_window").notna()
+    is_unpaced = was_set_by_a_plan & ~matching(runs, "pacing", "on")
+    is_quic = runs["stack"].isin(["quic", "quic-bbr"])
+    has_reno = matching(runs, "server", "caddy") | matching(runs, "congestion_control", "reno")
+    faults = pd.Series("", runs.index)
+    faults[(runs["stack"] == "tuned") & is_unpaced] = "unpaced"
+    faults[is_quic & has_reno] = "reno"
+    return faults
 
 
 def claimed_runs(runs: pd.DataFrame) -> pd.DataFrame:
@@ -134,7 +155,7 @@ def score_claims(runs: pd.DataFrame, claims: Sequence[Claim] | None = None) -> p
 
     A claim's filters choose its runs, which are then parted by any other factor. Each group that
     meets the claim's precondition gets an estimate with a 95% interval. A verdict needs the whole
-    interval to lie in its region: for `same size`, within half to twice the published effect. The
+    interval to lie in its region, such as half to twice the published effect. The
     deciding group is chosen without a look at the results. docs/claims.md has the whole rule.
 
     Parameters
@@ -160,7 +181,7 @@ def score_claims(runs: pd.DataFrame, claims: Sequence[Claim] | None = None) -> p
     >>> runs["fds"] = [112, 512, 112, 514, 114, 512]
     >>> scores = score_claims(runs).set_index("id")
     >>> scores.loc["fds-h2", "verdict"]
-    'same size'
+    'within a factor of two'
     """
     by_study = runs.groupby(STUDY) if STUDY in runs else ()
     named = {name: Evidence(rows.dropna(axis=1, how="all")) for name, rows in by_study}
@@ -246,17 +267,10 @@ def beside_paper(runs: pd.DataFrame, paper: str, ids: str = "*") -> pd.DataFrame
     >>> runs["fds"] = [112, 512, 112, 514, 114, 512]
     >>> table = beside_paper(runs, "kutter-2022", "fds-h2")
     >>> table[["published", "estimate", "low", "high", "verdict"]].round(2)
-       published  estimate   low  high    verdict
-    0        1.0       1.0  0.99  1.01  same size
+       published  estimate   low  high                 verdict
+    0        1.0       1.0  0.99  1.01  within a factor of two
     """
-    patterns = ids.split()
-    claims = [
-        claim
-        for claim in read_claims()
-        if claim.paper == paper and any(fnmatchcase(claim.id, pattern) for pattern in patterns)
-    ]
-    if not claims:
-        raise DataError(f"no claim of {paper!r} has an id like {ids!r}")
+    claims = claims_like(paper, ids)
     study = Study(runs.drop(columns=GROUP, errors="ignore"))
     scores = score_claims(claimable(study), claims)
 

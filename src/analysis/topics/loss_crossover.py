@@ -115,10 +115,10 @@ def _in_words(found: Crossover) -> str:
     rates = found.table.index
     above = max(int(rates.searchsorted(found.estimate)), 1)
     text = (
-        f"{wording.level(found.above)} overtakes {wording.level(found.below)} at "
-        f"{wording.interval(found.estimate, found.low, found.high, '% loss')}, "
-        "if the curve runs straight between the measured "
-        f"{wording.level(rates[above - 1])} and {wording.level(rates[above])}%"
+        f"{wording.level(found.above)} overtakes {wording.level(found.below)} somewhere from "
+        f"{wording.number(found.low, 2)} to {wording.number(found.high, 2)}% loss (95% interval), "
+        f"and at {wording.number(found.estimate, 2)}% if the curve runs straight between the "
+        f"measured {wording.level(rates[above - 1])} and {wording.level(rates[above])}%"
     )
     if len(found.crossings) > 1:
         text += "; they change places again further on"

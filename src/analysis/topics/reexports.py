@@ -3,6 +3,14 @@
 from analysis.claims.published import read_conflicts
 from analysis.estimators.contrasts import pairwise_ratios
 from analysis.estimators.cost import fit_cost, interpolations
+from analysis.plot.published import mark_published
 from analysis.stats.intervals import median_interval
 
-__all__ = ["fit_cost", "interpolations", "median_interval", "pairwise_ratios", "read_conflicts"]
+__all__ = [
+    "fit_cost",
+    "interpolations",
+    "mark_published",
+    "median_interval",
+    "pairwise_ratios",
+    "read_conflicts",
+]

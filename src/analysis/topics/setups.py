@@ -12,6 +12,7 @@ from analysis.estimators.contrasts import contrast_of
 from analysis.estimators.crossover import Crossover
 from analysis.notebook.groups import choose_metric
 from analysis.stats.intervals import Interval, interval_ratio
+from analysis.topics.crossover_model import crossover_setups
 from analysis.topics.sweeps import crossover_runs
 from analysis.vocabulary import FACTORS
 
@@ -30,8 +31,12 @@ def setup_runs(runs: pd.DataFrame) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        What `crossover_runs` chooses, or no runs unless those vary `certificate` or `gso`.
+        What `crossover_setups` returns if it finds any. Otherwise what `crossover_runs` chooses,
+        or no runs unless those vary `certificate` or `gso`.
     """
+    costed = crossover_setups(runs)
+    if len(costed):
+        return costed
     sweeps, _ = crossover_runs(runs, choose_metric(runs))
     factors = list(_AS_IN_THESIS)
     tried = with_columns(sweeps, factors).groupby("protocol")[factors].nunique()

@@ -5,6 +5,8 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from analysis.doubts import Doubt
 from analysis.readers.json_values import Document
 from analysis.readers.probes.own_format import later_release_error
@@ -25,6 +27,7 @@ _WIRE_KEYS = {
     "wire_up_bytes": "up_bytes",
     "wire_up_packets": "up_packets",
 }
+_WINDOW_PERCENTILES = (10, 25, 50, 75, 90)
 
 Values = dict[str, float | None]
 
@@ -90,7 +93,7 @@ def _usage(watch: Document) -> Values:
 
 
 def _congestion_windows(sockets: list[Document]) -> Values:
-    """Return their mean and maximum over all samples, so a connection weighs as it lasts."""
+    """Return their distribution over all samples, so a connection weighs as it lasts."""
     sightings: Counter[int] = Counter()
     for sample in sockets:
         if sample.get("cwnd") is None:
@@ -102,8 +105,16 @@ def _congestion_windows(sockets: list[Document]) -> Values:
                 sightings[int(window)] += connections
     if not sightings:
         return {}
-    mean = statistics.fmean(sightings.keys(), weights=list(sightings.values()))
-    return {"cwnd_mean_packets": mean, "cwnd_max_packets": max(sightings)}
+    windows = sorted(sightings)
+    weights = [float(sightings[size]) for size in windows]
+    shares_up_to = np.cumsum(weights) / sum(weights)
+    values: Values = {
+        "cwnd_mean_packets": statistics.fmean(windows, weights),
+        "cwnd_max_packets": max(windows),
+    }
+    for percent in _WINDOW_PERCENTILES:
+        values[f"cwnd_p{percent}_packets"] = windows[shares_up_to.searchsorted(percent / 100)]
+    return values
 
 
 def _wire(watch: Document) -> Values:
