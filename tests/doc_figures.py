@@ -10,19 +10,19 @@ from pathlib import Path
 
 import pandas as pd
 
+from analysis.claims.verdicts import ALL as VERDICTS
 from notebook_run import outputs
 
 ROOT = Path(__file__).parents[1]
 SERVERS, PROTOCOLS = ("proxygen", "nginx", "caddy"), ("h2", "h3")
 STUDIES = ["proxygen", "thesis", "handshake", "headline-N", "mix", "servers", "loss", "stacks"]
-STUDIES += ["winner", "persistence"]
-VERDICTS = ["same size", "same direction only", "same direction but other size", "smaller or none"]
-VERDICTS += ["contradicted", "inconclusive", "not tested"]
+STUDIES += ["winner", "persistence", "keys", "proxygen-whole", "servers-unshaped", "loss-between"]
+STUDIES += ["sites", "bottlenecks"]
 
 
-def rows(name, *cells):
+def rows(name, *cells, study=""):
     """The rows that have all these cells, in a notebook's `NAME-KEY` or a file of the project."""
-    path = ROOT / name if "/" in name else outputs(name.partition("-")[0]) / f"{name}.csv"
+    path = ROOT / name if "/" in name else outputs(name.partition("-")[0], study) / f"{name}.csv"
     table = pd.read_csv(path)
     for cell in cells:
         table = table[(table == cell).any(axis=1)]
@@ -54,14 +54,16 @@ def recorded(key, inner=None):
 
 
 def crossover(server):
-    if server != "caddy":
-        return rows("crossover", server, "crossover").query("gso != 'on'")
-    assert only(rows("crossover", server).verdict) == "none"
-    return rows("crossover-ratios", server).file_size_kb.max()
+    return rows("crossover", server, "crossover").query("gso != 'on'")
 
 
-def unequal(server, gso):
-    return rows("handshake", server, gso).query("certificate in ('builtin', 'thesis')")
+def swept(model):
+    """The sweep's crossover in rows of the model's table."""
+    return model[["measured", "measured_low", "measured_high"]].stack()
+
+
+def burst(threads):
+    return rows("memory-causes", f"proxygen, idle_burst, 25,600 KiB, server_threads {threads}")
 
 
 def pooled(server):
@@ -77,11 +79,12 @@ def readme():
     yield "A thesis of", 2022
     yield "Published", *map(published, ("idle-memory-h2", "idle-memory-h3", "crossover"))
     for server in SERVERS:
-        yield "Measured", *(rows("memory", server, p) for p in PROTOCOLS), crossover(server)
-        yield "Predicted", predicted(pooled(server))
-    yield "in which", 95
-    yield "With it on", *(unequal(server, "on").estimate for server in SERVERS[:2])
-    yield "more slowly", rows("agreement-studies", "nginx", "headline-1", "crossover").estimate
+        model = rows("handshake-model", server, "off", "rsa4096")
+        yield "Measured", *(rows("memory", server, p) for p in PROTOCOLS), swept(model)
+    yield "held to", only(rows("data/keys/runs.csv").server_cores)
+    errors = rows("handshake-model")["error, %"].dropna().abs().sort_values()
+    yield "was within", 20, sum(errors <= 20), len(errors), errors.iloc[-2]
+    yield "In one burst", burst(1).query("protocol == 'h3'")
     yield "virtual machines", recorded("cpus")
 
 
@@ -89,7 +92,7 @@ def method():
     for study in STUDIES:
         tables = [pd.read_csv(folder / "runs.csv") for folder in folders(study)]
         yield f"| `{study}`", *only((len(runs), runs.repetition.nunique()) for runs in tables)
-    yield "virtual machine", recorded("cpus")
+    yield "virtual machines", recorded("cpus")
     for name in ("nginx", "Caddy", "Apache", "OpenLiteSpeed"):
         yield name, recorded("server_versions", name.lower())
     yield "rates vary", *100 * rows("planning-repetitions").noise.agg(["min", "max"])
@@ -112,7 +115,7 @@ def thesis():
     yield "ran proxygen", 8, 60
     sweep = rows("data/proxygen/reduced.csv", "file_size")
     assert not rows("data/proxygen/reduced.csv").client_limited.any()
-    yield "on loopback", round(sweep.duration_s.min()), only(sweep.server_cores)
+    yield "CPU it had", only(sweep.server_cores)
     for protocol in PROTOCOLS:
         *exact, caddy = each_server("descriptors", protocol)
         exact = [only(row[["estimate", "low", "high"]].round(2).squeeze()) for row in exact]
@@ -123,41 +126,66 @@ def thesis():
         for p in PROTOCOLS:
             theirs = rows("data/published/kutter-2022/runs.csv", scenario, p)
             limit = theirs[theirs.connections.isna()].requests_per_s
-            yield f"{words} HTTP/{p[1]}", limit, *each_server("saturation", scenario, p)
+            whole_core = rows("saturation", scenario, p, study="proxygen-whole")
+            _throttled, *others = each_server("saturation", scenario, p)
+            yield f"{words} HTTP/{p[1]}", limit, whole_core, *others
     yield "CPU per", *(rows("saturation-cpu-ratios", f"{s}, requests") for s in SERVERS)
-    yield "Crossover", published("crossover"), *map(crossover, SERVERS)
-    for size, drops in rows("saturation-buffer").groupby("udp_buffer_kib").udp_drops:
-        yield "With", size, drops
+    yield "Crossover", published("crossover"), *map(crossover, SERVERS[:2])
+    assert only(rows("crossover", "caddy").verdict) == "none"
+    largest = rows("crossover-ratios", "caddy").tail(1)
+    yield "largest size", largest.file_size_kb, largest
+    buffers = rows("saturation-buffer", study="proxygen-whole")
+    yield "With a buffer", buffers[["udp_buffer_kib", "udp_drops"]].stack()
 
 
 def causes():
+    yield "the memory at", 500, rows("memory-at-500", "proxygen").estimate
     yield "| 8 threads", rows("memory-causes", "proxygen, idle_threads")
+    yield "jemalloc", rows("memory-causes", "proxygen, idle_allocator")
+    yield "one burst", burst(1)
+    yield "burst on 8 threads", burst(8)
     for words, change in {
-        "jemalloc": "allocator",
-        "one burst": "burst",
         "narrow": "client, window_kib 16",
         "wide": "client, window_kib 16,384",
         "request first": "request",
     }.items():
         yield words, rows("memory-causes", f"proxygen, idle_{change}")
-    yield "Unequal certificates", unequal("nginx", "off")
-    yield "offload on", unequal("proxygen", "on"), unequal("nginx", "on")
     assert "crossover" not in set(rows("handshake", "ecdsa").verdict)
     builtin, one = (
         rows("crossover-ratios", f"proxygen, certificate {name}, gso off")
         for name in ("builtin", "ecdsa")
     )
     assert set(one.lead) == {"h2"} and one.high.iloc[0] < builtin.ratio.iloc[0] ** 0.5
-    yield "offload off. At", one.file_size_kb.min(), builtin[:1], one[:1]
-    yield "The explanation is", 5, 5, 5
+    yield "bundled runs. At", one.file_size_kb.min(), builtin[:1], one[:1]
+
+
+def two_costs():
+    yield "one machine with", only(rows("data/keys/runs.csv").server_cores)
+    crossing, without = rows("handshake-model", "crossover"), rows("handshake-model", "none")
+    for server in SERVERS[:2]:
+        for _, row in crossing[crossing.server == server].groupby(level=0):
+            yield f"| {server} | {only(row.gso)}", row, swept(row), row["error, %"]
+            assert (only(row["error, %"]) > 0) == (server == "nginx")
+    assert (crossing.low < crossing.measured_high).all()
+    assert (crossing.measured_low < crossing.high).all()
+    yield "its aim", 20, sum(crossing.verdict == "fails"), len(crossing)
+    assert set(rows("handshake-model", "ecdsa").verdict) == {"holds"}
+    yield "costs. Of the", len(without), sum(without.verdict == "holds")
+    assert len(rows("handshake-model", "not scored")) == 1
+    handshake_ms = 1e3 * (8 / 673 - 7.2 / 3854)
+    mb_ms = 1e3 * (7.2 * (1 / 254 - 1 / 1403) - 8 * (1 / 485 - 1 / 643)) / 0.9
+    yield "two costs at", handshake_ms, mb_ms, 1e3 * handshake_ms / mb_ms, published("crossover")
 
 
 def studies():
     yield "should land", 19, 20
     for server in SERVERS:
         for _, row in pooled(server).groupby(level=0, sort=False):
-            yield f"| {server.replace('caddy', 'Caddy')}", row.n_studies, row, predicted(row)
-    yield "In `earlier`", rows("agreement-studies", "earlier", "KiB")
+            if (server, row.index[0]) != ("nginx", "crossover"):
+                yield f"| {server.replace('caddy', 'Caddy')}", row.n_studies, row, predicted(row)
+    others = rows("agreement-studies", "nginx", "crossover").query("study != 'headline-1'")
+    assert others.estimate.count() == 4
+    yield "Four studies", others.estimate.agg(["min", "max"])
     yield "In `headline-1`", rows("agreement-studies", "nginx", "headline-1", "crossover")
     slow, fast = (
         rows(f"data/headline-{n}/reduced.csv", "file_size", "nginx", "h2").cpu_s_per_request.mean()
@@ -171,31 +199,38 @@ def networks():
     cells = rows("winner")
     far = cells[cells.rtt_ms > rows("winner", "h2").rtt_ms.max()]
     yield "round trip of", far.rtt_ms.min(), sum(far.verdict == "h3"), len(far)
-    yield "HTTP/1.1, unshaped", 1, rows("claims", "h3-faster-unshaped")
+    yield "HTTP/1.1, at", 300, 2, 1, rows("claims", "h3-faster-unshaped")
     yield "café WiFi", 1, rows("claims", "no-winner-cafe")
-    yield "nginx, unshaped", 1, rows("claims", "openlitespeed-unshaped")
+    yield "on the fast link", 1, rows("claims", "openlitespeed-unshaped")
     yield "café WiFi", 1, rows("claims", "openlitespeed-shaped")
     yield "HTTP/2, unshaped", 1, rows("claims", "time-h3-h2-unshaped")
+    yield "at 5% loss", 1, rows("claims", "time-h3-h2-loss5")
+    between = rows("loss-between")
+    yield "at 6.5% loss", between[between.link_loss_percent == 6.5]
     for words, claim in {
         "HTTP/1.1, 10% loss": "time-h3-h1.1-loss10",
         "tuned against stock TCP, LTE": "lte-tuned-stock",
         "QUIC against stock TCP, LTE": "lte-quic-stock",
+        "QUIC with BBR against": "lte-quic-bbr-stock",
         "QUIC against tuned TCP": "mss-quic-tuned",
         "Packets": "fewer-packets",
         "pipelined connection": "memory-h1.1",
     }.items():
         yield words, published(claim), rows("claims", claim)
-    yield "too little memory", 1, rows("claims", "disk-slows-h1.1")
-    tried = rows("data/loss/runs.csv").link_loss_percent
-    estimate = only(rows("loss-overtaking", "all loads").estimate)
-    yield "overtaken", tried[tried > estimate].min(), tried[tried < estimate].max()
+    yield "CPU as the limit", 1, rows("claims", "cpu-bound")
+    yield "too little memory", 1, rows("claims", "disk-throughput")
+    unrelayed = rows("data/servers-unshaped/reduced.csv", "no-delay", "nginx")
+    medians = unrelayed.groupby("protocol").last_byte_s.median()
+    yield "no relay", medians["h3"] / medians["h1.1"]
+    assert set(between.lead.dropna()) == {"h3"}
+    yield "to lead from", between.dropna(subset="lead").link_loss_percent.min()
 
 
 def claims():
     card = rows("claims")
     for paper, own in [*card.groupby("paper"), ("all", card)]:
         counts = own.groupby("verdict").changes_with_group.agg(["size", "sum"])
-        cells = counts.reindex(VERDICTS, fill_value=0).to_numpy()
+        cells = counts.reindex(list(VERDICTS), fill_value=0).to_numpy()
         shown = [n for size, changing in cells for n in ([size, changing] if changing else [size])]
         yield f"| {paper.partition('-')[0].title()}", *shown
     yield "Several groups fit", card.other_groups.count(), card.changes_with_group.sum()
@@ -211,5 +246,6 @@ def capacity():
 
 PAGES = {
     "README.md": [readme],
-    "docs/results.md": [method, lost_requests, thesis, causes, studies, networks, claims, capacity],
+    "docs/results.md": [thesis, causes, two_costs, studies, networks, claims, capacity],
+    "data/README.md": [method, lost_requests],
 }

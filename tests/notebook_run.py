@@ -98,17 +98,18 @@ def undrawn():
     return mock.patch("matplotlib.figure.Figure.savefig", savefig)
 
 
-def outputs(name):
-    """The folder that a notebook writes from its bundled study, once in a session. Only read it.
+def outputs(name, study=""):
+    """The folder that a notebook writes from its example or a bundled `study`, once in a session.
 
-    Its figures are `undrawn`.
+    Only read it. Its figures are `undrawn`.
     """
-    folder = _SESSION / "outputs" / name
+    folder = _SESSION / "outputs" / f"{name}{study}"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(dir=folder.parent))
         with undrawn():
-            assert not run(name, out=scratch).stopped, f"{name} stopped on its bundled study"
+            given = {"data": f"bundled:{study}"} if study else {}
+            assert not run(name, out=scratch, **given).stopped, f"{name} stopped on its study"
         with suppress(OSError):  # another worker was first
             scratch.rename(folder)
     return folder

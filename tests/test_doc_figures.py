@@ -14,7 +14,7 @@ from doc_figures import PAGES, PROTOCOLS, ROOT, SERVERS, rows
 NUMBER = r"[-+]?\d+(?:,\d{3})*(?:\.\d+)*"
 # Digits that are no figure: link targets, names such as h2load, papers, and the level of intervals.
 NAMES = (
-    r"\]\([^)\s]*\)|HTTP/(?:1\.[01]|2|3)\b|RSA-4096\b|headline-\d\b|95% interval"
+    r"\]\([^)\s]*\)|HTTP/(?:1\.[01]|2|3)\b|RSA-\d{4}\b|headline-\d\b|95% interval"
     r"|(?:Kutter|Krah|Sochor|Crovella|et al\.) (?:19|20)\d\d\b|\b[A-Za-z]\w*"
 )
 
@@ -81,7 +81,7 @@ def test_a_change_to_any_number_or_source_is_found(name):
 def test_the_rates_that_the_client_limited_have_a_star():
     row = r"\| (?:New|Requests)[^|]+\|[^|]+" + r"\|([^|]+)" * len(SERVERS)
     cells = re.findall(row, page("docs/results.md"))
-    tables = {"proxygen": "data/proxygen/reduced.csv"}
+    tables = {"proxygen": "data/proxygen-whole/reduced.csv"}
     limited = [
         rows(
             tables.get(server, "data/thesis/reduced.csv"), scenario, protocol, server

@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(set(ROOT.glob("notebooks/*.ipynb")) - {ROOT / "notebooks/start.ipynb"})
 PAGES = sorted(
     path
-    for pattern in ("*.md", "docs/*.md", "data/*/*.md", "data/published/*/*.md")
+    for pattern in ("*.md", "docs/*.md", "data/*.md", "data/*/*.md", "data/published/*/*.md")
     for path in ROOT.glob(pattern)
 )
 

@@ -117,7 +117,7 @@ def test_a_table_without_scenarios_is_scored_and_its_data_decide(rng):
     runs = pd.concat([simulated.sweep(rng, noise=0.01, connections=[32]), simulated.idle(rng)])
     planted = ["crossover", "idle-memory-ratio", "idle-memory-h3", "fds-h2", "fds-h3"]
     table = thesis_table(runs, *planted, "rate-1000kb", "reuse-rate-1")
-    assert set(table.loc[planted, "verdict"]) == {"same size"}
+    assert set(table.loc[planted, "verdict"]) == {"within a factor of two"}
     assert table.loc["crossover", "estimate"] == pytest.approx(simulated.CROSSOVER_KB, rel=0.05)
     assert table.loc["rate-1000kb", "where"] == "file_size_kb=1024"
     assert "no run has scenario=requests" in table.loc["reuse-rate-1", "reason"]
@@ -146,7 +146,7 @@ def test_groups_are_not_pooled_and_the_result_does_not_choose_among_them(rng, fa
     row = thesis_table(runs, "idle-memory-h2").iloc[0]
     assert (row["verdict"], row["runs"]) == ("contradicted", 25)
     assert row["estimate"] == pytest.approx(220, rel=0.05)
-    assert row["other_groups"].endswith("b: same size") and row["changes_with_group"]
+    assert row["other_groups"].endswith("b: within a factor of two") and row["changes_with_group"]
 
 
 @pytest.mark.parametrize(

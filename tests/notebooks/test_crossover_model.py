@@ -21,7 +21,7 @@ TRUTH_KB = {
 
 
 def study(rng, noise=0.02, bytes_in_sweep=1.0, sweep=True):
-    """As the plan `keys` has it. `bytes_in_sweep` makes HTTP/3's bytes dearer on new connections."""
+    """As in the plan `keys`. `bytes_in_sweep` makes HTTP/3's bytes dearer on new connections."""
     rows = []
     sizes = {"cost_handshake": [1], "cost_kb": [1000], "sweep": [5, 20, 60, 200, 600, 2000] * sweep}
     for part, part_sizes in sizes.items():

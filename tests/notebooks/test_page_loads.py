@@ -57,7 +57,9 @@ def test_the_overtaking_from_files(tool, rng, tmp_path):
     notebook = ask("loss", **saved(tmp_path, runs, tool, "{protocol}_loss{loss_percent}.json"))
     table = notebook.table.query("answer == 'overtaking'")
     assert list(table["estimate"]) == pytest.approx([simulated.OVERTAKING_PERCENT] * 2, rel=0.15)
-    assert re.search(r"overtakes HTTP/2 at 1\..* measured 1 and 2%", repr(notebook.answer))
+    assert re.search(
+        r"overtakes HTTP/2 somewhere .* at 1\..* measured 1 and 2%", repr(notebook.answer)
+    )
 
 
 def test_hosts_choose_what_counts_in_a_har(rng, tmp_path):

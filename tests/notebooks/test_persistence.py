@@ -127,6 +127,6 @@ def test_the_scorecard_fits_memory_across_loads_and_no_thesis_claim_takes_users(
     tested = table.query("runs > 0").set_index("id")
     assert set(tested["paper"]) == {"barford-crovella-1998"}
     assert set(tested.loc[["memory-h1.0", "memory-h1.1", "memory-ratio"], "verdict"]) == {
-        "same size"
+        "within a factor of two"
     }
     assert tested.loc["disk-throughput", "estimate"] == pytest.approx(0.5, rel=0.05)

@@ -21,6 +21,7 @@ from notebook_run import NOTEBOOKS, RELEASED, outputs, run, undrawn
 
 NAMES = sorted(path.stem for path in RELEASED.glob("notebooks/*.txt"))
 INTERFACE = tomllib.loads((RELEASED / "interface.toml").read_text("utf-8"))
+FORMER_EXAMPLES = {"stacks": "stacks"}
 FREE_TEXT = {"warnings", "reason", "observed", "next_step"}
 
 
@@ -80,7 +81,7 @@ def test_a_copy_of_a_released_notebook_gives_its_answers(name, tmp_path):
 @pytest.mark.acceptance
 @pytest.mark.parametrize("name", NAMES)
 def test_a_notebook_gives_the_released_answers(name):
-    assert_same_outputs(outputs(name), name)
+    assert_same_outputs(outputs(name, FORMER_EXAMPLES.get(name, "")), name)
 
 
 @pytest.mark.parametrize("name", NAMES)

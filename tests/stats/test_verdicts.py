@@ -22,7 +22,7 @@ EQUAL = Expectation("ratio", 0)  # from 1/1.1 to 1.1
 @pytest.mark.parametrize(
     ("expected", "low", "high", "verdict"),
     [
-        (THREE_TIMES, 2.0, 5.0, "same size"),
+        (THREE_TIMES, 2.0, 5.0, "within a factor of two"),
         (THREE_TIMES, 1.99, 3.0, "same direction only"),
         (THREE_TIMES, 3.0, 5.01, "same direction only"),
         (THREE_TIMES, 1.01, 1.02, "same direction but other size"),
@@ -33,30 +33,30 @@ EQUAL = Expectation("ratio", 0)  # from 1/1.1 to 1.1
         (THREE_TIMES, -1.0, 4.0, "inconclusive"),  # Fieller's bounds may be negative
         (THREE_TIMES, None, 4.0, "inconclusive"),
         (THREE_TIMES, math.nan, math.nan, "inconclusive"),
-        (A_THIRD, 0.21, 0.49, "same size"),
+        (A_THIRD, 0.21, 0.49, "within a factor of two"),
         (A_THIRD, 0.19, 0.49, "same direction only"),
         (A_THIRD, 0.51, 1.2, "smaller or none"),
         (A_THIRD, 0.49, 1.2, "inconclusive"),
         (A_THIRD, 2.5, 3.5, "contradicted"),
-        (FASTER, -0.33, -0.112, "same size"),
+        (FASTER, -0.33, -0.112, "within a factor of two"),
         (FASTER, -0.34, -0.112, "same direction only"),
         (FASTER, -0.11, 0.3, "smaller or none"),
-        (AMOUNT, 11.0, 44.0, "same size"),
+        (AMOUNT, 11.0, 44.0, "within a factor of two"),
         (AMOUNT, 50.0, 60.0, "same direction but other size"),
         (MEMORY, 50.0, 60.0, "contradicted"),
         (MEMORY, 40.0, 60.0, "inconclusive"),
-        (MEMORY, 11.0, 44.0, "same size"),
+        (MEMORY, 11.0, 44.0, "within a factor of two"),
         (Expectation("amount", 1), 0.0, 0.0, "contradicted"),
         (AMOUNT, 0.0, 0.0, "contradicted"),
         (LOWER, 0.1, 0.99, "same direction only"),
         (LOWER, 0.999, 1.001, "inconclusive"),
         (LOWER, 1.001, 1.002, "contradicted"),
-        (EQUAL, 0.91, 1.09, "same size"),
-        (EQUAL, 1.02, 1.03, "same size"),
+        (EQUAL, 0.91, 1.09, "about equal"),
+        (EQUAL, 1.02, 1.03, "about equal"),
         (EQUAL, 0.9, 1.0, "inconclusive"),
         (EQUAL, 1.11, 2.0, "contradicted"),
         (EQUAL, 0.5, 0.9, "contradicted"),
-        (Expectation("amount", 0, margin=1), -0.9, 0.9, "same size"),
+        (Expectation("amount", 0, margin=1), -0.9, 0.9, "about equal"),
     ],
 )
 def test_the_rule(expected, low, high, verdict):
@@ -65,7 +65,8 @@ def test_the_rule(expected, low, high, verdict):
 
 # What each verdict may turn into when the interval grows: only what it already implies.
 WEAKER = {
-    "same size": {"same direction only", "inconclusive"},
+    "within a factor of two": {"same direction only", "inconclusive"},
+    "about equal": {"inconclusive"},
     "same direction but other size": {"same direction only", "smaller or none", "inconclusive"},
     "contradicted": {"smaller or none", "inconclusive"},
     "same direction only": {"inconclusive"},

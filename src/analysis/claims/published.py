@@ -45,6 +45,7 @@ class PaperFigure(NamedTuple):
     within: str
     follows: str
     some: str
+    prefer: str
     printed: str
     claims: str
     needs: str

@@ -29,7 +29,7 @@ _OTHER_LOOKS: list[Look] = [
     {"color": "#000000", "marker": "D"},
     {"color": "#E69F00", "marker": "P"},
     {"color": "#56B4E9", "marker": "p"},
-    {"color": "#808080", "marker": "*"},
+    {"color": "#808080", "marker": "<"},
 ]
 _MARKERS = "os^DvPX"
 

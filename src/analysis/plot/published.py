@@ -9,12 +9,12 @@ from pandas.api.types import is_numeric_dtype
 from analysis import wording
 from analysis.design.cells import ordered
 from analysis.design.columns import has
-from analysis.plot.marks import ANY_COLOR, PLAIN_LOOK
+from analysis.plot.marks import ANY_COLOR, PLAIN_LOOK, Look
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_STAR = {"marker": "*", "ms": 9, "mec": "white", "mew": 0.4, "linestyle": "", "zorder": 4}
+_STAR: Look = {"marker": "*", "ms": 9, "mec": "white", "mew": 0.4, "linestyle": "", "zorder": 4}
 
 
 def mark_published(

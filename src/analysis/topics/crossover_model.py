@@ -121,6 +121,8 @@ def predict_crossover(runs: pd.DataFrame) -> Finding:
     400.0
     """
     costs = runs[runs["scenario"].isin([HANDSHAKE, PER_KB])]
+    # A client at its limit holds the rate down, but the server's CPU time is its own.
+    costs = costs.drop(columns=["client_limited", "client_cpu_cores"], errors="ignore")
     cell = ["scenario", "protocol", SIZE]
     sample = take_sample(costs, _CPU, cell, numeric=[SIZE], positive=[_CPU, SIZE])
     ms = _MS_PER_S * sample.rows[_CPU]

@@ -65,6 +65,9 @@ class Drawing:
         if not clauses:
             return ""
         text = "; ".join(clauses)
+        if (self.scores["verdict"] == verdicts.NOT_TESTED).all():
+            reason = self.scores["reason"].iloc[0].rstrip(".")
+            text += f"; as for the first, {reason[0].lower()}{reason[1:]}"
         return f"{text[0].upper()}{text[1:]}."
 
     def __repr__(self) -> str:
@@ -180,7 +183,12 @@ def _fitting_groups(figure: PaperFigure, evidence: Evidence) -> list[pd.DataFram
         if all(varies(group[name]) for name in varying)
         and all(matching(group, *term).any() for term in terms(figure.some))
     ]
-    return sorted(fitting, key=len, reverse=True)[:_MOST_DRAWINGS]
+    preferred = [
+        group
+        for group in fitting
+        if all(matching(group, *term).all() for term in terms(figure.prefer))
+    ]
+    return sorted(preferred or fitting, key=len, reverse=True)[:_MOST_DRAWINGS]
 
 
 def _described(runs: pd.DataFrame, study: str) -> str:
@@ -195,6 +203,6 @@ def _described(runs: pd.DataFrame, study: str) -> str:
 
 
 def _scores(figure: PaperFigure, runs: pd.DataFrame) -> pd.DataFrame:
-    claims = claims_like(figure.paper, figure.claims) if figure.claims else []
+    claims = [claim for ids in figure.claims.split() for claim in claims_like(figure.paper, ids)]
     own = runs.drop(columns=[GROUP, STUDY], errors="ignore")
     return score_claims(own, claims).drop_duplicates("id")

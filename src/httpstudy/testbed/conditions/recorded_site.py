@@ -112,7 +112,7 @@ def _of_first_page(entries: list[dict[str, Any]], har_name: str) -> list[dict[st
 def _is_a_file(entry: dict[str, Any]) -> bool:
     request = entry["request"]
     is_a_get = request["method"] == "GET" and request["url"].startswith(("http://", "https://"))
-    return is_a_get and entry["response"]["status"] == HTTPStatus.OK
+    return bool(is_a_get and entry["response"]["status"] == HTTPStatus.OK)
 
 
 def _replies(entries: list[dict[str, Any]], har_name: str) -> Iterator[Reply]:
