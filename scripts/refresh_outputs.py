@@ -4,12 +4,14 @@ Usage: python scripts/refresh_outputs.py [NOTEBOOK ...]
 """
 
 import base64
+import io
 import os
 import sys
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from PIL import Image
 
 from analysis import load_runs
 from analysis.files import replacing
@@ -19,6 +21,14 @@ from httpstudy.report.execute import KERNEL
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def with_palette(png_base64: str) -> str:
+    """Return a picture in 256 colours, which takes under half the room in the wheel."""
+    picture = Image.open(io.BytesIO(base64.b64decode(png_base64))).convert("RGB")
+    stream = io.BytesIO()
+    picture.quantize(dither=Image.Dither.NONE, method=Image.Quantize.FASTOCTREE).save(stream, "PNG")
+    return base64.b64encode(stream.getvalue()).decode()
+
+
 def refresh_notebook(path: Path) -> None:
     """Run a notebook in place, keeping nothing that tells of this machine or hour."""
     notebook = nbformat.read(path, as_version=4)
@@ -26,8 +36,11 @@ def refresh_notebook(path: Path) -> None:
     NotebookClient(notebook, record_timing=False, config=KERNEL).execute()
     notebook.metadata = metadata
     for cell in notebook.cells:
-        for output in cell.get("outputs", ()):  # a widget is gone with its kernel
-            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+        for output in cell.get("outputs", ()):
+            shown = output.get("data", {})
+            shown.pop("application/vnd.jupyter.widget-view+json", None)  # gone with its kernel
+            if "image/png" in shown:
+                shown["image/png"] = with_palette(shown["image/png"])
     with replacing(path) as scratch:
         nbformat.write(notebook, scratch)
 

@@ -109,8 +109,9 @@ def test_a_cut_file_is_one_message_and_no_report(tmp_path, capsys):
 
 @pytest.mark.acceptance
 def test_nbval_fails_when_a_raw_number_changes(tmp_path):
-    for folder in ("src", "notebooks", "data/proxygen", "data/thesis", "data/published"):
-        unread = shutil.ignore_patterns(*["runs"] * (folder == "data/thesis"))
+    beside = ("data/thesis", "data/proxygen-whole")
+    for folder in ("src", "notebooks", "data/proxygen", "data/published", *beside):
+        unread = shutil.ignore_patterns("runs") if folder in beside else None
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=unread)
     runs = pd.read_csv(tmp_path / "data/proxygen/runs.csv")
     run = runs.query("scenario == 'keep_alive' and connections == 100")["run"].iloc[0]

@@ -117,7 +117,7 @@ def test_a_table_without_scenarios_is_scored_and_its_data_decide(rng):
     runs = pd.concat([simulated.sweep(rng, noise=0.01, connections=[32]), simulated.idle(rng)])
     planted = ["crossover", "idle-memory-ratio", "idle-memory-h3", "fds-h2", "fds-h3"]
     table = thesis_table(runs, *planted, "rate-1000kb", "reuse-rate-1")
-    assert set(table.loc[planted, "verdict"]) == {"within a factor of two"}
+    assert list(table.loc[planted, "verdict"]) == ["within a factor of two"] * 4 + ["about equal"]
     assert table.loc["crossover", "estimate"] == pytest.approx(simulated.CROSSOVER_KB, rel=0.05)
     assert table.loc["rate-1000kb", "where"] == "file_size_kb=1024"
     assert "no run has scenario=requests" in table.loc["reuse-rate-1", "reason"]
@@ -213,8 +213,8 @@ def test_it_agrees_with_the_other_notebooks(card):
         "lte-quic-stock": answers("stacks").query(
             "network == 'wolsing-lte' and setup == 'QUIC' and against == 'stock TCP'"
         ),
-        "time-h3-h1.1-loss10": answers("loss").query(
-            "network == 'krah-loss-10' and protocol == 'h3' and against == 'h1.1'"
+        "time-h3-h1.1-loss10": pd.read_csv(outputs("loss", "loss-between") / "loss.csv").query(
+            "loads == 'all loads' and network == 'krah-loss-10' and protocol == 'h3' and against == 'h1.1'"
         ),
     }
     crossings = answers("crossover").query(f"server == '{server}'")["estimate"]

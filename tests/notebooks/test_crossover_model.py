@@ -59,6 +59,7 @@ def test_the_model_holds_where_the_costs_add_up(rng):
     assert "two costs predict none with ecdsa (the sweep finds none)" in notebook.said
 
 
+@pytest.mark.acceptance
 def test_the_model_fails_where_they_do_not_and_the_sweep_moves_no_prediction():
     _, fair = model_of(study(np.random.default_rng(1)))
     _, model = model_of(study(np.random.default_rng(1), bytes_in_sweep=2))
@@ -68,6 +69,7 @@ def test_the_model_fails_where_they_do_not_and_the_sweep_moves_no_prediction():
     assert row["error, %"] == pytest.approx(100 * (400 / (4 / 0.021) - 1), abs=25)
 
 
+@pytest.mark.acceptance
 def test_the_predictions_interval_covers_the_truth(rng):
     covered = []
     for _ in range(60):

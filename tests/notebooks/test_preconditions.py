@@ -140,13 +140,33 @@ def test_the_thesis_is_scored_on_its_own_server_as_it_ran_it(rng, tmp_path):
 
 def test_openlitespeed_is_set_against_each_server_on_the_page(rng):
     factors = {"server": ["caddy", "nginx", "openlitespeed"], "protocol": ["h1.1", "h3"]}
-    runs = simulated.design(rng, 3, **factors, link_rtt_ms=[0, 70, 250], file_size_kb=[None, 1000])
+    runs = simulated.design(rng, 3, **factors, link_rtt_ms=[2, 70, 250], file_size_kb=[None, 1000])
     slow = (runs["server"] == "openlitespeed") & runs["file_size_kb"].isna()
     runs["last_byte_s"] = (1 + slow) * simulated.scatter(rng, runs, 0.01)
     table = table_of(runs, named("openlitespeed"))
     unshaped = table.index.str.contains("unshaped")
     assert list(table["verdict"][unshaped]) == ["contradicted"] * 4
     assert list(table["verdict"][~unshaped]) == ["same direction only"] * 8
+    on_loopback = table_of(runs.replace({"link_rtt_ms": {2: 0}}), named("openlitespeed-unshaped"))
+    assert set(on_loopback["verdict"]) == {"not tested"}
+
+
+@pytest.mark.parametrize(("client_cores", "verdict"), [(0.3, "about equal"), (0.7, "not tested")])
+def test_a_single_client_must_leave_most_of_the_work_to_the_server(rng, client_cores, verdict):
+    runs = simulated.design(rng, 5, scenario=["requests"], protocol=["h2", "h3"], connections=[1])
+    runs = runs.assign(server_cores=1, cpu_cores=0.7, client_cpu_cores=client_cores)
+    runs["requests_per_s"] = 2500 * simulated.scatter(rng, runs, 0.01)
+    assert table_of(runs, named("reuse-rate-1"))["verdict"].item() == verdict
+
+
+@pytest.mark.parametrize(("pacing", "used"), [("on", 12), ("off", 0)])
+def test_tuned_tcp_must_pace(rng, pacing, used):
+    runs = simulated.design(rng, 2, setup=["stock", "tuned"], site=["a", "b", "c"], network=["lte"])
+    tuned = runs["setup"] == "tuned"
+    runs = runs.assign(protocol="h2", initial_window=10 + 22 * tuned)
+    runs["pacing"] = tuned.map({True: pacing, False: "off"})
+    runs["speed_index_s"] = simulated.scatter(rng, runs, 0.01)
+    assert table_of(claimable(Study(runs)), named("lte-tuned-stock"))["runs"].item() == used
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,12 @@ SHIPPED_RUNS = {
     "stacks": 768,
     "stacks-full": 38 * 4 * 4 * 31,
     "winner": 720,
+    "crossover": 51,
+    "keys": 384,
+    "proxygen-whole": 212,
+    "bottlenecks": 51,
+    "servers-unshaped": 240,
+    "loss-between": 475,
     "persistence": 72,
     "persistence-full": 225,
 }
