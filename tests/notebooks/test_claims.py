@@ -214,7 +214,8 @@ def test_it_agrees_with_the_other_notebooks(card):
             "network == 'wolsing-lte' and setup == 'QUIC' and against == 'stock TCP'"
         ),
         "time-h3-h1.1-loss10": pd.read_csv(outputs("loss", "loss-between") / "loss.csv").query(
-            "loads == 'all loads' and network == 'krah-loss-10' and protocol == 'h3' and against == 'h1.1'"
+            "loads == 'all loads' and network == 'krah-loss-10' "
+            "and protocol == 'h3' and against == 'h1.1'"
         ),
     }
     crossings = answers("crossover").query(f"server == '{server}'")["estimate"]

@@ -183,7 +183,7 @@ def judge_predictions(predicted: pd.DataFrame, measured: pd.DataFrame) -> pd.Dat
     sweeps = dict(zip(measured[GROUP], measured["result"], strict=True))
     rows = [_judged(row, sweeps.get(row[GROUP])) for row in predicted.to_dict("records")]
     added = ["sweep", "measured", "measured_low", "measured_high", "error, %", "in words"]
-    table = pd.DataFrame(rows).reindex(columns=[*predicted, *added])
+    table = with_columns(pd.DataFrame(rows), [*predicted, *_SET_UP, *added])
     return table.astype(dict.fromkeys(added[1:-1], float) | {GROUP: predicted[GROUP].dtype})
 
 
