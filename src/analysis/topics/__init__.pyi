@@ -15,6 +15,7 @@ from .crossover_model import crossover_setups as crossover_setups
 from .crossover_model import judge_predictions as judge_predictions
 from .crossover_model import predict_crossover as predict_crossover
 from .explore import view_of as view_of
+from .figures import drawable_runs as drawable_runs
 from .figures import figure_runs as figure_runs
 from .figures import paper_figures as paper_figures
 from .health import check_runs as check_runs

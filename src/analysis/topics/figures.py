@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from analysis import wording
+from analysis.checks.notes import refusal
 from analysis.claims import verdicts
 from analysis.claims.filters import matching, terms
 from analysis.claims.published import (
@@ -22,7 +23,7 @@ from analysis.design.columns import GROUP, has
 from analysis.errors import DataError
 from analysis.notebook.groups import grouped
 from analysis.notebook.study import Study
-from analysis.topics.claims import open_for_papers, score_claims
+from analysis.topics.claims import claimable, open_for_papers, score_claims
 
 _MOST_DRAWINGS = 4  # of one figure, from one study
 _MOST_QUOTED = 2  # claims with one verdict
@@ -106,6 +107,14 @@ def figure_runs(
     """
     named = {name for figure in read_figures() for name in figure.studies}
     return open_for_papers(named, data, pattern, select, out, **options)
+
+
+def drawable_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the runs if some figure can be drawn from them, and else a refusal."""
+    evidence = Evidence(claimable(Study(runs)))
+    if any(_fitting_groups(figure, evidence) for figure in read_figures()):
+        return runs
+    return refusal(runs, "No run fits a figure of the papers.")
 
 
 def paper_figures(runs: pd.DataFrame) -> pd.DataFrame:
