@@ -21,19 +21,19 @@ lab: $(READY)
 
 # The testbed's tests need idle cores, and those that load a server or a link run alone.
 ALONE := tests/testbed/test_links.py tests/testbed/test_measure.py tests/testbed/test_gate.py
-SLOW_NOTEBOOK := notebooks/figures.ipynb
+SLOW_NOTEBOOKS := $(patsubst %,notebooks/%.ipynb,claims figures loss ranking servers winner)
 PARALLEL := OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n auto --maxprocesses 4 --dist loadfile
 test: $(READY)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	$(PARALLEL) -m "not acceptance" --nbval --nbval-current-env tests notebooks \
-		--ignore tests/testbed --ignore $(SLOW_NOTEBOOK)
-	"$(BIN)/pytest" -n 2 --dist loadfile tests/testbed $(addprefix --ignore=,$(ALONE))
+		--ignore tests/testbed $(addprefix --ignore=,$(SLOW_NOTEBOOKS))
+	"$(BIN)/pytest" -n 2 --dist loadfile -m "not acceptance" tests/testbed $(addprefix --ignore=,$(ALONE))
 
 acceptance: $(READY)
 	$(PARALLEL) -m acceptance
-	"$(BIN)/pytest" --nbval --nbval-current-env $(SLOW_NOTEBOOK)
+	$(PARALLEL) --nbval --nbval-current-env $(SLOW_NOTEBOOKS)
 	"$(BIN)/pytest" $(ALONE)
 
 # The servers and probes that `httpstudy measure` uses.

@@ -51,7 +51,8 @@ def test_with_nothing_to_answer_it_says_which_runs_it_needs_and_stops(name):
     assert about.needs in repr(notebook.answer)
     if name != "explore":
         assert not about.may_answer(runs)
-    assert set(notebook.table["verdict"]) == ({"not tested"} if name == "claims" else set())
+    verdicts = {"claims": {"not tested"}, "figures": {"not drawn"}}
+    assert set(notebook.table["verdict"]) == verdicts.get(name, set())
 
 
 def origins(notebook):

@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+import tomllib
 from collections import Counter
 from unittest import mock
 from urllib.parse import quote
@@ -244,13 +246,25 @@ def test_the_missing_extra_is_explained(monkeypatch, capsys):
     assert "pip install 'httpstudy[testbed]'" in capsys.readouterr().err
 
 
+def with_empty_pages(plan, folder):
+    """Copy a plan beside HARs that stand in for those which the repository does not keep."""
+    response = {"status": 200, "content": {"mimeType": "text/html", "text": "<p>"}}
+    entry = {"request": {"method": "GET", "url": "https://example.org/"}, "response": response}
+    for site in tomllib.loads(plan.read_text())["sites"].values():
+        (folder / site["har"]).write_text(json.dumps({"log": {"entries": [entry]}}))
+    return str(shutil.copy(plan, folder))
+
+
 @pytest.mark.parametrize("name", [s for s in bundled.studies() if "/" not in s and s != "earlier"])
-def test_a_stored_study_is_still_the_whole_of_its_plan(name):
+def test_a_stored_study_is_still_the_whole_of_its_plan(name, tmp_path):
     from httpstudy.testbed.plan import load_plan
     from httpstudy.testbed.schedule import schedule
     from httpstudy.testbed.store import Store
 
-    store = Store(bundled.study(name), load_plan(name.rstrip("-0123456789")))
+    plan = name.rstrip("-0123456789")
+    if name == "sites":
+        plan = with_empty_pages(bundled.ROOT / "scripts/sites/plan.toml", tmp_path)
+    store = Store(bundled.study(name), load_plan(plan))
     slots = schedule(store.plan, store.seed)
     assert not store.remaining(retry_failed=False)
     assert len(slots) == sum(not row.get("searched") for row in store.rows.values())
