@@ -20,10 +20,16 @@ def studies() -> list[str]:
     return sorted(table.parent.relative_to(data).as_posix() for table in tables)
 
 
+def recordings() -> list[str]:
+    """Return the names of the examples that no plan took, such as `recordings/leak`."""
+    return sorted(f"recordings/{folder.name}" for folder in ROOT.glob("data/recordings/*/"))
+
+
 def study(name: str) -> Path:
     """Return the folder of a bundled study, with its raw files if this installation has them."""
-    if name not in studies():
-        raise DataError(f"no bundled study is called {name!r}; there are {', '.join(studies())}")
+    names = studies() + recordings()
+    if name not in names:
+        raise DataError(f"no bundled study is called {name!r}; there are {', '.join(names)}")
     whole = ROOT / "whole" / name
     return whole if whole.is_dir() else ROOT / "data" / name
 

@@ -8,7 +8,7 @@ import scipy
 from analysis import DataError, load_runs
 from analysis.stats.ranking import higher_means
 from asking import ask, kinds, written
-from httpstudy.report.catalogue import answerable
+from httpstudy.report.catalogue import notebooks
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 ODD = "=1+1 $x$ & a_b $\\oops$ {y} [z] 東京 <script>alert(1)</script>"
@@ -47,7 +47,7 @@ def test_latency_is_found_for_each_run_after_the_warm_up(tmp_path, rng):
     assert sorted(medians["estimate"]) == pytest.approx(np.exp([3.5, 4.5]), rel=0.06)
     assert set(asked.course["requests/s"]) == {100}
     assert "<script>" not in asked.page
-    assert answerable(load_runs(tmp_path, PATTERN))["latency"] is None
+    assert notebooks()["latency"].may_answer(load_runs(tmp_path, PATTERN))
 
 
 def test_one_log_has_no_interval(tmp_path, rng):
@@ -80,7 +80,8 @@ def servers(rng, rates, tests=("json",), repetitions=3):
 def test_a_study_that_cannot_answer_is_told_what_it_lacks(rng, name):
     asked = ask(name, runs := servers(rng, {"a": 1}), whole=True)
     assert asked.stopped
-    assert asked.answer.needs == answerable(runs)[name]
+    assert asked.answer.needs == notebooks()[name].needs
+    assert not notebooks()[name].may_answer(runs)
 
 
 def test_only_distinct_places_are_called_so(rng):
@@ -91,7 +92,7 @@ def test_only_distinct_places_are_called_so(rng):
     assert "The distinct places are 1 and 4" in asked.said
     assert "e cannot be ranked overall" in asked.said
     assert "<script>" not in asked.page
-    assert answerable(runs)["ranking"] is None
+    assert notebooks()["ranking"].may_answer(runs)
 
 
 def test_one_run_each_cannot_tell_and_the_least_time_is_first(rng):

@@ -23,6 +23,7 @@ from httpstudy.report.summary import Report
 from httpstudy.report.typed_parameters import own_parameters
 
 _MOST_KERNELS = 4
+_LEADS_THE_BUNDLED = "replication"
 _SHOWN_NAME = re.compile(r"""\.show\(\s*["']([\w.-]+)["']""")
 
 
@@ -68,7 +69,7 @@ def _sections(
     for name, notebook in notebooks.items():
         needs = _needs(notebook, parameters[name], study)
         sections.append(Section(name, notebook.title, needs, parameters[name]))
-    leads = _leads(study) if study else []
+    leads = _leads(study, notebooks) if study else [_LEADS_THE_BUNDLED]
     return sorted(sections, key=lambda section: _rank(section, notebooks[section.name], leads))
 
 
@@ -81,12 +82,14 @@ def _needs(notebook: Notebook, parameters: Mapping[str, Any], study: Study | Non
     return "" if notebook.may_answer(study.runs) else notebook.needs
 
 
-def _leads(study: Study) -> list[str]:
-    """Return the questions that the study may be named for, and `versus` if it compares builds.
+def _leads(study: Study, notebooks: Mapping[str, Notebook]) -> list[str]:
+    """Return the questions that the study was taken or named for, then `versus` for builds.
 
     That holds for servers too, and for any other factor but the protocol.
     """
-    leads = re.split(r"[\W_]", study.path.resolve().stem) if study.path else []
+    leads = [name for name, notebook in notebooks.items() if notebook.is_the_question(study.runs)]
+    if study.path:
+        leads += re.split(r"[\W_]", study.path.resolve().stem)
     _, compared, _ = topics.contenders(study.runs)
     if compared != "protocol":
         leads.append("versus")

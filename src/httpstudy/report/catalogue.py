@@ -39,10 +39,17 @@ class Notebook(NamedTuple):
     varies: tuple[str, ...] = ()
     values: int = 2
     asks: str = ""  # a parameter without which it has no question
+    leads: str = ""  # a function of `analysis.topics` that keeps the runs taken for this question
     report: bool = True
+
+    def is_the_question(self, runs: pd.DataFrame) -> bool:
+        """Return whether the runs were plainly taken to answer this, as a soak test's are."""
+        return bool(self.leads) and len(_kept_by(self.leads, runs)) > 0
 
     def may_answer(self, runs: pd.DataFrame) -> bool:
         """Return whether it is worth running with its default parameters. Nothing is fitted."""
+        if self.is_the_question(runs):
+            return True
         if self.runs:
             runs = _kept_by(self.runs, runs)
         elif self.asks:
@@ -72,15 +79,6 @@ def _kept_by(function: str, runs: pd.DataFrame) -> pd.DataFrame:
     """Return the runs that a function of `analysis.topics` keeps. Some return more after those."""
     kept = getattr(topics, function)(runs)
     return kept[0] if isinstance(kept, tuple) else kept
-
-
-def answerable(runs: pd.DataFrame) -> dict[str, str | None]:
-    """Return, for each notebook of a report, None if it may answer, or else the runs it needs."""
-    return {
-        name: None if notebook.may_answer(runs) else notebook.needs
-        for name, notebook in notebooks().items()
-        if notebook.report
-    }
 
 
 def notebooks(folder: Path | None = None) -> dict[str, Notebook]:

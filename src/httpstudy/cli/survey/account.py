@@ -11,7 +11,7 @@ from analysis.runs.pattern import natural_order
 from analysis.runs.run_files import RunFile
 from analysis.wording import listing
 from httpstudy.cli.survey.lines import MOST_LINES, as_typed, capped, tally
-from httpstudy.report.catalogue import answerable
+from httpstudy.report.catalogue import notebooks
 
 _MOST_ABSENT_METRICS = 9  # the usual ones come first, and the rest are for special studies
 _HOW_TO_OVERRULE = "To overrule a role, add an option such as --roles 'workers=factor, day=fact'."
@@ -92,10 +92,14 @@ def metric_lines(design: Design) -> list[str]:
 
 def notebook_lines(runs: pd.DataFrame) -> list[str]:
     """Return the notebooks that can answer, and then the others with what they need."""
-    able, unable = [], []
-    for name, needs in answerable(runs).items():
-        if needs:
-            unable.append(f"{name}: cannot answer. It needs {needs}")
-        else:
+    leading, able, unable = [], [], []
+    for name, notebook in notebooks().items():
+        if not notebook.report:
+            continue
+        if notebook.is_the_question(runs):
+            leading.append(f"{name}: can answer, and leads the report. {notebook.title}")
+        elif notebook.may_answer(runs):
             able.append(f"{name}: can answer")
-    return able + unable
+        else:
+            unable.append(f"{name}: cannot answer. It needs {notebook.needs}")
+    return leading + able + unable
