@@ -16,7 +16,7 @@ from PIL import Image
 from analysis import load_runs
 from analysis.files import replacing
 from analysis.runs.export import write_table
-from httpstudy.report.execute import KERNEL
+from httpstudy.report.kernels import KERNEL
 
 ROOT = Path(__file__).resolve().parents[1]
 

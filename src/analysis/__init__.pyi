@@ -24,3 +24,4 @@ from .stats.intervals import t_interval as t_interval
 from .stats.means import cell_means as cell_means
 from .topics.claims import beside_paper as beside_paper
 from .wording import label as label
+from .wording import number as number

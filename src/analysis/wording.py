@@ -14,7 +14,6 @@ MISSING = "–"
 DIGITS = 3
 
 _PLAIN_MAGNITUDES = range(-6, 12)  # the powers of ten that are written without an exponent
-_NARROW = 0.02  # an interval of less than this share of its estimate needs one more digit
 _LEAST_P = 0.0001
 
 
@@ -51,7 +50,24 @@ def rounded(value: float, decimals: int) -> float:
 
 
 def number(value: float | None, digits: int = DIGITS) -> str:
-    """Return `value` to `digits` significant digits, keeping every digit before the point."""
+    """Return a number as every sentence and table gives it.
+
+    Parameters
+    ----------
+    value : float or None
+        The number. One that is missing gives a dash.
+    digits : int, default 3
+        The significant digits. Every digit before the point is kept too.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> number(66.77), number(0.5), number(12345.6)
+    ('66.8', '0.500', '12,346')
+    """
     if value is None or not math.isfinite(value):
         return MISSING
     if value == 0:
@@ -64,10 +80,14 @@ def number(value: float | None, digits: int = DIGITS) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def digits_for(estimate: Any, low: Any, high: Any) -> int:
-    """Return three digits, or four where three would hardly part the bounds."""
-    is_narrow = 0 < high - low < _NARROW * abs(estimate)
-    return DIGITS + 1 if is_narrow else DIGITS
+def bounds(low: float, high: float) -> tuple[str, str]:
+    """Return an interval's ends. If they would look equal, they are rounded away from each other."""
+    low, high = rounded(low, 9), rounded(high, 9)  # rounding error is no width
+    if low < high and number(low) == number(high):
+        step = 10 ** min(math.floor(math.log10(min(abs(low), abs(high)))) + 1 - DIGITS, 0)
+        low = step * math.floor(rounded(low / step, 6))
+        high = step * math.ceil(rounded(high / step, 6))
+    return number(low), number(high)
 
 
 def with_unit(amount: str, unit: str) -> str:
@@ -79,10 +99,8 @@ def interval(estimate: float | None, low: float | None, high: float | None, unit
     """Return an estimate and its bounds."""
     if estimate is None or low is None or high is None or math.isnan(low):
         return f"{with_unit(number(estimate), unit)} (no interval)"
-    values = [rounded(value, 12) for value in (estimate, low, high)]  # rounding error is no width
-    digits = digits_for(*values)
-    middle, start, end = (number(value, digits) for value in values)
-    return f"{with_unit(middle, unit)} ({INTERVAL}{start} to {end})"
+    start, end = bounds(low, high)
+    return f"{with_unit(number(rounded(estimate, 9)), unit)} ({INTERVAL}{start} to {end})"
 
 
 def change(share: float, low: float | None, high: float | None) -> str:
@@ -93,9 +111,11 @@ def change(share: float, low: float | None, high: float | None) -> str:
 
 
 def _signed_percent(share: float) -> str:
-    percent = round(100 * share, 2)
-    sign = "+" if percent > 0 else ""
-    return f"{sign}{number(percent, 2)}%"
+    """Return a change in two digits, or in one if it is under 1%."""
+    percent = rounded(100 * share, 2)
+    if percent == 0:
+        return "0%"
+    return f"{'+' if percent > 0 else ''}{number(percent, 2 if abs(percent) >= 0.95 else 1)}%"
 
 
 def probability(p: float) -> str:

@@ -36,7 +36,7 @@ class Kernels(dict):
         self.answers = {}
         self.usual = Answer([Finding.of("It is 2 s (1 to 3).", "a", "measured")], [])
 
-    def __call__(self, notebook, folder, parameters):
+    def __call__(self, notebook, folder, parameters, kernel):
         self[folder.name] = parameters
         folder.mkdir()
         for name in (f"{folder.name}.csv", "same.csv"):

@@ -45,7 +45,7 @@ def _line(score: Any) -> ClaimLine:
     yardstick = _yardstick(expected, score.estimate)
     values = (score.estimate, score.low, score.high)
     return ClaimLine(
-        name=f"{score.id} {yardstick.footnote}".strip(),
+        name=f"{score.claim} {yardstick.footnote}".strip(),
         interval=[effect(value, expected.scale) / yardstick.unit for value in values],
         band=yardstick.band,
         verdict=score.verdict,

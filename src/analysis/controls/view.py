@@ -17,7 +17,8 @@ from analysis.notebook.excerpt import RawFile
 from analysis.notebook.parameters import as_roles, as_selection, as_switch
 from analysis.notebook.study import Study
 from analysis.plot.facets import Facets
-from analysis.plot.marks import look_of, plot_runs
+from analysis.plot.marks import plot_runs
+from analysis.plot.palette import look_of
 from analysis.plot.theme import THEME
 from analysis.readers import read_samples
 from analysis.readers.requests.lookup import read_requests

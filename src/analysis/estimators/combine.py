@@ -110,8 +110,7 @@ class Combined(Result):
 
     def span(self, low: float | None, high: float | None) -> str:
         """Return two bounds in words, such as `22.3 to 23.6 KiB`."""
-        digits = wording.digits_for(self.estimate, low, high)
-        start, end = wording.number(low, digits), wording.number(high, digits)
+        start, end = wording.number(low), wording.number(high)
         return f"{start} to {end} {self.unit}".strip()
 
     def _draw(self, ax: "Axes", **look: Any) -> None:

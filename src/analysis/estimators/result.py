@@ -9,6 +9,7 @@ import pandas as pd
 
 from analysis.doubts import Doubt, Effect
 from analysis.plot import marks
+from analysis.plot.palette import look_of
 from analysis.wording import WARNING
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Result:
         from analysis.plot.axes import plain
 
         ax = ax or pyplot.gca()
-        self._draw(ax, **marks.look_of(self.runs) | look)
+        self._draw(ax, **look_of(self.runs) | look)
         plain(ax)
         return ax
 

@@ -11,12 +11,13 @@ from analysis.checks.notes import MOOT_ONCE_ANSWERED, notes_of
 from analysis.design.columns import GROUP
 from analysis.doubts import Doubt, Effect
 from analysis.estimators.result import Result
-from analysis.notebook.display import Text
+from analysis.notebook import markup
+from analysis.notebook.display import Table, Text, paragraphs_html
 from analysis.notebook.findings import Finding
 from analysis.notebook.fitting import place_name, results_in
 from analysis.notebook.retest import doubts_to_show
 
-_MOST_REFUSALS = 6
+_MOST_REFUSALS, _MOST_ROWS_OF_OVERVIEW = 6, 12
 _LONGEST_PLACES = 50  # characters
 _SAID_ONCE = ("closed loop", "warm-up")
 _PARTICULARS = re.compile(r"[+-]?\d[\d,.]*|\(.*?\)")
@@ -36,25 +37,50 @@ class Answer(Text):
     """
 
     def __init__(
-        self, findings: Sequence[Finding], warnings: Sequence[Doubt], needs: str = ""
+        self,
+        findings: Sequence[Finding],
+        warnings: Sequence[Doubt],
+        needs: str = "",
+        overview: Table | None = None,
     ) -> None:
-        self._findings = list(findings)
+        self._overview = overview
+        self._findings = _folded_beside(overview, findings) if overview else list(findings)
         self.findings = {finding.label: finding.text for finding in findings}
         self.warnings = list(warnings)
         self.needs = needs
-        said = [f"{label}: {text}" if label else text for label, text in self.findings.items()]
+        said = [finding.line for finding in findings]
         if needs:
             said.append(f"No answer. It needs {needs}.")
         super().__init__(*said, asides=warnings)
 
+    def _plain_html(self) -> str:
+        if self._overview is None:
+            return super()._plain_html()
+        html = paragraphs_html(each.line for each in self._findings if not each.is_folded)
+        html += markup.html_table(*self._overview.worded(_MOST_ROWS_OF_OVERVIEW))
+        folded = paragraphs_html(each.line for each in self._findings if each.is_folded)
+        if folded:
+            html += f"<details><summary>Each in words</summary>{folded}</details>"
+        return html
+
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         """Return the answer as text and HTML, and its fields as metadata for a report."""
-        fields = {
+        fields: dict[str, Any] = {
             "findings": [finding.to_json() for finding in self._findings],
             "warnings": [str(warning) for warning in self.warnings],
             "needs": self.needs,
         }
+        if self._overview:
+            text = self._overview.worded(_MOST_ROWS_OF_OVERVIEW)
+            fields["overview"] = text._asdict() | {"files": self._overview.files}
         return {"text/plain": repr(self), "text/html": self._repr_html_()}, {"httpstudy": fields}
+
+
+def _folded_beside(overview: Table, findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings, of which those that the table repeats are folded, but for the first."""
+    tabulated = {*overview.frame[GROUP], ""}  # a remark on them goes with them
+    first, *others = findings
+    return [first, *(each._replace(is_folded=each.group in tabulated) for each in others)]
 
 
 def shown_notes(

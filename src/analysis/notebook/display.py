@@ -1,26 +1,28 @@
 """What a notebook cell shows. Each has a plain-text form, which is what nbval compares."""
 
+import base64
 import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from analysis import wording
-from analysis.notebook import markup
+from analysis.notebook import latex, markup
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+FILES = "httpstudy_files"  # in an output's metadata: the files in `out` that hold what it shows
+
 _MOST_ROWS = 200
-_BOUNDS = ("estimate", "low", "high")
-_SCREEN_DPI, _SCREEN_PIXELS_PER_INCH = 150, 110  # a picture has more dots than it takes pixels
+_SCREEN_PIXELS_PER_INCH = 110  # a picture has more dots than it takes pixels
 _WARNING_STYLE = "border-left:3px solid #E69F00;padding-left:.7em"
 _CODE_STYLE = "line-height:1.4;white-space:pre-wrap;padding:.5em;background:#8882"
 
 
-def _without_formulas(content: str) -> str:
+def without_formulas(content: str) -> str:
     """Return HTML in which Jupyter leaves `$x$` as it is."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
@@ -37,13 +39,22 @@ class Text:
         return "\n".join(self.paragraphs)
 
     def _repr_html_(self) -> str:
-        lines = [f"<p>{html.escape(text)}</p>\n" for text in self._plain]
-        for text in self._asides:
-            lines.append(f'<p class="warning" style="{_WARNING_STYLE}">{html.escape(text)}</p>\n')
-        return _without_formulas("".join(lines))
+        return without_formulas(self._plain_html() + self._asides_html())
+
+    def _plain_html(self) -> str:
+        return paragraphs_html(self._plain)
+
+    def _asides_html(self) -> str:
+        start = f'<p class="warning" style="{_WARNING_STYLE}">'
+        return "".join(f"{start}{html.escape(text)}</p>\n" for text in self._asides)
 
 
-class _TableText(NamedTuple):
+def paragraphs_html(texts: Iterable[str]) -> str:
+    """Return each text as a paragraph of HTML."""
+    return "".join(f"<p>{html.escape(text)}</p>\n" for text in texts)
+
+
+class TableText(NamedTuple):
     """A table whose values are rounded and worded. `numeric` tells which columns hold numbers."""
 
     caption: str
@@ -55,11 +66,13 @@ class _TableText(NamedTuple):
 class Table:
     """A captioned table. `frame` holds the values; what is shown is rounded."""
 
-    def __init__(self, caption: str, frame: pd.DataFrame) -> None:
+    def __init__(self, caption: str, frame: pd.DataFrame, files: Sequence[str] = ()) -> None:
         self.caption = caption
         self.frame = frame
+        self.files = list(files)
 
-    def _worded(self, most_rows: int | None = None) -> _TableText:
+    def worded(self, most_rows: int | None = None) -> TableText:
+        """Return the table's first rows as text."""
         frame = self.frame.iloc[:most_rows]
         caption = self.caption
         if len(frame) < len(self.frame):
@@ -69,19 +82,19 @@ class Table:
             _worded_row(dict(zip(header, values, strict=True)))
             for values in frame.itertuples(index=False)
         ]
-        return _TableText(caption, header, rows, [is_numeric_dtype(kind) for kind in frame.dtypes])
+        return TableText(caption, header, rows, [is_numeric_dtype(kind) for kind in frame.dtypes])
 
     def to_markdown(self) -> str:
         """Return the whole table as Markdown."""
-        return markup.markdown_table(*self._worded())
+        return markup.markdown_table(*self.worded())
 
     def to_latex(self) -> str:
-        """Return the whole table as LaTeX, for the packages booktabs and longtable."""
-        return markup.latex_table(*self._worded())
+        """Return the whole table as LaTeX that fits the page. It needs the package booktabs."""
+        return latex.latex_table(*self.worded())
 
     def to_text(self, most: int | None = None) -> str:
         """Return the table in aligned columns, cut short after `most` rows."""
-        text = self._worded(most)
+        text = self.worded(most)
         aligned = pd.DataFrame(text.rows, columns=text.header).to_string(index=False)
         return f"{text.caption}\n{aligned}"
 
@@ -89,22 +102,22 @@ class Table:
         return self.to_text(_MOST_ROWS)
 
     def _repr_html_(self) -> str:
-        return _without_formulas(markup.html_table(*self._worded(_MOST_ROWS)))
+        return without_formulas(markup.html_table(*self.worded(_MOST_ROWS)))
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        return {"text/html": self._repr_html_()}, {FILES: self.files}
 
 
 def _worded_row(row: Mapping[str, Any]) -> list[str]:
-    """Return a row's cells. An estimate and its bounds get the digits that tell them apart."""
-    bounds = [row.get(name) for name in _BOUNDS]
-    digits = {}
-    if all(isinstance(bound, float) for bound in bounds):
-        digits = dict.fromkeys(_BOUNDS, wording.digits_for(*bounds))
-    return [
-        _worded_cell(column, value, digits.get(column, wording.DIGITS))
-        for column, value in row.items()
-    ]
+    """Return a row's cells, with the digits that a sentence gives them."""
+    cells = {column: _worded_cell(column, value) for column, value in row.items()}
+    low, high = row.get("low"), row.get("high")
+    if isinstance(low, float) and isinstance(high, float) and low < high:
+        cells["low"], cells["high"] = wording.bounds(low, high)
+    return list(cells.values())
 
 
-def _worded_cell(column: str, value: Any, digits: int) -> str:
+def _worded_cell(column: str, value: Any) -> str:
     if pd.isna(value) or value == "":
         return wording.MISSING
     if not isinstance(value, float):
@@ -112,7 +125,7 @@ def _worded_cell(column: str, value: Any, digits: int) -> str:
     if column.startswith("p_"):
         return wording.probability(value)
     rounded = wording.rounded(value, 9)  # rounding error differs between machines
-    return wording.level(rounded) if rounded.is_integer() else wording.number(rounded, digits)
+    return wording.level(rounded) if rounded.is_integer() else wording.number(rounded)
 
 
 class Code(str):
@@ -122,26 +135,34 @@ class Code(str):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return _without_formulas(f'<pre style="{_CODE_STYLE}">{html.escape(self)}</pre>')
+        return without_formulas(f'<pre style="{_CODE_STYLE}">{html.escape(self)}</pre>')
 
 
 class Picture:
-    """A matplotlib `figure`. Its caption stands in for it where there is only text."""
+    """A matplotlib `figure`. Where there is only text, its caption and digest stand in for it."""
 
-    def __init__(self, caption: str, figure: "Figure") -> None:
+    def __init__(self, caption: str, figure: "Figure", files: Sequence[str] = ()) -> None:
         self.caption = caption
         self.figure = figure
+        self.files = list(files)
+        self._png = b""
 
     @property
     def png(self) -> bytes:
         """The figure as it is at this moment."""
         from analysis.plot.finishing import render  # a command need not wait for matplotlib
 
-        return render(self.figure, "png", dpi=_SCREEN_DPI)
+        if self.figure.stale or not self._png:
+            self._png = render(self.figure, "png")
+            self.figure.stale = False
+        return self._png
 
     def __repr__(self) -> str:
-        return f"Figure: {self.caption}"
+        from analysis.plot.digest import digest
 
-    def _repr_png_(self) -> tuple[bytes, dict[str, Any]]:
+        return f"Figure: {self.caption} [digest {digest(self.figure)}]"
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         width = round(_SCREEN_PIXELS_PER_INCH * self.figure.get_figwidth())
-        return self.png, {"width": width, "alt": self.caption}
+        about = {"image/png": {"width": width, "alt": self.caption}, FILES: self.files}
+        return {"image/png": base64.b64encode(self.png).decode()}, about

@@ -27,6 +27,7 @@ class Finding(NamedTuple):
     group: str = ""
     origin: str = ""  # `measured` or `published`
     estimates: tuple[Estimate, ...] = ()  # those in the text, in its order
+    is_folded: bool = False  # since the answer's overview has its numbers
 
     @classmethod
     def of(cls, text: str, group: str, origin: str) -> "Finding":
@@ -38,7 +39,7 @@ class Finding(NamedTuple):
     def from_json(cls, fields: Mapping[str, Any]) -> "Finding":
         """Return the finding that `to_json` gave these fields for."""
         estimates = tuple(Estimate(**estimate) for estimate in fields["estimates"])
-        return cls(fields["text"], fields["group"], fields["origin"], estimates)
+        return cls(**{**fields, "estimates": estimates})
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields as an output's metadata can hold them."""
@@ -53,6 +54,11 @@ class Finding(NamedTuple):
     def is_of_all_runs(self) -> bool:
         """Whether it speaks of the runs as a whole."""
         return self.group in _OF_ALL_RUNS
+
+    @property
+    def line(self) -> str:
+        """The text after its label."""
+        return f"{self.label}: {self.text}" if self.label else self.text
 
     def first_sentence(self) -> "Finding":
         """Return the finding with only its first sentence."""

@@ -48,6 +48,8 @@ class _Words(Formatter):
         if key == "interval":
             interval = Interval.of(*(row.get(name) for name in Interval._fields))
             return _AtMost(*interval) if row.get("verdict") == UPPER_BOUND else interval
+        if key == "change" and "change" not in row:
+            return wording.change(*(row[name] for name in Interval._fields))
         if key == "unit" and "unit" not in row:
             return wording.unit(row["y"])
         value = row[str(key)]
@@ -58,11 +60,18 @@ class _Words(Formatter):
             return f"at most {wording.interval(*value, unit=spec)}"
         if isinstance(value, Interval):
             return wording.interval(*value, unit=spec)
+        if value is None:
+            return wording.MISSING
         if spec:
             return format(value, spec)
         if isinstance(value, float) and not value.is_integer():
             return wording.number(value)
         return wording.level(value)
+
+
+def filled(template: str, row: Mapping[str, Any]) -> str:
+    """Return a template with a row's values in words."""
+    return _Words().vformat(template, (), row)
 
 
 def say(rows: pd.DataFrame, template: str) -> str:
@@ -73,10 +82,8 @@ def say(rows: pd.DataFrame, template: str) -> str:
     parts = []
     for place, part in enumerate(_REPEATED.split(template)):
         in_brackets = place % 2 == 1
-        filled = [
-            _Words().vformat(part, (), row) for row in (records if in_brackets else records[:1])
-        ]
-        parts.append(wording.listing(dict.fromkeys(filled), _MOST_ITEMS))
+        texts = [filled(part, row) for row in (records if in_brackets else records[:1])]
+        parts.append(wording.listing(dict.fromkeys(texts), _MOST_ITEMS))
     return _NO_PROTOCOL.sub("", "".join(parts))
 
 

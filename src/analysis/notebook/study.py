@@ -20,6 +20,7 @@ from analysis.notebook.answers import Answer, shown_doubts, shown_notes
 from analysis.notebook.display import Picture, Table, Text
 from analysis.notebook.excerpt import RawFile, find_raw_file
 from analysis.notebook.fitting import ANSWER
+from analysis.notebook.overview import GivenOverview, overview_of
 from analysis.notebook.sentences import GivenSaying, Saying, findings
 from analysis.notebook.table_files import TableFiles
 from analysis.readers.columns import Columns
@@ -103,7 +104,8 @@ class Study:
         ----------
         name : str
             The name of its files. A figure gives `NAME.pdf` and `NAME.png`. A table gives
-            `NAME.csv`, and joins the `.md` and `.tex` files that bear the name of the answer.
+            `NAME.csv` and `NAME.tex`, and joins the `.md` and `.tex` files that bear the name of
+            the answer.
         thing : figure, axes, grid or pandas.DataFrame
             What to show.
         caption : str, optional
@@ -127,12 +129,18 @@ class Study:
 
         pyplot.close(figure)  # or Jupyter would show it a second time
         finish(figure)
-        for kind in ("pdf", "png"):
-            path = self.output(f"{name}.{kind}")
-            if path:
-                with replacing(path) as scratch:
-                    scratch.write_bytes(render(figure, kind))
-        return Picture(caption or name, figure)
+        if self.out is None:
+            return Picture(caption or name, figure)
+        picture = Picture(caption or name, figure, [f"{name}.pdf", f"{name}.png"])
+        self._write(f"{name}.pdf", render(figure, "pdf"))
+        self._write(f"{name}.png", picture.png)
+        return picture
+
+    def _write(self, name: str, content: bytes) -> None:
+        path = self.output(name)
+        if path:
+            with replacing(path) as scratch:
+                scratch.write_bytes(content)
 
     def _show_table(self, name: str, frame: pd.DataFrame, caption: str) -> Table:
         index_has_meaning = any(frame.index.names)
@@ -141,7 +149,9 @@ class Study:
         caption = caption or name
         if "origin" not in frame and "published" not in frame:
             caption += f" ({origin_of(self.runs)})"
-        table = Table(f"{caption}.", frame)
+        if self.out is None:
+            return Table(f"{caption}.", frame)
+        table = Table(f"{caption}.", frame, [f"{name}.csv", f"{name}.tex"])
         self._write_csv(name, frame)
         self._table_files.add_table(name, table)
         return table
@@ -152,7 +162,12 @@ class Study:
             write_table(table, path)
 
     def answer(
-        self, name: str, table: pd.DataFrame, *sayings: GivenSaying, needs: str = ""
+        self,
+        name: str,
+        table: pd.DataFrame,
+        *sayings: GivenSaying,
+        overview: GivenOverview | None = None,
+        needs: str = "",
     ) -> Answer:
         """Put a table of answers in words, with the warnings that matter, and write it to `out`.
 
@@ -168,6 +183,10 @@ class Study:
             none, each result says itself. In `"A request takes [{interval:ms} with {protocol}]."`
             the part in brackets is repeated for each row of a group, `{interval}` is the estimate
             with its bounds, and any other field is a column.
+        overview : dict, or a pair of a table and a dict, optional
+            Templates for the headings and cells of a table with a row for each group, as in
+            `{"{protocol}": "{interval:ms}"}`. With several groups it is shown in place of the
+            sentences on all but the first, and written as `NAME-overview`.
         needs : str, optional
             The runs that an answer takes. If there is nothing to say, this is said instead, and
             the notebook ends without an error.
@@ -186,7 +205,11 @@ class Study:
         with_results = [rows for rows in worded if "result" in rows] or [table]
         warnings = notes + shown_doubts(with_results, notes)
         if found:
-            return Answer(found, warnings)
+            words = overview_of(overview or {}, table)
+            if words.empty:
+                return Answer(found, warnings)
+            shown = self._show_table(f"{name}-overview", words, "Brackets are 95% intervals")
+            return Answer(found, warnings, overview=shown)
 
         from IPython.display import display
 

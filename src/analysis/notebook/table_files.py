@@ -1,4 +1,4 @@
-"""The Markdown and LaTeX files in which a notebook's tables stand together."""
+"""Each table's LaTeX file, and the files in which a notebook's tables stand together."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,11 +6,9 @@ from pathlib import Path
 from analysis.files import replacing
 from analysis.notebook.display import Table
 
-_FORMATS = {"md": Table.to_markdown, "tex": Table.to_latex}
-
 
 class TableFiles:
-    """Keeps `NAME.md` and `NAME.tex` up to date as a notebook shows its tables.
+    """Keeps `TABLE.tex`, `NAME.md` and `NAME.tex` up to date as a notebook shows its tables.
 
     The name is that of the notebook's answer. Until that is given, a table `cpu-cost-means` is
     taken to be of the notebook `cpu-cost`; it moves if the answer's name says otherwise.
@@ -19,13 +17,13 @@ class TableFiles:
 
     def __init__(self, output: Callable[[str], Path | None]) -> None:
         self._output = output
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[str, dict[str, str]] = {}  # each one's text, by the file's suffix
         self._answers: list[str] = []
-        self._written: dict[str, list[Table]] = {}
+        self._written: dict[str, str] = {}
 
     def add_table(self, name: str, table: Table) -> None:
         """Write a table, in place of any earlier one of this name."""
-        self._tables[name] = table
+        self._tables[name] = {"md": table.to_markdown(), "tex": table.to_latex()}
         self._write()
 
     def add_answer(self, name: str) -> None:
@@ -34,14 +32,27 @@ class TableFiles:
         self._write()
 
     def _write(self) -> None:
-        """Write the files whose tables have changed, and remove those that are left with none."""
-        wanted: dict[str, list[Table]] = {}
-        for name, table in self._tables.items():
-            wanted.setdefault(self._notebook_of(name), []).append(table)
-        for notebook in [*wanted, *self._written.keys() - wanted.keys()]:
-            if wanted.get(notebook) != self._written.get(notebook):
-                self._write_files(notebook, wanted.get(notebook, []))
+        """Write the files whose text has changed, and remove those that are left with none."""
+        wanted = self._texts()
+        for name in [*wanted, *self._written.keys() - wanted.keys()]:
+            path = self._output(name)
+            if path is None or wanted.get(name) == self._written.get(name):
+                continue
+            if name not in wanted:
+                path.unlink(missing_ok=True)
+                continue
+            with replacing(path) as scratch:
+                scratch.write_text(wanted[name], "utf-8")
         self._written = wanted
+
+    def _texts(self) -> dict[str, str]:
+        """Return each file's text. A table that has its notebook's name shares that one's file."""
+        together: dict[str, list[str]] = {}
+        for name, texts in self._tables.items():
+            for suffix, text in texts.items():
+                together.setdefault(f"{self._notebook_of(name)}.{suffix}", []).append(text)
+        alone = {f"{name}.tex": [texts["tex"]] for name, texts in self._tables.items()}
+        return {name: "\n\n".join(texts) + "\n" for name, texts in (alone | together).items()}
 
     def _notebook_of(self, table: str) -> str:
         """Return the first known name that a table's begins with, or else the first of all."""
@@ -52,17 +63,6 @@ class TableFiles:
             if table == candidate or table.startswith(f"{candidate}-"):
                 return candidate
         return candidates[0]
-
-    def _write_files(self, notebook: str, tables: list[Table]) -> None:
-        for suffix, convert in _FORMATS.items():
-            path = self._output(f"{notebook}.{suffix}")
-            if path is None:
-                continue
-            if not tables:
-                path.unlink(missing_ok=True)
-                continue
-            with replacing(path) as scratch:
-                scratch.write_text("\n\n".join(map(convert, tables)) + "\n", "utf-8")
 
 
 def _without_last_word(name: str) -> str:

@@ -17,7 +17,7 @@ from analysis import wording
 from analysis.design.cells import ordered
 from analysis.design.columns import GROUP, has, origin_of
 from analysis.plot.finishing import ROW_TITLE, finish
-from analysis.plot.marks import INK, PLAIN_LOOK, Look, looks
+from analysis.plot.palette import INK, Look, looks, plain_look
 from analysis.plot.theme import GRID_COLOR, WIDTH
 from analysis.vocabulary import METRICS
 
@@ -28,6 +28,7 @@ _MOST_METRICS_ABREAST = 3
 _MOST_AT_FULL_HEIGHT, _MOST_FULLY_LABELLED, _MOST_IN_TWO_COLUMNS = 4, 6, 8
 _LETTERS_ABREAST, _SLANTED_NAMES_ABREAST = 90, 30  # what the width of a figure has room for
 _LONGEST_NAME, _LETTER_INCHES = 35, 0.06
+_ENTRIES_ABREAST, _LEGEND_ROW_INCHES = 5, 0.18
 _DODGE_WIDTH = 0.6  # of the distance between two names, the share over which series spread
 
 
@@ -59,6 +60,10 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         The columns that get a log axis, if all their values are above 0.
     height : float, default 2.5
         A panel's height in inches. With more than four groups it is a fifth less.
+    size : pair of float, optional
+        The whole figure's width and height in inches, legend included, in place of `height`.
+    palette : str, list or dict, optional
+        The series' colours, as seaborn takes them. By default, those of `seaborn.set_palette`.
     col_wrap : int, optional
         The number of panels in a row. By default two, or three for more than eight groups.
     **sharing
@@ -89,6 +94,8 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         metrics: Sequence[str] = (),
         log: Sequence[str] = (),
         height: float = 2.5,
+        size: tuple[float, float] | None = None,
+        palette: Any = None,
         col_wrap: int | None = None,
         **sharing: Any,
     ) -> None:
@@ -97,7 +104,8 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         groups = all_groups[: _MOST_PANELS // max(len(recorded), 1)]
         data = _by_metric(data[data[col].isin(groups)], recorded)
         series = ordered(data, hue) if hue else []
-        self.looks = looks(series)
+        self.looks = looks(series, palette)
+        self._series_looks = list(self.looks.values()) or [plain_look(palette)]
         self._hue = hue
         self._log = log
 
@@ -114,7 +122,10 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         )
         self.figure.set_layout_engine("constrained")
         self.figure.series = self._legend_entries()  # `finish` puts these in the legend
-        self._height_of_panels = self.figure.get_figheight()
+        legend_rows = math.ceil((len(series) + 1) / _ENTRIES_ABREAST)
+        self._usual_height = self.figure.get_figheight() + _LEGEND_ROW_INCHES * legend_rows
+        self._own_size = (WIDTH, self._usual_height)
+        self.figure.set_size_inches(size or self._own_size)
 
         origin = origin_of(data)
         titles = [wording.level(group) for group in groups]
@@ -167,7 +178,6 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         Facets
             The grid itself.
         """
-        series_looks = list(self.looks.values()) or [PLAIN_LOOK]
         for (row, column, series), all_rows in self.facet_data():
             ax = self.facet_axis(row, column)
             rows = all_rows.dropna(subset=[x, y])
@@ -175,7 +185,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
                 continue
             places = {x: self._place(ax, ax.xaxis, rows, x, series)}
             places[y] = self._place(ax, ax.yaxis, rows, y, series)
-            style = _style_for(func, series_looks[series]) | given
+            style = _style_for(func, self._series_looks[series]) | given
             labels = {"xlabel": ax.get_xlabel(), "ylabel": ax.get_ylabel()}
             with warnings.catch_warnings():  # pandas 2 says this of a lone error bar
                 warnings.filterwarnings("ignore", "Calling float on a single element")
@@ -223,18 +233,23 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         ticks = range(0, len(names), step)
         labels = [_tick_name(names[tick]) for tick in ticks]
         longest = max(len(label) for label in labels)
-        if len(labels) * (longest + 1) <= _LETTERS_ABREAST / self._ncol:
+        share_of_page = self.figure.get_figwidth() / self._ncol / WIDTH
+        if len(labels) * (longest + 1) <= _LETTERS_ABREAST * share_of_page:
             ax.set_xticks(ticks, labels)
         else:
-            degrees = 90 if len(labels) > _SLANTED_NAMES_ABREAST / self._ncol else 40
+            degrees = 90 if len(labels) > _SLANTED_NAMES_ABREAST * share_of_page else 40
             ax.set_xticks(ticks, labels, rotation=degrees, ha="right")
-            # Slanted names take their room from below the panel, and not from the panel.
-            below = _LETTER_INCHES * longest * math.sin(math.radians(degrees))
-            needed = self._height_of_panels + below
-            self.figure.set_figheight(max(self.figure.get_figheight(), needed))
+            self._make_room_below(_LETTER_INCHES * longest * math.sin(math.radians(degrees)))
         ax.set_xlim(-0.5, len(names) - 0.5)
         ax.xaxis.set_label_text(wording.label(column))
         ax.xaxis.grid(False)
+
+    def _make_room_below(self, inches: float) -> None:
+        """Make the figure taller for slanted names, unless the user has chosen its size."""
+        if tuple(self.figure.get_size_inches()) == self._own_size:
+            height = max(self.figure.get_figheight(), self._usual_height + inches)
+            self._own_size = (WIDTH, height)
+            self.figure.set_size_inches(self._own_size)
 
     def _series_share_a_name(self, column: str) -> bool:
         if not self._hue:

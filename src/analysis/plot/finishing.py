@@ -18,14 +18,17 @@ from matplotlib.lines import Line2D
 
 from analysis import wording
 from analysis.plot.axes import RoundTicks, plain
-from analysis.plot.marks import ANY_COLOR, INK
+from analysis.plot.marks import ANY_COLOR
+from analysis.plot.palette import INK
 from analysis.plot.theme import TRUETYPE
 
 ROW_TITLE = "row"  # the `gid` of a panel whose title names its whole row
 
 _LETTERS_PER_INCH = 16
 _SHORTEST_LINE, _MOST_LINES, _LONGEST_ENTRY = 12, 3, 60
-_Y_LABEL_INCHES, _X_LABEL_INCHES, _LEGEND_ROW_INCHES = 0.6, 0.4, 0.18
+_Y_LABEL_INCHES, _X_LABEL_INCHES, _LEGEND_MARK_INCHES = 0.6, 0.4, 0.6
+_NARROW_INCHES, _SMALL_POINTS = 4, 7  # a figure for one column, and its legend's type
+_MOST_OF_WIDTH = 0.97
 _NO_BREAK_SPACE = "\xa0"
 
 
@@ -40,7 +43,7 @@ def _without_glyph_warnings() -> Iterator[None]:
 def finish(figure: Figure) -> None:
     """Give a figure plain ticks, columns' names in words, wrapped titles, and one legend.
 
-    A figure in which a panel has a legend of its own gets no other.
+    Its size stays as it is. A figure in which a panel has a legend of its own gets no other.
     """
     for ax in figure.axes:
         plain(ax)
@@ -115,19 +118,23 @@ def _in_legend(mark: Artist) -> Artist:
 
 
 def _add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
-    """Put a legend below the panels, in as few rows as fit, and make the figure taller for it."""
-    names = [_shortened(name) for name in entries]
-    place: Any = "outside lower center" if figure.get_constrained_layout() else "lower center"
-    had_legend = bool(figure.legends)
+    """Put a legend below the panels, in as few rows as fit, or inside one if they cannot move."""
+    inches = figure.get_figwidth()
+    marks = list(entries.values())
+    names = [_wrapped(_shortened(name), inches - _LEGEND_MARK_INCHES) for name in entries]
+    style: dict[str, Any] = {}
+    if inches < _NARROW_INCHES:
+        style = {"fontsize": _SMALL_POINTS, "handlelength": 1.4, "handletextpad": 0.4}
+    if not figure.get_constrained_layout():
+        figure.axes[0].legend(marks, names, **style)
+        return
+    style["loc"] = "outside lower center"
     even_columns = {math.ceil(len(names) / rows) for rows in range(1, len(names) + 1)}
     for columns in sorted(even_columns, reverse=True):
         figure.legends.clear()
-        legend = figure.legend(list(entries.values()), names, loc=place, ncols=columns)
-        if legend.get_window_extent().width <= figure.bbox.width:
+        legend = figure.legend(marks, names, ncols=columns, **style)
+        if legend.get_window_extent().width <= _MOST_OF_WIDTH * figure.bbox.width:
             break
-    if not had_legend:
-        rows = math.ceil(len(names) / columns)
-        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * rows)
 
 
 def _shortened(name: str) -> str:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from analysis.plot.marks import HIGHLIGHT, INK, plot_intervals
+from analysis.plot.marks import plot_intervals
+from analysis.plot.palette import HIGHLIGHT, INK
 from analysis.stats.intervals import Interval
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from analysis import wording
-from analysis.plot.marks import HIGHLIGHT, INK, looks
+from analysis.plot.palette import HIGHLIGHT, INK, looks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

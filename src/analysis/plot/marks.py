@@ -1,6 +1,5 @@
 """The marks that results draw, on axes that someone else has made."""
 
-import colorsys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,63 +7,14 @@ import pandas as pd
 
 from analysis import wording
 from analysis.checks.flags import flags
+from analysis.plot.palette import INK, Look
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Look = dict[str, Any]  # keywords for matplotlib, at least a `color` and a `marker`
-
-INK, HIGHLIGHT = "#333333", "#F8F3AA"
-PLAIN_LOOK: Look = {"color": INK, "marker": "o"}
 ANY_COLOR = "any color"  # the `gid` of a mark that means the same in each series' colour
-
-# Okabe and Ito's palette. A series has a marker too, so that it survives printing in grey.
-_PROTOCOL_LOOKS: dict[str, Look] = {
-    "h1.0": {"color": "#CC79A7", "marker": "v"},
-    "h1.1": {"color": "#009E73", "marker": "^"},
-    "h2": {"color": "#0072B2", "marker": "o"},
-    "h3": {"color": "#D55E00", "marker": "s"},
-}
-_OTHER_LOOKS: list[Look] = [
-    {"color": "#000000", "marker": "D"},
-    {"color": "#E69F00", "marker": "P"},
-    {"color": "#56B4E9", "marker": "p"},
-    {"color": "#808080", "marker": "<"},
-]
-_MARKERS = "os^DvPX"
-
 _DOT: Look = {"marker": ".", "ms": 5, "mew": 0, "alpha": 0.55, "label": "single run"}
 _CROSS: Look = {"marker": "x", "ms": 3.5, "mew": 0.6, "label": "flagged run"}
-
-
-def looks(series: Sequence[Any]) -> dict[Any, Look]:
-    """Return a `color` and `marker` for each series. A protocol always has the same ones."""
-    others = [name for name in series if name not in _PROTOCOL_LOOKS]
-    unused = [look for protocol, look in _PROTOCOL_LOOKS.items() if protocol not in series]
-    spare = _OTHER_LOOKS + unused
-    if len(others) > len(spare):
-        spare = _color_wheel(len(others))
-    known = _PROTOCOL_LOOKS | dict(zip(others, spare, strict=False))
-    return {name: dict(known[name]) for name in series}
-
-
-def _color_wheel(count: int) -> list[Look]:
-    """Return looks of evenly spaced hues. Neighbours also differ in lightness and marker."""
-    wheel = []
-    for place in range(count):
-        lightness = 0.35 if place % 2 == 0 else 0.5
-        color = colorsys.hls_to_rgb(place / count, lightness, 0.75)
-        wheel.append({"color": color, "marker": _MARKERS[place % len(_MARKERS)]})
-    return wheel
-
-
-def look_of(runs: pd.DataFrame) -> Look:
-    """Return the look and label of the runs' protocol, or a plain look unless they have one."""
-    spoken = set(runs.get("protocol", ()))
-    for protocol, look in _PROTOCOL_LOOKS.items():
-        if spoken == {protocol}:
-            return look | {"label": wording.level(protocol)}
-    return dict(PLAIN_LOOK)
 
 
 def plot_runs(

@@ -9,7 +9,8 @@ from pandas.api.types import is_numeric_dtype
 from analysis import wording
 from analysis.design.cells import ordered
 from analysis.design.columns import has
-from analysis.plot.marks import ANY_COLOR, PLAIN_LOOK, Look
+from analysis.plot.marks import ANY_COLOR
+from analysis.plot.palette import Look, plain_look
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +42,7 @@ def mark_published(
             continue
         scale, _ = wording.shown(metric)
         for row in printed.dropna(subset=[metric]).to_dict("records"):
-            look = grid.looks.get(row.get(hue)) if hue else PLAIN_LOOK
+            look = grid.looks.get(row.get(hue)) if hue else plain_look()
             if look:
                 _mark(ax, _place(grid.data, x, row.get(x)), scale * row[metric], look["color"])
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from analysis import wording
-from analysis.plot.marks import HIGHLIGHT, INK, looks
+from analysis.plot.palette import HIGHLIGHT, INK, looks
 from analysis.stats.intervals import Interval
 
 if TYPE_CHECKING:

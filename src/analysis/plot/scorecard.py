@@ -1,6 +1,6 @@
 """The figure of the claims: each measured effect against the published one."""
 
-import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,14 +9,15 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis.plot.marks import INK, Look
+from analysis import wording
+from analysis.plot.palette import INK, Look
 from analysis.plot.theme import WIDTH
 
 _EDGE = 30  # an effect beyond this is drawn at the edge
 _END = 1.4 * _EDGE  # of the axis
 _INNER_TICKS = (-5, -1, 0, 1, 5)
-_MOST_IN_ONE_COLUMN = 24
-_LINES_PER_INCH, _MARGIN_INCHES = 8, 1.2
+_LETTERS_PER_LINE = 88
+_LINES_PER_INCH, _MARGIN_INCHES = 4.5, 1.4
 
 
 class ClaimLine(NamedTuple):
@@ -30,28 +31,21 @@ class ClaimLine(NamedTuple):
 
 
 def plot_scorecard(papers: Mapping[str, Sequence[ClaimLine]]) -> Figure:
-    """Return a figure with each paper's claims under its name, in two columns if they are many."""
+    """Return a figure with each paper's claims, in words, under its name."""
     lines: list[str | ClaimLine] = []
     for paper, claims in papers.items():
         lines += [paper, *claims]
-    if len(lines) <= _MOST_IN_ONE_COLUMN:
-        height, columns = len(lines), [lines]
-    else:
-        height = math.ceil(len(lines) / 2)
-        columns = [lines[:height], lines[height:]]
-
-    size = (WIDTH, _MARGIN_INCHES + height / _LINES_PER_INCH)
-    figure, axes = pyplot.subplots(1, len(columns), figsize=size, squeeze=False)
-    for ax, column in zip(axes.flat, columns, strict=True):
-        _draw_column(ax, column, height)
+    figure, ax = pyplot.subplots(figsize=(WIDTH, _MARGIN_INCHES + len(lines) / _LINES_PER_INCH))
+    _draw_lines(ax, lines)
     return figure
 
 
-def _draw_column(ax: Axes, lines: Sequence[str | ClaimLine], height: int) -> None:
+def _draw_lines(ax: Axes, lines: Sequence[str | ClaimLine]) -> None:
     """Draw claims from the top down. A line that is only text is a heading."""
     ax.set_xscale("symlog", linthresh=1, linscale=0.8)
     names = [line.name if isinstance(line, ClaimLine) else line for line in lines]
-    ticks = ax.set_yticks(range(len(lines)), names, fontsize=6.5)
+    wrapped = [wording.as_text(textwrap.fill(name, _LETTERS_PER_LINE)) for name in names]
+    ticks = ax.set_yticks(range(len(lines)), wrapped, fontsize=6.5, linespacing=0.95)
     for place, line in enumerate(lines):
         if isinstance(line, ClaimLine):
             _draw_claim(ax, place, line)
@@ -60,7 +54,7 @@ def _draw_column(ax: Axes, lines: Sequence[str | ClaimLine], height: int) -> Non
 
     labels = [f"≤-{_EDGE}", *map(str, _INNER_TICKS), f"≥{_EDGE}"]
     ax.set_xticks([-_EDGE, *_INNER_TICKS, _EDGE], labels)
-    ax.set(xlim=(-_END, _END), ylim=(height - 0.4, -0.6), xlabel="measured ÷ published effect")
+    ax.set(xlim=(-_END, _END), ylim=(len(lines) - 0.4, -0.6), xlabel="measured ÷ published effect")
     ax.minorticks_off()
     ax.axvline(0, color=INK, linewidth=0.6)
 

@@ -6,6 +6,8 @@ import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.rcsetup import cycler
 
+from analysis.plot.palette import COLORS
+
 WIDTH = 7.0  # inches: the text width of a two-column paper
 GRID_COLOR = "#ececec"
 TRUETYPE = 42  # the type of font whose text can be searched and edited in a PDF
@@ -26,7 +28,7 @@ THEME = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.titlelocation": "left",
-    "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
+    "axes.prop_cycle": cycler(color=COLORS),
     "grid.color": GRID_COLOR,
     "lines.linewidth": 1.1,
     "legend.frameon": False,
@@ -41,9 +43,10 @@ THEME = {
 def set_theme() -> None:
     """Give all further figures the project's look.
 
-    A figure is then 7 inches wide, which is the text width of a two-column paper, and has seaborn's
-    palette `colorblind`. It changes `matplotlib.rcParams`, so any setting can be overruled after
-    it. It also tells pandas to show a `$` in a table as text, and not as the start of a formula.
+    A figure is then 7 inches wide, which is the text width of a two-column paper, and has Okabe and
+    Ito's colours. It changes `matplotlib.rcParams`, so any setting can be overruled after it, as by
+    `seaborn.set_palette`. It also tells pandas to show a `$` in a table as text, and not as the
+    start of a formula.
     """
     mpl.rcParams.update(THEME)
     pd.set_option("display.html.use_mathjax", False)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis import wording
 from analysis.design.scenarios import SIZE
-from analysis.plot.marks import looks
+from analysis.plot.palette import looks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,6 +52,5 @@ def _draw_tile(
         name = wording.as_text(f"{wording.level(cell['verdict'])} wins")
         ax.plot(column, row + _MARKER_ABOVE, linestyle="", markersize=3.5, label=name, **winner)
     ax.bar(column, _HEIGHT, _WIDTH, bottom=row - _HEIGHT / 2, linewidth=0, **fill)
-    ax.text(
-        column, row - _NUMBER_BELOW, f"{cell['estimate']:.2f}", ha="center", va="center", size=7
-    )
+    ratio = wording.number(cell["estimate"])
+    ax.text(column, row - _NUMBER_BELOW, ratio, ha="center", va="center", size=7)

@@ -11,6 +11,9 @@ from .claims import claimed_runs as claimed_runs
 from .claims import claims_table as claims_table
 from .claims import plot_claims as plot_claims
 from .claims import score_claims as score_claims
+from .claims import thesis_runs as thesis_runs
+from .conditions import among_conditions as among_conditions
+from .conditions import changes_by_condition as changes_by_condition
 from .crossover_model import crossover_setups as crossover_setups
 from .crossover_model import judge_predictions as judge_predictions
 from .crossover_model import predict_crossover as predict_crossover

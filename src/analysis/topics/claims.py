@@ -140,8 +140,17 @@ def _stack_faults(runs: pd.DataFrame) -> pd.Series:
 
 def claimed_runs(runs: pd.DataFrame) -> pd.DataFrame:
     """Return the runs if some claim can be tested on them, and else a refusal."""
+    return _if_any_fits(read_claims(), runs)
+
+
+def thesis_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the runs if one of the thesis's three numbers can be tested, and else a refusal."""
+    return _if_any_fits(claims_like("kutter-2022", "idle-memory-h2 idle-memory-h3 crossover"), runs)
+
+
+def _if_any_fits(claims: Sequence[Claim], runs: pd.DataFrame) -> pd.DataFrame:
     evidence = Evidence(claimable(Study(runs)))
-    for claim in read_claims():
+    for claim in claims:
         try:
             select(claim, evidence)
         except DataError:

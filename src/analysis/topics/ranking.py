@@ -20,6 +20,7 @@ from analysis.stats.ranking import higher_means, possible_places
 from analysis.topics.rivals import FAILING_MORE, contenders, is_handicapped, with_circumstances
 
 _SCORE = "percent_of_best"
+_MOST_NAMES, _MOST_TIES = 6, 4
 
 
 def many_contenders(runs: pd.DataFrame) -> pd.DataFrame:
@@ -200,7 +201,7 @@ def _in_words(table: pd.DataFrame, by: str, what: str, scale: float, unit: str) 
             "Measure three or more",
         )
     else:
-        lead, places = _lead(table, names), _distinct_places(table)
+        lead, places = _lead(table, names), _ties(table, names)
     return f"Of {len(table):,}, first in {what} is {first}, {lead}. Last is {last}. {places}."
 
 
@@ -214,12 +215,17 @@ def _lead(table: pd.DataFrame, names: list[str]) -> str:
     return "though not shown to lead all others"
 
 
-def _distinct_places(table: pd.DataFrame) -> str:
-    distinct = list(table.loc[table["verdict"] == "distinct", "place"])
-    if not distinct:
-        return "No place is distinct"
-    if len(distinct) == 1:
-        return f"Only place {distinct[0]} is distinct"
-    if len(distinct) == len(table):
+def _ties(table: pd.DataFrame, names: list[str]) -> str:
+    """Return each stretch of the leaderboard within which places may swap, with its names."""
+    ties, start = [], 0
+    for place, worst_so_far in enumerate(table["worst"].cummax(), start=1):
+        if worst_so_far > place:
+            continue
+        if place - start > 1:
+            tied = wording.listing(names[start:place], _MOST_NAMES)
+            ties.append(f"{tied} (places {start + 1} to {place})")
+        start = place
+    if not ties:
         return "Every place is distinct"
-    return f"The distinct places are {wording.listing(distinct, 8)}; the others may swap"
+    text = "Ties leave the order open among " + ", and among ".join(ties[:_MOST_TIES])
+    return f"{text}; the table has the other ties" if len(ties) > _MOST_TIES else text

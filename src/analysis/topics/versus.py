@@ -239,7 +239,10 @@ def over_conditions(runs: pd.DataFrame, found: pd.DataFrame, by: str) -> pd.Data
             table.loc[[place], "verdict"] = NOT_SHOWN
     if runs[by].nunique() == 2:
         return table.assign(sentence=sentences.two_over_conditions(found, table, by))
-    return table.assign(sentence=_in_words(whole.runs, table, by, averaged=runs))
+    said = [_in_words(whole.runs, table, by, averaged=runs), sentences.where_it_differs(found, by)]
+    if by in VERSIONS:  # of builds one asks what broke, and of servers which is best
+        said.reverse()
+    return table.assign(sentence=" ".join(said).strip())
 
 
 def _repetition_means(runs: pd.DataFrame, by: str, metrics: Sequence[str]) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from analysis.design.columns import GROUP
 FAILED, NOT_SHOWN = "failed_percent", "not shown"
 _NO_DIFFERENCE = "not shown to differ"
 _MOST_NAMED = 3
+_SUPERLATIVES = {"worse": "worst", "better": "best", "lower": "lowest", "higher": "highest"}
 
 
 def one_against_another(rows: pd.DataFrame, by: str) -> str:
@@ -31,28 +32,50 @@ def first_of_many(means: pd.DataFrame, y: str, lower: bool, is_ahead: bool, scop
 
 
 def two_over_conditions(found: pd.DataFrame, average: pd.DataFrame, by: str) -> str:
-    """Return in how many conditions the contender is better or worse, and then the average.
+    """Return where the contender differs most, in how many conditions it does, and the average.
 
-    The count comes first, since an average can hide a change of places.
+    The average comes last, since it can hide one slow endpoint or a change of places.
     """
     verdicts = found.groupby(GROUP, observed=True)["verdict"].agg(_verdict_of_condition)
+    on_average = f"On average, {_changes(average)}."
+    if set(verdicts) == {_NO_DIFFERENCE}:
+        anywhere = f"in any of {len(verdicts)} conditions"
+        return f"{_against_whom(found, by)} {_NO_DIFFERENCE} {anywhere}. {on_average}"
     tally = wording.listing(_tally(verdicts, verdict) for verdict in verdicts.value_counts().index)
-    y = found["y"].iloc[0]
-    rows = found[found["y"] == y]
-    ratios = rows["mean"] / rows["reference_mean"].replace(0, np.nan)
-    ratios = rows["estimate"].where(rows["quantity"] == "ratio", ratios)
-    changes = (ratios - 1).round(2) + 0  # adding 0 turns -0 into 0
     return (
-        f"{_against_whom(found, by)} {tally} of {len(verdicts)} conditions; on average, "
-        f"{_changes(average)}. By condition, the {wording.name(y)} "
-        f"changes by {changes.min():+,.0%} to {changes.max():+,.0%}."
+        f"{where_it_differs(found, by)} Of {len(verdicts)} conditions, it is {tally}. {on_average}"
     )
 
 
+def where_it_differs(found: pd.DataFrame, by: str) -> str:
+    """Return the largest loss and the largest gain that are shown, each with its condition."""
+    clauses = []
+    for verdict, superlative in _SUPERLATIVES.items():
+        rows = largest_first(found[found["verdict"] == verdict])
+        if rows.empty:
+            continue
+        contender, group = rows[by].iloc[0], rows[GROUP].iloc[0]
+        own = rows[rows[by] == contender]
+        word = superlative if own[GROUP].nunique() > 1 else verdict
+        changes = _changes(own[own[GROUP] == group])
+        clauses.append(f"{wording.condition({by: contender})} is {word} at {group}: {changes}")
+    if not clauses:
+        return ""
+    return f"Against {wording.condition({by: found['against'].iloc[0]})}, {'; '.join(clauses)}."
+
+
+def largest_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows in the order of their metrics, and within one from the largest change."""
+    ratios = rows["estimate"].where(rows["quantity"] == "ratio").astype(float)
+    size = np.abs(np.log(ratios)).fillna(rows["estimate"].abs())
+    order = pd.DataFrame({"metric": rows["y"].factorize()[0], "smallness": -size.to_numpy()})
+    return rows.iloc[order.sort_values(["metric", "smallness"]).index]
+
+
 def _tally(verdicts: pd.Series, verdict: str) -> str:
-    """Return `better in 9`, or `worse in 1 (route /search)` for a finding in a few conditions."""
+    """Return `better in 9`, or `worse in 2 (/cart; /search)` for a finding in a few conditions."""
     conditions = list(verdicts.index[verdicts == verdict])
-    is_exception = len(conditions) <= min(_MOST_NAMED, len(verdicts) / 2)
+    is_exception = 1 < len(conditions) <= min(_MOST_NAMED, len(verdicts) / 2)
     if verdict == _NO_DIFFERENCE or not is_exception:
         return f"{verdict} in {len(conditions)}"
     return f"{verdict} in {len(conditions)} ({'; '.join(conditions)})"
@@ -86,11 +109,15 @@ def _changes(rows: pd.DataFrame) -> str:
 
 
 def _change(row: Any) -> str:
-    name = wording.name(row.y)
-    if row.quantity == "ratio":
-        shares = np.array([row.estimate, row.low, row.high], dtype=float) - 1
-        return f"{name} {wording.change(*shares)}"
     if row.y == FAILED and row.mean == row.reference_mean == 0:
         return "no failures"
-    old, new = wording.number(row.reference_mean, 2), wording.number(row.mean, 2)
-    return f"{name} {old} → {wording.with_unit(new, wording.unit(row.y))}"
+    return f"{wording.name(row.y)} {size_of_change(row)}"
+
+
+def size_of_change(row: Any) -> str:
+    """Return a row's change in per cent, or both means if it has no ratio."""
+    if row.quantity == "ratio":
+        shares = np.array([row.estimate, row.low, row.high], dtype=float) - 1
+        return wording.change(*shares)
+    old, new = wording.number(row.reference_mean), wording.number(row.mean)
+    return f"{old} → {wording.with_unit(new, wording.unit(row.y))}"

@@ -15,6 +15,7 @@ from analysis.notebook.study import Study
 from httpstudy.report import catalogue
 from httpstudy.report.catalogue import Notebook
 from httpstudy.report.execute import execute
+from httpstudy.report.kernels import Kernels
 from httpstudy.report.page import page
 from httpstudy.report.placing import PAGE, files_kept_apart, put_in_place, spare_others_files
 from httpstudy.report.scratch import scratch_folder
@@ -111,7 +112,7 @@ def _foreseen(notebook: Notebook) -> list[str]:
     cells = nbformat.read(notebook.path, as_version=4).cells
     shown = _SHOWN_NAME.findall("\n".join(cell.source for cell in cells))
     own = [f"{notebook.path.stem}.{suffix}" for suffix in ("ipynb", "csv", "md", "tex")]
-    return own + [f"{name}.{suffix}" for name in shown for suffix in ("csv", "pdf", "png")]
+    return own + [f"{name}.{suffix}" for name in shown for suffix in ("csv", "tex", "pdf", "png")]
 
 
 def _run_all(
@@ -122,29 +123,24 @@ def _run_all(
 ) -> None:
     """Fill the sections. Progress is one growing line, which reads well in a log too."""
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_KERNELS))
+    kernels = Kernels()
+
+    def fill(section: Section) -> None:
+        notebook, parameters = notebooks[section.name], {**loading, **section.parameters}
+        with kernels.lent() as kernel:
+            section.read(execute(notebook, scratch / section.name, parameters, kernel))
+        section.note_unheeded([name for name in loading if name not in notebook.defaults])
+
     try:
         print(f"Running {wording.count(len(sections), 'notebook')}:", end="", flush=True)
-        names = {
-            pool.submit(_fill, section, notebooks[section.name], loading, scratch): section.name
-            for section in sections
-        }
+        names = {pool.submit(fill, section): section.name for section in sections}
         for job in as_completed(names):
             job.result()  # raises what the notebook did
             print("", names[job], end="", flush=True)
     finally:
         pool.shutdown(cancel_futures=True)
+        kernels.close()
         print(flush=True)
-
-
-def _fill(section: Section, notebook: Notebook, loading: Mapping[str, Any], scratch: Path) -> None:
-    """Run a section's notebook in a folder of its own, and take what it found."""
-    section.read(execute(notebook, scratch / section.name, {**loading, **section.parameters}))
-    section.unheeded = [name for name in loading if name not in notebook.defaults]
-    if section.unheeded:
-        section.warnings.append(
-            f"This notebook has no parameter {wording.listing(section.unheeded)}, so it may not "
-            "have read the same runs as the others, or not in the same way."
-        )
 
 
 def _report_of(studies: list[Study], sections: Sequence[Section]) -> Report:
@@ -155,7 +151,11 @@ def _report_of(studies: list[Study], sections: Sequence[Section]) -> Report:
 
 def _files_of(report: Report, notebooks: Mapping[str, Notebook], scratch: Path) -> dict[str, Path]:
     """Write the page, and return it with the files of the notebooks that answered."""
+    bundled_first = sorted(report.answered, key=lambda section: notebooks[section.name].edited)
+    files = files_kept_apart([scratch / section.name for section in bundled_first])
+    sections = {section.name: section for section in report.answered}
+    for name, path in files.items():
+        notebook, *own_name = path.relative_to(scratch).parts
+        sections[notebook].files["/".join(own_name)] = name
     (scratch / PAGE).write_text(page(report), encoding="utf-8")
-    names = [section.name for section in report.answered]
-    bundled_first = sorted(names, key=lambda name: notebooks[name].edited)
-    return {PAGE: scratch / PAGE, **files_kept_apart([scratch / name for name in bundled_first])}
+    return {PAGE: scratch / PAGE, **files}

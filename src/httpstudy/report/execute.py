@@ -8,18 +8,22 @@ from typing import Any
 
 import nbformat
 import papermill
+from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
-from traitlets.config import Config
 
 from analysis.errors import DataError
 from httpstudy.report.catalogue import Notebook, parameters_cell
+from httpstudy.report.kernels import KERNEL
 
-KERNEL = Config({"KernelManager": {"transport_encryption": "auto"}})
 
+def execute(
+    notebook: Notebook, folder: Path, parameters: Mapping[str, Any], shared: KernelManager
+) -> NotebookNode:
+    """Return a notebook with its outputs, and leave that, its tables and figures in `folder`.
 
-def execute(notebook: Notebook, folder: Path, parameters: Mapping[str, Any]) -> NotebookNode:
-    """Return a notebook with its outputs, and leave that, its tables and figures in `folder`."""
+    A user's own gets a fresh kernel in place of the `shared` one, since it may change anything.
+    """
     logging.getLogger("papermill").setLevel(logging.ERROR)  # the page names an unknown parameter
     os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")  # or an old debugger talks
     try:
@@ -29,6 +33,7 @@ def execute(notebook: Notebook, folder: Path, parameters: Mapping[str, Any]) -> 
             parameters={**parameters, "out": str(folder)},
             language="python",
             progress_bar=False,
+            km=None if notebook.edited else shared,
             config=KERNEL,
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it logs its own shutdown
         )

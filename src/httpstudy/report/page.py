@@ -6,10 +6,11 @@ import struct
 from importlib.metadata import version
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 
+from analysis.notebook.display import FILES
 from analysis.notebook.findings import Finding
 from httpstudy.report import provenance
 from httpstudy.report.section import IMAGES, Section, plain_text
@@ -18,6 +19,7 @@ from httpstudy.report.summary import Report
 _LIBRARIES = ("httpstudy", "pandas", "scipy", "statsmodels")
 _PNG_SIZE = struct.Struct(">16x2I")  # the width and height, after the first 16 bytes
 _ESTIMATE = Markup('<b>{}</b> <span class="bounds">{}</span>')
+_CODE = re.compile("`(.*?)`")
 _TITLE = re.compile(r"<h1\b.*?</h1>")
 _HEADING_TAG = re.compile(r"(</?)h[2-6]\b")
 
@@ -30,11 +32,18 @@ def page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(emphasised=_emphasised, markdown=_markdown, plain_text=plain_text)
+    templates.filters.update(
+        emphasised=_emphasised,
+        emphasised_cell=_emphasised_cell,
+        markdown=_markdown,
+        plain_text=plain_text,
+        with_code=_with_code,
+    )
     return templates.get_template("page.html").render(
         report=report,
         headline=_headline(report),
         images=IMAGES,
+        files_key=FILES,
         provenance=provenance,
         versions=", ".join(f"{name} {version(name)}" for name in _LIBRARIES),
     )
@@ -65,6 +74,15 @@ def _emphasised(finding: Finding) -> Markup:
         if found:  # a text that was cut short lacks its later ones
             html += _ESTIMATE.format(estimate.value, estimate.bounds)
     return html + rest
+
+
+def _emphasised_cell(text: str) -> Markup:
+    return _emphasised(Finding.of(text, group="", origin=""))
+
+
+def _with_code(text: str) -> Markup:
+    """Return a text as HTML, with what stands between backticks set as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
 
 
 def _markdown(source: str) -> Markup:

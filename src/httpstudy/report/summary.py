@@ -12,16 +12,20 @@ from analysis.design.cells import levels
 from analysis.design.columns import REPETITION, origin_of
 from analysis.notebook.findings import Finding
 from analysis.notebook.study import Study
-from httpstudy.report.section import Section
+from httpstudy.report.advice import advice
+from httpstudy.report.section import Overview, Section
 
 # The room for the table on a laptop's first screen, and within 40 lines of a terminal.
 _LINES, _LETTERS_PER_LINE = 28, 76
 _LINES_OF_ANSWERS = _LINES / 3  # in one row
 _LINES_AROUND_ROW, _LETTERS_AROUND_LABEL = 2, 6
 _FIRST_ROW_SCALE = 1.3  # as it is set larger
+_LINES_OF_TABLE_ROW = 1.7
 _ANSWERS_IN_ROW, _ANSWERS_IN_FIRST_ROW = 2, 4
 _LONGEST_SENTENCE, _LONGEST_LABEL, _LONGEST_STUDY_LINE = 5 * _LETTERS_PER_LINE, 60, 200
 _MOST_FACTORS_WITH_LEVELS, _LONGEST_LEVELS = 3, 32
+_LONGEST_LEAD, _MOST_ROWS_OF_OVERVIEW = 7 * _LETTERS_PER_LINE, 6
+_ANSWERS_ANY_STUDY = "health"
 
 
 class Said(NamedTuple):
@@ -37,6 +41,7 @@ class Row(NamedTuple):
     section: Section
     answers: list[Said]
     more: int
+    overview: Overview | None = None
 
     @property
     def remark(self) -> str:
@@ -78,6 +83,13 @@ class Report:
             line += f", which vary {wording.listing(varied, most=4)}"
         return cut(f"{line}.", _LONGEST_STUDY_LINE)
 
+    @cached_property
+    def advice(self) -> list[str]:
+        """If the study answers no question, why not, and what to add or pass."""
+        if any(section.name != _ANSWERS_ANY_STUDY for section in self.answered):
+            return []
+        return advice(self.studies[0])
+
     def label(self, finding: Finding) -> str:
         """Return a finding's group, without what the study's line has said of all its runs."""
         if finding.origin not in ("", self.origin):
@@ -94,7 +106,9 @@ class Report:
             row = self._row(section, is_first)
             height = _height(row.answers) + _LINES_AROUND_ROW
             room -= _FIRST_ROW_SCALE * height if is_first else height
-            if room < 0:
+            if row.overview:
+                room -= _LINES_OF_TABLE_ROW * (len(row.overview.rows) + 2)
+            if room < 0 and not is_first:
                 break
             rows.append(row)
         return rows
@@ -105,6 +119,8 @@ class Report:
         return self.answered[len(self.rows) :]
 
     def _row(self, section: Section, is_first: bool) -> Row:
+        if is_first and section.overview:
+            return self._row_with_overview(section, section.overview)
         brief = section.brief or [Finding("Its section shows what this notebook found.")]
         answers = [self._shortened(finding) for finding in brief]
         if not is_first or len(answers) > _ANSWERS_IN_FIRST_ROW:
@@ -115,9 +131,16 @@ class Report:
             answers = answers[:1]  # a word on all groups is fairer than one on some
         return Row(section, answers, more=len(brief) - len(answers))
 
-    def _shortened(self, finding: Finding) -> Said:
+    def _row_with_overview(self, section: Section, overview: Overview) -> Row:
+        """Return the first finding whole, and the first rows of the table that has the others."""
+        first = self._shortened(section.findings[0], _LONGEST_LEAD)
+        shown = overview.rows[:_MOST_ROWS_OF_OVERVIEW]
+        more = len(overview.rows) - len(shown)
+        return Row(section, [first], more, overview._replace(rows=shown))
+
+    def _shortened(self, finding: Finding, most: int = _LONGEST_SENTENCE) -> Said:
         label = cut(self.label(finding), _LONGEST_LABEL)
-        return Said(label, finding._replace(text=cut(finding.text, _LONGEST_SENTENCE)))
+        return Said(label, finding._replace(text=cut(finding.text, most)))
 
 
 def _factor_in_words(runs: pd.DataFrame, factor: str, with_levels: bool) -> str:

@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 
 from analysis import wording
-from httpstudy.report.section import Section
+from httpstudy.report.section import Overview, Section
 from httpstudy.report.summary import Report, Row, cut
 from httpstudy.report.typed_parameters import option_for
 from httpstudy.terminal import printable
@@ -18,6 +18,8 @@ def as_text(report: Report, columns: int) -> str:
     """Return the page's first screen, for a terminal with this many columns."""
     width = min(max(columns, _NARROWEST), _WIDEST)
     lines = [*_wrapped(f"{cut(report.title, _LONGEST_TITLE)}: {report.line}", width), ""]
+    if report.advice:
+        lines += [*_wrapped(" ".join(["No notebook can answer.", *report.advice]), width), ""]
     for row in report.rows:
         lines += [*_row_lines(row, width), ""]
     if report.beyond_rows:
@@ -51,6 +53,23 @@ def _row_lines(row: Row, width: int) -> list[str]:
     for label, finding in row.answers:
         text = f"{label}: {finding.text}" if label else finding.text
         lines += _wrapped(text, width, indent="  ")
+    if row.overview:
+        lines += _table_lines(row.overview, width)
+    return lines
+
+
+def _table_lines(overview: Overview, width: int) -> list[str]:
+    """Return a table in aligned columns, or if it is too wide each row as a list."""
+    _, *headings = overview.header
+    rows = [[printable(cell) for cell in row] for row in [["", *headings], *overview.rows]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if max(map(len, aligned)) <= width:
+        return aligned
+    lines = []
+    for group, *cells in overview.rows:
+        listed = "; ".join(f"{name}: {cell}" for name, cell in zip(headings, cells, strict=True))
+        lines += _wrapped(f"{group} – {listed}", width, indent="  ")
     return lines
 
 

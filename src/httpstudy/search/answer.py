@@ -104,10 +104,9 @@ def _crossing(found: Finding, span: tuple[float, float], unit: str) -> str:
     """Return the estimate and its interval, with no number rounded to beyond the range."""
     assert found.estimate and found.low and found.high
     lowest, highest = span
-    digits = wording.digits_for(found.estimate, found.low, found.high)
 
     def shown(value: float) -> str:
-        text = wording.number(value, digits)
+        text = wording.number(value)
         rounded = float(text.replace(",", ""))
         if rounded < lowest:
             return wording.level(lowest)
