@@ -81,7 +81,7 @@ def number(value: float | None, digits: int = DIGITS) -> str:
 
 
 def bounds(low: float, high: float) -> tuple[str, str]:
-    """Return an interval's ends. If they would look equal, they are rounded away from each other."""
+    """Return an interval's ends. If they would look equal, they are rounded apart."""
     low, high = rounded(low, 9), rounded(high, 9)  # rounding error is no width
     if low < high and number(low) == number(high):
         step = 10 ** min(math.floor(math.log10(min(abs(low), abs(high)))) + 1 - DIGITS, 0)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FILES = "httpstudy_files"  # in an output's metadata: the files in `out` that hold what it shows
 
 _MOST_ROWS = 200
-_SCREEN_PIXELS_PER_INCH = 110  # a picture has more dots than it takes pixels
+_SCREEN_DPI, _SCREEN_PIXELS_PER_INCH = 150, 110  # a picture has more dots than it takes pixels
 _WARNING_STYLE = "border-left:3px solid #E69F00;padding-left:.7em"
 _CODE_STYLE = "line-height:1.4;white-space:pre-wrap;padding:.5em;background:#8882"
 
@@ -147,14 +147,19 @@ class Picture:
         self.files = list(files)
         self._png = b""
 
+    def render(self, kinds: Sequence[str], dpi: int) -> dict[str, bytes]:
+        """Return the figure's files, one of which is a `png`. That is shown until it changes."""
+        from analysis.plot.finishing import render  # a command need not wait for matplotlib
+
+        files = render(self.figure, kinds, dpi)
+        self._png, self.figure.stale = files["png"], False
+        return files
+
     @property
     def png(self) -> bytes:
         """The figure as it is at this moment."""
-        from analysis.plot.finishing import render  # a command need not wait for matplotlib
-
         if self.figure.stale or not self._png:
-            self._png = render(self.figure, "png")
-            self.figure.stale = False
+            self.render(["png"], _SCREEN_DPI)
         return self._png
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 _COLUMN_EM, _PAGE_EM = 22.5, 38  # the least room in the standard classes, at \footnotesize
 _GAP_EM = 0.8  # between two columns
+_STYLE = rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{_GAP_EM / 2}em}}"
 _LONGEST_PIECE = 12  # letters of a word after which a line may break
 _MOST_LINES, _MOST_LINES_OF_ROW = 36, 30  # in one part
 _MOST_WAITING_PARTS = 8  # LaTeX stops if too many floats wait for a page
@@ -83,11 +84,7 @@ def latex_table(
             lines.append(rf"\caption{{{_escaped(_printable(caption))}}}")
         else:
             lines.append(r"\addtocounter{table}{-1}\caption[]{Continued.}")
-        lines += [
-            r"\smallskip\centering\footnotesize",
-            rf"\setlength{{\tabcolsep}}{{{_GAP_EM / 2}em}}",
-        ]
-        lines += [tabular, rf"\end{{{environment}}}"]
+        lines += [_STYLE, tabular, rf"\end{{{environment}}}"]
     return "\n".join(lines)
 
 

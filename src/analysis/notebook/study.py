@@ -28,6 +28,7 @@ from analysis.runs import RawRuns
 from analysis.runs.export import write_table
 
 OTHER_STUDY = "../"  # how the `run` of an example beside the first begins
+_FILE_DPI = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,22 +126,19 @@ class Study:
     def _show_figure(self, name: str, figure: Any, caption: str) -> Picture:
         from matplotlib import pyplot
 
-        from analysis.plot.finishing import finish, render
+        from analysis.plot.finishing import finish
 
         pyplot.close(figure)  # or Jupyter would show it a second time
         finish(figure)
         if self.out is None:
             return Picture(caption or name, figure)
         picture = Picture(caption or name, figure, [f"{name}.pdf", f"{name}.png"])
-        self._write(f"{name}.pdf", render(figure, "pdf"))
-        self._write(f"{name}.png", picture.png)
-        return picture
-
-    def _write(self, name: str, content: bytes) -> None:
-        path = self.output(name)
-        if path:
+        for kind, content in picture.render(["png", "pdf"], _FILE_DPI).items():
+            path = self.output(f"{name}.{kind}")
+            assert path
             with replacing(path) as scratch:
                 scratch.write_bytes(content)
+        return picture
 
     def _show_table(self, name: str, frame: pd.DataFrame, caption: str) -> Table:
         index_has_meaning = any(frame.index.names)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,28 +24,32 @@ class RoundTicks(ticker.Locator):
 
     def __call__(self) -> Sequence[float]:
         low, high = sorted(self.axis.get_view_interval())
-        if self.axis.get_scale() == "log" and high > _LEAST_LOG_SPAN * low:
-            choices = _log_ticks(low, high)
-        else:
-            choices = _linear_ticks(low, high)
-        for choice in choices:
-            ticks = [tick for tick in choice if low <= tick <= high]
-            if self._has_room(ticks, low, high):
-                break
-        return ticks
+        box, is_across = self.axis.axes.bbox, self.axis.axis_name == "x"
+        pixels = box.width if is_across else box.height
+        points = round(pixels * _POINTS_PER_INCH / self.axis.figure.dpi)
+        return _round_ticks(low, high, self.axis.get_scale() == "log", points, is_across)
 
-    def _has_room(self, ticks: Sequence[float], low: float, high: float) -> bool:
-        """Return whether the labels of these ticks stay clear of each other."""
-        box = self.axis.axes.bbox
-        if self.axis.axis_name == "x":
-            letters = max((len(_tick_label(tick)) for tick in ticks), default=1)
-            pixels, needed = box.width, _LETTER_POINTS * letters + _GAP_POINTS
-        else:
-            pixels, needed = box.height, _LINE_POINTS
-        length = pixels * _POINTS_PER_INCH / self.axis.figure.dpi
-        places = self.axis.get_transform().transform([low, *ticks, high]).ravel()
-        gaps = np.diff(places[1:-1]) * length / np.ptp(places)
-        return len(ticks) <= _MOST_TICKS and bool((gaps >= needed).all())
+
+@lru_cache(maxsize=1024)  # matplotlib asks dozens of times while it draws an axis
+def _round_ticks(
+    low: float, high: float, is_log: bool, points: int, is_across: bool
+) -> tuple[float, ...]:
+    """Return the densest ticks whose labels stay clear of each other on an axis of this length."""
+    spans_decades = is_log and high > _LEAST_LOG_SPAN * low
+    for choice in _log_ticks(low, high) if spans_decades else _linear_ticks(low, high):
+        ticks = tuple(tick for tick in choice if low <= tick <= high)
+        places = np.log([low, *ticks, high]) if is_log else np.array([low, *ticks, high])
+        gaps = np.diff(places[1:-1]) * points / np.ptp(places)
+        if len(ticks) <= _MOST_TICKS and (gaps >= _room_of_label(ticks, is_across)).all():
+            break
+    return ticks
+
+
+def _room_of_label(ticks: Sequence[float], is_across: bool) -> float:
+    if not is_across:
+        return _LINE_POINTS
+    letters = max((len(_tick_label(tick)) for tick in ticks), default=1)
+    return _LETTER_POINTS * letters + _GAP_POINTS
 
 
 def _linear_ticks(low: float, high: float) -> list[Sequence[float]]:

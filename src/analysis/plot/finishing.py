@@ -5,7 +5,7 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,6 +29,13 @@ _SHORTEST_LINE, _MOST_LINES, _LONGEST_ENTRY = 12, 3, 60
 _Y_LABEL_INCHES, _X_LABEL_INCHES, _LEGEND_MARK_INCHES = 0.6, 0.4, 0.6
 _NARROW_INCHES, _SMALL_POINTS = 4, 7  # a figure for one column, and its legend's type
 _MOST_OF_WIDTH = 0.97
+_UNDATED = {"pdf": {"CreationDate": None}, "png": {"Software": None}}
+_FOR_FILES: dict[Any, Any] = {
+    "pdf.fonttype": TRUETYPE,
+    "savefig.bbox": "standard",
+    "figure.constrained_layout.use": False,
+    "figure.autolayout": False,
+}
 _NO_BREAK_SPACE = "\xa0"
 
 
@@ -141,10 +148,28 @@ def _shortened(name: str) -> str:
     return textwrap.shorten(name, _LONGEST_ENTRY, placeholder="…") or name[:_LONGEST_ENTRY]
 
 
-def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:
-    """Return the figure as a `png` or `pdf` file, with no date or version in it."""
-    stream = io.BytesIO()
-    undated = {"CreationDate": None} if kind == "pdf" else {"Software": None}
-    with mpl.rc_context({"pdf.fonttype": TRUETYPE}), _without_glyph_warnings():
-        figure.savefig(stream, format=kind, dpi=dpi, metadata=undated, facecolor="white")
-    return stream.getvalue()
+def render(figure: Figure, kinds: Sequence[str], dpi: int) -> dict[str, bytes]:
+    """Return the figure as `png` or `pdf` files of exactly its size, with no date or version."""
+    files = {}
+    with mpl.rc_context(_FOR_FILES), _without_glyph_warnings(), _laid_out(figure, dpi):
+        for kind in kinds:
+            stream = io.BytesIO()
+            figure.savefig(stream, format=kind, dpi=dpi, metadata=_UNDATED[kind], facecolor="white")
+            files[kind] = stream.getvalue()
+    return files
+
+
+@contextmanager
+def _laid_out(figure: Figure, dpi: int) -> Iterator[None]:
+    """Lay a figure out once for the block. Each `savefig` would do it anew, and draw twice."""
+    engine, own_dpi = figure.get_layout_engine(), figure.dpi
+    figure.dpi = dpi  # so that the texts' sizes, once measured, serve the drawing too
+    try:
+        if engine:
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        yield
+    finally:
+        figure.dpi = own_dpi
+        if engine:
+            figure.set_layout_engine(engine)

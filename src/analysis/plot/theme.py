@@ -28,6 +28,7 @@ THEME = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # or each drawing would measure all ticks again, to place the title
     "axes.prop_cycle": cycler(color=COLORS),
     "grid.color": GRID_COLOR,
     "lines.linewidth": 1.1,

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from analysis import wording
 from analysis.design.columns import GROUP
 from analysis.estimators.result import Finding
+from analysis.notebook.fitting import place_name
 from analysis.stats.intervals import ALPHA
 from analysis.stats.multiplicity import false_discovery
 from analysis.topics import versus_sentences as sentences
@@ -74,9 +74,7 @@ def changes_by_condition(found: pd.DataFrame, by: str) -> pd.DataFrame:
     rows = found.copy() if failures.any(axis=None) else found[found["y"] != FAILED].copy()
     names = rows[GROUP].astype(str)
     if rows[by].nunique() > 1:
-        names = (names + ", " + rows[by].map(wording.level).astype(str)).str.removeprefix(
-            "all runs, "
-        )
+        names = rows[[GROUP, by]].apply(place_name, axis=1)
     rows[GROUP] = names
     rows["change"] = [_in_words(row) for row in rows.itertuples()]
 

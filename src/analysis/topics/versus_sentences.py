@@ -42,9 +42,8 @@ def two_over_conditions(found: pd.DataFrame, average: pd.DataFrame, by: str) -> 
         anywhere = f"in any of {len(verdicts)} conditions"
         return f"{_against_whom(found, by)} {_NO_DIFFERENCE} {anywhere}. {on_average}"
     tally = wording.listing(_tally(verdicts, verdict) for verdict in verdicts.value_counts().index)
-    return (
-        f"{where_it_differs(found, by)} Of {len(verdicts)} conditions, it is {tally}. {on_average}"
-    )
+    how_often = f"Of {len(verdicts)} conditions, it is {tally}."
+    return f"{where_it_differs(found, by)} {how_often} {on_average}"
 
 
 def where_it_differs(found: pd.DataFrame, by: str) -> str:

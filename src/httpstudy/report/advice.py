@@ -32,7 +32,7 @@ def _no_metric(study: Study) -> str:
     own = wording.listing(metrics, _MOST_NAMED)
     proposal = propose_columns(study.runs[metrics]) or f"requests_per_s={metrics[0]}"
     return (
-        f"No column is a rate or a time that httpstudy knows by its name; the numbers are in {own}. "
+        f"No column has the name of a rate or a time; the numbers are in {own}. "
         f"Say what one is, as in `--columns {shlex.quote(proposal)}`, or choose it as it is with "
         f"`-p y {shlex.quote(metrics[0])}`."
     )
