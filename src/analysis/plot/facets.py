@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -178,9 +179,13 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         Facets
             The grid itself.
         """
-        for (row, column, series), all_rows in self.facet_data():
+        drawn = self.data.dropna(subset=[x, y])
+        if _is_seaborns(func):  # it takes only the columns that it is told, and cutting all is slow
+            named = [value for value in given.values() if isinstance(value, str)]
+            drawn = drawn.loc[:, drawn.columns.isin([x, y, _METRIC, *named])]
+        for (row, column, series), labels_of_rows in self._parts.items():
             ax = self.facet_axis(row, column)
-            rows = all_rows.dropna(subset=[x, y])
+            rows = drawn[drawn.index.isin(labels_of_rows)]
             if rows.empty:
                 continue
             places = {x: self._place(ax, ax.xaxis, rows, x, series)}
@@ -192,6 +197,11 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
                 func(data=rows.assign(**places), x=x, y=y, ax=ax, **style)
             ax.set(**labels)
         return self
+
+    @cached_property
+    def _parts(self) -> dict[tuple[int, int, int], pd.Index]:
+        """The rows of the data in each row, column and series of the grid."""
+        return {place: rows.index for place, rows in self.facet_data()}
 
     def _place(
         self, ax: Axes, axis: Axis, rows: pd.DataFrame, column: str, series: int
@@ -279,7 +289,7 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
 def _by_metric(data: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """Return the rows once for each metric, with its name as `Metric` and its `Value`."""
     copies = [data.assign(**{_METRIC: metric, _VALUE: data[metric]}) for metric in metrics]
-    return pd.concat(copies or [data], ignore_index=True)
+    return pd.concat(copies or [data], ignore_index=True).copy()  # which joins like columns
 
 
 def _layout(col: str, groups: list[Any], metrics: list[str], col_wrap: int | None) -> _Layout:
@@ -294,12 +304,16 @@ def _layout(col: str, groups: list[Any], metrics: list[str], col_wrap: int | Non
     return _Layout(len(metrics), across | {"row": col, "row_order": groups})
 
 
+def _is_seaborns(func: Callable[..., Any]) -> bool:
+    return func.__module__.startswith("seaborn")
+
+
 def _style_for(func: Callable[..., Any], look: Look) -> Look:
     """Return the keywords with which a plot draws a series."""
     style = dict(look)
     if func is sns.lineplot:  # a mean is hollow, so that its runs show through
         style.update(mfc="none", mec=look["color"], err_kws={"linewidth": 0.6})
-    if func.__module__.startswith("seaborn"):
+    if _is_seaborns(func):
         style["legend"] = False
     return style
 

@@ -42,10 +42,11 @@ def plot_runs(
         from matplotlib import pyplot  # a command need not wait for matplotlib
 
         ax = pyplot.gca()
-    flagged = flags(data).any(axis=1)
-    for runs, mark in [(data[~flagged], _DOT), (data[flagged], _CROSS)]:
-        if len(runs):
-            ax.plot(runs[x], runs[y], linestyle="", color=color, gid=ANY_COLOR, **mark)
+    flagged = flags(data).any(axis=1).to_numpy()
+    xs, ys = data[x].to_numpy(), data[y].to_numpy()
+    for chosen, mark in [(~flagged, _DOT), (flagged, _CROSS)]:
+        if chosen.any():
+            ax.plot(xs[chosen], ys[chosen], linestyle="", color=color, gid=ANY_COLOR, **mark)
 
 
 def plot_fit(ax: "Axes", runs: pd.DataFrame, x: str, y: str, curve: pd.Series, **look: Any) -> None:
