@@ -44,7 +44,7 @@ bench: $(READY)
 	"$(BIN)/python" benchmarks/run.py
 	"$(BIN)/python" benchmarks/tables.py
 	"$(BIN)/python" benchmarks/anova.py
-	"$(BIN)/python" benchmarks/notebooks.py
+	"$(BIN)/python" benchmarks/waiting.py
 	"$(BIN)/python" benchmarks/redraw.py
 
 # How often the gate, the searches and the predictions are right.
