@@ -14,7 +14,7 @@ from analysis import open_study
 from notebook_run import outputs
 
 CLASSES = ["", "12pt", "twocolumn", "twocolumn,12pt"]
-ODD = "50% a_b & #1 $x$ {y} [z] \\input{x} ~^<|> \"q\" --flag ≥ ω é 東京 🙂 \x1b"
+ODD = '50% a_b & #1 $x$ {y} [z] \\input{x} ~^<|> "q" --flag ≥ ω é 東京 🙂 \x1b'
 
 
 def compiled(folder, options, body):

@@ -124,7 +124,8 @@ class Anova(Result):
         rows = []
         for term, verdict in self._effects.verdicts.items():
             answer = {"term": term, "estimate": tests[term]["omega_sq"], "verdict": verdict}
-            rows.append({**answer, **tests[term], **shared})
+            words = {"in_words": self._effects.in_words(term), "share": self._effects.share(term)}
+            rows.append({**answer, **tests[term], **words, **shared})
         return rows
 
     def _draw(self, ax: "Axes", **look: Any) -> None:

@@ -75,7 +75,13 @@ class Effects:
         largest = self.shares[found].round(_DIGITS).sort_values(ascending=False, kind="stable")
         return list(largest.index)
 
-    def _in_words(self, name: str) -> str:
+    def share(self, name: str) -> str:
+        """Return a term's share of the variance in words, with a remark unless it is shown."""
+        percent = _percent(self.shares[name])
+        return f"{percent}, not shown" if self.verdicts[name] == "not shown" else percent
+
+    def in_words(self, name: str) -> str:
+        """Return a term as a sentence calls it."""
         factors = " with ".join(wording.name(factor) for factor in self.terms[name])
         return f"the interaction of {factors}" if len(self.terms[name]) > 1 else factors
 
@@ -86,22 +92,22 @@ class Effects:
         if found:
             text = f"The {metric} depends on {self._with_shares(found)}"
         elif tested:
-            factors = " or ".join(self._in_words(factor) for factor in tested)
+            factors = " or ".join(self.in_words(factor) for factor in tested)
             text = f"The {metric} is not shown to depend on {factors}"
         else:
             return f"The effects on {metric} cannot be tested with these runs"
 
         first = self.factors[0]
         if self.verdicts[first] == "not tested":
-            text += f"; the effect of {self._in_words(first)} cannot be tested"
+            text += f"; the effect of {self.in_words(first)} cannot be tested"
         elif self.verdicts[first] == "not shown" and found:
-            text += f"; no effect of {self._in_words(first)} is shown"
+            text += f"; no effect of {self.in_words(first)} is shown"
         return text
 
     def _with_shares(self, names: Sequence[str]) -> str:
         first, *others = names
-        parts = [f"{self._in_words(first)} ({_percent(self.shares[first])} of the variance)"]
-        parts += [f"{self._in_words(name)} ({_percent(self.shares[name])})" for name in others]
+        parts = [f"{self.in_words(first)} ({_percent(self.shares[first])} of the variance)"]
+        parts += [f"{self.in_words(name)} ({_percent(self.shares[name])})" for name in others]
         return wording.listing(parts, most=5)
 
     def agreement(self) -> str:

@@ -13,7 +13,7 @@ from analysis.doubts import Doubt, Effect
 from analysis.estimators.result import Result
 from analysis.notebook import markup
 from analysis.notebook.display import Table, Text, paragraphs_html
-from analysis.notebook.findings import Finding
+from analysis.notebook.findings import Finding, unfolded
 from analysis.notebook.fitting import place_name, results_in
 from analysis.notebook.retest import doubts_to_show
 
@@ -44,7 +44,7 @@ class Answer(Text):
         overview: Table | None = None,
     ) -> None:
         self._overview = overview
-        self._findings = _folded_beside(overview, findings) if overview else list(findings)
+        self._findings = list(findings)
         self.findings = {finding.label: finding.text for finding in findings}
         self.warnings = list(warnings)
         self.needs = needs
@@ -56,7 +56,7 @@ class Answer(Text):
     def _plain_html(self) -> str:
         if self._overview is None:
             return super()._plain_html()
-        html = paragraphs_html(each.line for each in self._findings if not each.is_folded)
+        html = paragraphs_html(each.line for each in unfolded(self._findings))
         html += markup.html_table(*self._overview.worded(_MOST_ROWS_OF_OVERVIEW))
         folded = paragraphs_html(each.line for each in self._findings if each.is_folded)
         if folded:
@@ -74,13 +74,6 @@ class Answer(Text):
             text = self._overview.worded(_MOST_ROWS_OF_OVERVIEW)
             fields["overview"] = text._asdict() | {"files": self._overview.files}
         return {"text/plain": repr(self), "text/html": self._repr_html_()}, {"httpstudy": fields}
-
-
-def _folded_beside(overview: Table, findings: Sequence[Finding]) -> list[Finding]:
-    """Return the findings, of which those that the table repeats are folded, but for the first."""
-    tabulated = {*overview.frame[GROUP], ""}  # a remark on them goes with them
-    first, *others = findings
-    return [first, *(each._replace(is_folded=each.group in tabulated) for each in others)]
 
 
 def shown_notes(

@@ -165,7 +165,10 @@ class Picture:
     def __repr__(self) -> str:
         from analysis.plot.digest import digest
 
-        return f"Figure: {self.caption} [digest {digest(self.figure)}]"
+        had_changed = self.figure.stale
+        text = f"Figure: {self.caption} [digest {digest(self.figure)}]"
+        self.figure.stale = had_changed  # matplotlib takes a look at the ticks for a change
+        return text
 
     def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
         width = round(_SCREEN_PIXELS_PER_INCH * self.figure.get_figwidth())

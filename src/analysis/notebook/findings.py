@@ -1,7 +1,7 @@
 """What an answer says of one group, in fields that a report can set out without reading it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 _OF_ALL_RUNS = ("", "overall", "all runs")
@@ -63,3 +63,11 @@ class Finding(NamedTuple):
     def first_sentence(self) -> "Finding":
         """Return the finding with only its first sentence."""
         return Finding.of(_SENTENCE_END.split(self.text)[0], self.group, self.origin)
+
+
+def unfolded(findings: Sequence[Finding]) -> list[Finding]:
+    """Return what is said beside an overview: its first sentence, and all that it does not hold."""
+    shown = [finding for finding in findings if not finding.is_folded]
+    if findings and findings[0].is_folded:
+        return [findings[0].first_sentence(), *shown]
+    return shown

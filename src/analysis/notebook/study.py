@@ -19,8 +19,9 @@ from analysis.files import json_object, replacing
 from analysis.notebook.answers import Answer, shown_doubts, shown_notes
 from analysis.notebook.display import Picture, Table, Text
 from analysis.notebook.excerpt import RawFile, find_raw_file
+from analysis.notebook.findings import Finding
 from analysis.notebook.fitting import ANSWER
-from analysis.notebook.overview import GivenOverview, overview_of
+from analysis.notebook.overview import GivenOverview, Overview, overview_of
 from analysis.notebook.sentences import GivenSaying, Saying, findings
 from analysis.notebook.table_files import TableFiles
 from analysis.readers.columns import Columns
@@ -183,8 +184,9 @@ class Study:
             with its bounds, and any other field is a column.
         overview : dict, or a pair of a table and a dict, optional
             Templates for the headings and cells of a table with a row for each group, as in
-            `{"{protocol}": "{interval:ms}"}`. With several groups it is shown in place of the
-            sentences on all but the first, and written as `NAME-overview`.
+            `{"{protocol}": "{interval:ms}"}`. A template under the heading `""` names the rows
+            otherwise. With two rows or more, it is shown in place of all sentences but the first,
+            and is written as `NAME-overview`.
         needs : str, optional
             The runs that an answer takes. If there is nothing to say, this is said instead, and
             the notebook ends without an error.
@@ -203,16 +205,22 @@ class Study:
         with_results = [rows for rows in worded if "result" in rows] or [table]
         warnings = notes + shown_doubts(with_results, notes)
         if found:
-            words = overview_of(overview or {}, table)
-            if words.empty:
-                return Answer(found, warnings)
-            shown = self._show_table(f"{name}-overview", words, "Brackets are 95% intervals")
-            return Answer(found, warnings, overview=shown)
+            return self._answer(name, found, warnings, overview_of(overview or {}, table))
 
         from IPython.display import display
 
         display(Answer(found, warnings, needs or _needs(name)))
         raise Unanswered
+
+    def _answer(
+        self, name: str, found: list[Finding], warnings: list[Doubt], overview: Overview | None
+    ) -> Answer:
+        if overview is None:
+            return Answer(found, warnings)
+        repeated = {*overview.groups, ""}  # a remark on the groups goes with them
+        found = [each._replace(is_folded=each.group in repeated) for each in found]
+        table = self._show_table(f"{name}-overview", overview.words, overview.caption)
+        return Answer(found, warnings, overview=table)
 
     def output(self, name: str) -> Path | None:
         """Return where the file `name` is to be written, if anywhere."""

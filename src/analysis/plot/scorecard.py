@@ -46,11 +46,10 @@ def _draw_lines(ax: Axes, lines: Sequence[str | ClaimLine]) -> None:
     names = [line.name if isinstance(line, ClaimLine) else line for line in lines]
     wrapped = [wording.as_text(textwrap.fill(name, _LETTERS_PER_LINE)) for name in names]
     ticks = ax.set_yticks(range(len(lines)), wrapped, fontsize=6.5, linespacing=0.95)
-    for place, line in enumerate(lines):
-        if isinstance(line, ClaimLine):
-            _draw_claim(ax, place, line)
-        else:
-            ticks[place].label1.set_fontweight("bold")
+    claims = {place: line for place, line in enumerate(lines) if isinstance(line, ClaimLine)}
+    for place in set(range(len(lines))) - set(claims):
+        ticks[place].label1.set_fontweight("bold")
+    _draw_claims(ax, claims)
 
     labels = [f"≤-{_EDGE}", *map(str, _INNER_TICKS), f"≥{_EDGE}"]
     ax.set_xticks([-_EDGE, *_INNER_TICKS, _EDGE], labels)
@@ -59,10 +58,15 @@ def _draw_lines(ax: Axes, lines: Sequence[str | ClaimLine]) -> None:
     ax.axvline(0, color=INK, linewidth=0.6)
 
 
-def _draw_claim(ax: Axes, place: int, claim: ClaimLine) -> None:
-    start, end = np.clip(claim.band, -_END, _END)
-    strip = [place - 0.4, place + 0.4]
-    ax.fill_betweenx(strip, start, end, color="#dcdcdc", lw=0, label="published band")
-    estimate, low, high = np.clip(claim.interval, -_EDGE, _EDGE)
-    ax.plot([low, high], [place, place], color=claim.look["color"])
-    ax.plot(estimate, place, linestyle="", ms=4, mfc="none", label=claim.verdict, **claim.look)
+def _draw_claims(ax: Axes, claims: Mapping[int, ClaimLine]) -> None:
+    """Draw each claim's band and interval at its place, with a mark for its verdict."""
+    if not claims:
+        return
+    starts, ends = np.clip([claim.band for claim in claims.values()], -_END, _END).T
+    ax.hlines(list(claims), starts, ends, color="#dcdcdc", lw=9, label="published band")
+    for verdict in dict.fromkeys(claim.verdict for claim in claims.values()):
+        places = [place for place, claim in claims.items() if claim.verdict == verdict]
+        look = claims[places[0]].look
+        estimates, lows, highs = np.clip([claims[at].interval for at in places], -_EDGE, _EDGE).T
+        ax.hlines(places, lows, highs, color=look["color"])
+        ax.plot(estimates, places, linestyle="", ms=4, mfc="none", label=verdict, **look)

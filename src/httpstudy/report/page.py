@@ -11,7 +11,7 @@ from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 
 from analysis.notebook.display import FILES
-from analysis.notebook.findings import Finding
+from analysis.notebook.findings import Finding, unfolded
 from httpstudy.report import provenance
 from httpstudy.report.section import IMAGES, Section, plain_text
 from httpstudy.report.summary import Report
@@ -37,6 +37,7 @@ def page(report: Report) -> str:
         emphasised_cell=_emphasised_cell,
         markdown=_markdown,
         plain_text=plain_text,
+        unfolded=unfolded,
         with_code=_with_code,
     )
     return templates.get_template("page.html").render(

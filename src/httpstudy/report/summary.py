@@ -10,7 +10,7 @@ import pandas as pd
 from analysis import wording
 from analysis.design.cells import levels
 from analysis.design.columns import REPETITION, origin_of
-from analysis.notebook.findings import Finding
+from analysis.notebook.findings import Finding, unfolded
 from analysis.notebook.study import Study
 from httpstudy.report.advice import advice
 from httpstudy.report.section import Overview, Section
@@ -132,8 +132,8 @@ class Report:
         return Row(section, answers, more=len(brief) - len(answers))
 
     def _row_with_overview(self, section: Section, overview: Overview) -> Row:
-        """Return the first finding whole, and the first rows of the table that has the others."""
-        first = self._shortened(section.findings[0], _LONGEST_LEAD)
+        """Return the first finding, and the first rows of the table that has the others."""
+        first = self._shortened(unfolded(section.findings)[0], _LONGEST_LEAD)
         shown = overview.rows[:_MOST_ROWS_OF_OVERVIEW]
         more = len(overview.rows) - len(shown)
         return Row(section, [first], more, overview._replace(rows=shown))
