@@ -81,11 +81,11 @@ def unfold(page):
 
 
 def test_the_first_screen_compares_the_builds(report):
-    first = report.locator("#main-answers tr").first
+    first = report.locator("#main-answers article").first
     expect(first.get_by_role("link")).to_have_attribute("href", "#versus")
     assert first.locator("b").all_inner_texts() == ["+25%", "-20%"]
     assert first.locator(".bounds").count() == 2
-    for part in ("h1", "#main-answers table", "#main-answers figure"):
+    for part in ("h1", "#main-answers article:last-of-type", "#main-answers figure"):
         expect(report.locator(part)).to_be_in_viewport(ratio=1)
     ends = report.locator("main > :last-child").bounding_box()
     assert ends["height"] < 60
@@ -106,6 +106,16 @@ def test_a_users_notebooks_have_their_sections(report, out):
     expect(report.locator("#wide table")).to_be_visible()
     expect(report.locator("#wide .warning")).to_contain_text("data")
     expect(report.locator("#health > div > .warning", has_text="parameter")).to_have_count(0)
+
+
+def test_each_figure_and_table_links_to_its_files(report, out):
+    section = report.locator("#versus")
+    for shown, formats in [("figure", ["PDF", "PNG"]), (".output:has(em) + p", ["CSV", "LaTeX"])]:
+        assert section.locator(shown).count() > 0
+        for each in section.locator(shown).all():
+            assert each.locator("a").all_text_contents() == formats
+    links = report.locator(".files a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
+    assert all((out / link).is_file() for link in links)
 
 
 def test_the_page_works_alone_and_keeps_text_as_text(page, out, tmp_path):
@@ -130,9 +140,10 @@ def test_a_phone_need_not_scroll_sideways(report):
 
 
 def test_the_keyboard_reaches_a_section_and_its_tables(report):
-    for key in ("Tab", "Enter", "Tab", "Enter"):
+    for key in ("Tab", "Enter"):
         report.keyboard.press(key)
     assert report.url.endswith("#versus")
+    report.locator("#versus .work > summary").press("Enter")
     expect(report.locator("#versus table").last).to_be_visible()
     report.locator("#wide .code summary").focus()
     for key in ("Tab", "ArrowRight"):

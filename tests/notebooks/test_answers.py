@@ -45,7 +45,7 @@ def test_the_word_on_all_conditions_hides_no_collapse(rng):
     runs = simulated.sweep(rng, 3, file_size_kb=[5, 50, 500, 5000])
     runs.loc[(runs["protocol"] == "h3") & (runs["file_size_kb"] == 5000), "requests_per_s"] = 0
     (sentence,) = ask("versus", runs).answer.findings.values()
-    assert "worse in 2" in sentence and "changes by -100% to" in sentence
+    assert "worse in 2" in sentence and "worst at 5,000 kB: request rate 216 → 0" in sentence
 
 
 def test_the_average_over_conditions_takes_one_value_from_each_repetition(rng):

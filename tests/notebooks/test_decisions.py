@@ -154,7 +154,7 @@ def test_markdown_keeps_text_as_text():
 
 
 def test_latex_keeps_text_as_text():
-    rows = Table("Odd.", pd.DataFrame({"name": ODD})).to_latex().splitlines()[6:-1]
+    rows = Table("Odd.", pd.DataFrame({"name": ODD})).to_latex().splitlines()[7:-3]
     assert [row.removesuffix(r" \\") for row in rows] == [
         r"\textless{}script\textgreater{}",
         r"\$x\$",

@@ -1,5 +1,7 @@
 """The notebooks `latency` and `ranking`, on simulated studies whose answers are known."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,7 +91,7 @@ def test_only_distinct_places_are_called_so(rng):
     asked = ask("ranking", runs.query("server != 'e' or test == 'db'"), whole=True)
     assert list(asked.overall["estimate"]) == pytest.approx([100, 50, 50, 25], rel=0.03)
     assert asked.overall[["best", "worst"]].to_numpy().tolist() == [[1, 1], [2, 3], [2, 3], [4, 4]]
-    assert "The distinct places are 1 and 4" in asked.said
+    assert re.search(r"order open among (b and c|c and b) \(places 2 to 3\)\.", asked.said)
     assert "e cannot be ranked overall" in asked.said
     assert "<script>" not in asked.page
     assert notebooks()["ranking"].may_answer(runs)

@@ -21,7 +21,7 @@ def notebook(out, name, before=(), after=()):
 
 
 def captions(out):
-    """The names of the tables in each Markdown file. The LaTeX file beside it must agree."""
+    """The names of the tables in each Markdown file. LaTeX has those too, and each alone."""
     names = {path.stem for path in out.glob("*.csv")}
     found = {}
     for suffix in ("md", "tex"):
@@ -29,7 +29,8 @@ def captions(out):
             path.stem: {name for name in names if f"{name} (measured)" in path.read_text("utf-8")}
             for path in out.glob(f"*.{suffix}")
         }
-    assert found["md"] == found["tex"]
+    tables = set().union(*found["md"].values())
+    assert found["tex"] == found["md"] | {table: {table} for table in tables}
     return found["md"]
 
 

@@ -65,10 +65,11 @@ def where_it_differs(found: pd.DataFrame, by: str) -> str:
 
 def largest_first(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the rows in the order of their metrics, and within one from the largest change."""
-    ratios = rows["estimate"].where(rows["quantity"] == "ratio").astype(float)
-    size = np.abs(np.log(ratios)).fillna(rows["estimate"].abs())
-    order = pd.DataFrame({"metric": rows["y"].factorize()[0], "smallness": -size.to_numpy()})
-    return rows.iloc[order.sort_values(["metric", "smallness"]).index]
+    is_ratio = (rows["quantity"] == "ratio").to_numpy()  # a change to or from 0 has none
+    sizes = rows["estimate"].to_numpy(float, copy=True)
+    sizes[is_ratio] = np.log(sizes[is_ratio])
+    metrics, _ = rows["y"].factorize()
+    return rows.iloc[np.lexsort([-np.abs(sizes), is_ratio, metrics])]
 
 
 def _tally(verdicts: pd.Series, verdict: str) -> str:
