@@ -156,7 +156,7 @@ def test_the_tutorial_leads_from_wrk_files_to_a_figure(tmp_path):
     assert "{server}_c{connections}_run{repetition}.txt" in printed
     for name in ("index.html", "versus.csv", "saturation.csv"):
         assert (tmp_path / "report" / name).is_file()
-    for name in ("versus.tex", "versus-metrics.pdf"):
+    for name in ("versus-overview.tex", "versus-changes.pdf"):
         assert (tmp_path / "paper" / name).is_file()
     rates = pd.read_csv(tmp_path / "paper/versus.csv").query("y == 'requests_per_s'")
     assert set(rates["against"]) == {"nginx"}

@@ -211,8 +211,8 @@ def _is_known(letter: str) -> bool:
         return letter.isprintable()
     if letter in _KNOWN_TO_LATEX or letter in _ESCAPES:
         return True
-    _, *accents = unicodedata.normalize("NFD", letter)
-    return letter <= _LAST_LATIN and len(accents) == 1 and accents[0] in _KNOWN_ACCENTS
+    accents = unicodedata.normalize("NFD", letter)[1:]
+    return letter <= _LAST_LATIN and len(accents) == 1 and accents in _KNOWN_ACCENTS
 
 
 def _escaped(text: str) -> str:

@@ -20,7 +20,7 @@ from analysis.notebook.answers import Answer, shown_doubts, shown_notes
 from analysis.notebook.display import Picture, Table, Text
 from analysis.notebook.excerpt import RawFile, find_raw_file
 from analysis.notebook.findings import Finding
-from analysis.notebook.fitting import ANSWER
+from analysis.notebook.fitting import ANSWER, place_name
 from analysis.notebook.overview import GivenOverview, Overview, overview_of
 from analysis.notebook.sentences import GivenSaying, Saying, findings
 from analysis.notebook.table_files import TableFiles
@@ -142,8 +142,11 @@ class Study:
         return picture
 
     def _show_table(self, name: str, frame: pd.DataFrame, caption: str) -> Table:
+        if frame.columns.nlevels > 1 or frame.columns.name:  # its headings are a factor's values
+            headings = frame.columns.to_frame().itertuples(index=False)
+            frame = frame.set_axis([place_name(levels) for levels in headings], axis=1)
         index_has_meaning = any(frame.index.names)
-        frame = frame.reset_index(drop=not index_has_meaning).rename_axis(columns=None)
+        frame = frame.reset_index(drop=not index_has_meaning)
         frame = frame.drop(columns=["result", ROLES], errors="ignore").dropna(axis=1, how="all")
         caption = caption or name
         if "origin" not in frame and "published" not in frame:
