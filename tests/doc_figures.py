@@ -82,6 +82,7 @@ def readme():
         model = rows("handshake-model", server, "off", "rsa4096")
         yield "Measured", *(rows("memory", server, p) for p in PROTOCOLS), swept(model)
     yield "held to", only(rows("data/keys/runs.csv").server_cores)
+    yield "crossover is at", only(rows("replication", "kB").estimate)
     errors = rows("handshake-model")["error, %"].dropna().abs().sort_values()
     yield "was within", 20, sum(errors <= 20), len(errors), errors.iloc[-2]
     yield "In one burst", burst(1).query("protocol == 'h3'")

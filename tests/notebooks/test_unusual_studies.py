@@ -51,7 +51,7 @@ def test_with_nothing_to_answer_it_says_which_runs_it_needs_and_stops(name):
     assert about.needs in repr(notebook.answer)
     if name != "explore":
         assert not about.may_answer(runs)
-    verdicts = {"claims": {"not tested"}, "figures": {"not drawn"}}
+    verdicts = {"claims": {"not tested"}, "replication": {"not tested"}, "figures": {"not drawn"}}
     assert set(notebook.table["verdict"]) == verdicts.get(name, set())
 
 
