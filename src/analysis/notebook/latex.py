@@ -18,6 +18,10 @@ _MOST_LINES, _MOST_LINES_OF_ROW = 36, 30  # in one part
 _MOST_WAITING_PARTS = 8  # LaTeX stops if too many floats wait for a page
 _MOST_NAME_COLUMNS = 3
 
+_WIDTHS = {" .,:;'!iljf-": 0.33, "()[]rst": 0.4, "0123456789/*acegoz": 0.51, "bdhknpquvxy_": 0.57}
+_WIDTHS |= {"mw%#&@": 0.85, "MW—…→": 1.05}
+_CAPITAL_EM = 0.8
+
 _SIGNS = {"≤": "le", "≥": "ge", "≈": "approx", "∞": "infty", "μ": "mu", "Δ": "Delta"}
 _SIGNS |= {"α": "alpha", "β": "beta", "γ": "gamma", "σ": "sigma", "ω": "omega"}
 _ESCAPES = {
@@ -193,11 +197,7 @@ def _width(text: str) -> float:
 
 
 def _letter_width(letter: str) -> float:
-    if letter in " .,:;'!()[]filjtr-":
-        return 0.4
-    if letter in "mwMW%@#&":
-        return 1.05
-    return 0.58 if letter.isascii() and (letter.islower() or letter.isdigit()) else 0.85
+    return next((em for letters, em in _WIDTHS.items() if letter in letters), _CAPITAL_EM)
 
 
 def _printable(text: str) -> str:
