@@ -180,6 +180,8 @@ FACTS = (
     "protocol_seen",  # what that file says was spoken
     "url_seen",  # the path that it says was requested
     "connections_seen",  # and with how many connections
+    "probe_samples",  # how often memory or descriptors were sampled, in a study that may be a soak
+    "probe_span_s",  # and the time from the first of those samples to the last
     "warnings",  # doubts about the run's files, one a line
     "warning_kinds",  # of each line: such as "tool" if all of a tool's files get it
     "failure",  # why the run has no metrics
@@ -198,6 +200,8 @@ SETTINGS = (
 # In a comparison, a different load is another cell. Any other factor that has one value on each
 # side, such as the server, is the change under test.
 LOAD_FACTORS = ("scenario", "network", "connections", "file_size_kb", "fixed_rate_per_s", "users")
+
+LEAST_SAMPLES = 12  # fewer samples of one run show no course in time
 
 PROTOCOLS = {"h1.0": "HTTP/1.0", "h1.1": "HTTP/1.1", "h2": "HTTP/2", "h3": "HTTP/3"}
 

@@ -2,24 +2,21 @@
 
 A reader is a module in `tools` for a load generator, or in `probes` for what watches a server.
 It has two functions, `recognise(source) -> bool` and `read(source, duration_s) -> Reading`.
-Where its files hold them, it also has `samples(source)`, `log(source)` for single requests, and
+Where its files hold them, it also has `log(source)` for single requests, and
 `loads(source, hosts)` for page loads. See docs/formats.md.
 """
 
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from analysis.readers.reading import Reading
 from analysis.readers.registry import reader_of, reading_of
 from analysis.readers.source import ForeignFile, Source
 from analysis.readers.split import only_run
 
-if TYPE_CHECKING:
-    import pandas as pd
+__all__ = ["ForeignFile", "Reading", "read", "reader_of", "reading_of", "summarize"]
 
-__all__ = ["ForeignFile", "Reading", "read", "read_samples", "reader_of", "reading_of", "summarize"]
-
-_INTERNAL = ("loads", "progress", "ending")  # of a reading's values
+_INTERNAL = ("loads", "progress", "ending", "pids")  # of a reading's values
 
 
 def read(path: str | PathLike[str], *, duration_s: float | None = None) -> Reading:
@@ -33,7 +30,7 @@ def summarize(path: str | PathLike[str]) -> dict[str, Any]:
     Parameters
     ----------
     path : str or path
-        The output of one run of a load generator, or of perf, pmap, lsof or pidstat. It may be
+        The output of one run of a load generator, or of a probe such as perf or pmap. It may be
         gzipped, and its tool is recognised by its content.
 
     Returns
@@ -48,6 +45,9 @@ def summarize(path: str | PathLike[str]) -> dict[str, Any]:
         - pmap: `rss_kib` and `size_kib`, as lists with an entry for each sample
         - lsof: `lines`, `fds`, `tcp` and `udp`, likewise
         - pidstat: `rss_kib`, `size_kib` and `cpu_cores`, likewise
+        - top and docker stats: `process` and `rss_kib`, with an entry for each process and sample
+
+        The samples' `time_s` is there too, if the file has times.
 
     Raises
     ------
@@ -81,56 +81,3 @@ def summarize(path: str | PathLike[str]) -> dict[str, Any]:
     values = {name: value for name, value in reading.values.items() if name not in _INTERNAL}
     warnings = [str(warning) for warning in reading.warnings]
     return {**values, "tool": reading.tool, "warnings": warnings}
-
-
-def read_samples(path: str | PathLike[str]) -> "pd.DataFrame":
-    """Read the output of pmap, lsof, pidstat or perf, with one row per sample.
-
-    Parameters
-    ----------
-    path : str or path
-        The file, plain or gzipped. Its tool is recognised by its content.
-
-    Returns
-    -------
-    pandas.DataFrame
-        The samples in the order taken, each added up over its processes and threads. What the
-        file does not tell is NaN. The columns depend on the tool:
-
-        - pmap: `rss_kib` and `size_kib`
-        - lsof: `lines`, `fds`, `tcp` and `udp`
-        - pidstat: `rss_kib`, `size_kib` and `cpu_cores`
-        - perf: `task_clock_s`, `elapsed_s` and its other counters by name, for each report or
-          each interval of `-I`
-
-    Raises
-    ------
-    DataError
-        If the file is cut, damaged, or not the output of one of these tools.
-
-    See Also
-    --------
-    summarize : The same file's headline values, with its warnings.
-
-    Examples
-    --------
-    Two samples of `pmap -x PID | grep total`:
-
-    >>> import pathlib, tempfile
-    >>> folder = tempfile.TemporaryDirectory()
-    >>> totals = pathlib.Path(folder.name, "pmap.txt")
-    >>> _ = totals.write_text("total kB 9000 4000 800\\ntotal kB 9500 4400 900\\n")
-    >>> read_samples(totals)
-       rss_kib  size_kib
-    0     4000      9000
-    1     4400      9500
-    >>> folder.cleanup()
-    """
-    import pandas as pd  # not above, since workers start without it
-
-    study_columns = getattr(path, "columns", None)  # a study's `raw_file` brings them along
-    source = Source(path, encoding=study_columns.encoding if study_columns else None)
-    reader = reader_of(source)
-    if not hasattr(reader, "samples"):
-        raise source.error("holds no samples: it is not the output of pmap, lsof, pidstat or perf")
-    return pd.DataFrame(reader.samples(source)).apply(pd.to_numeric)

@@ -12,13 +12,13 @@ from analysis.doubts import Doubt
 from analysis.runs.duplicates import duplicate_note
 from analysis.runs.inventory import Inventory
 from analysis.runs.masking import without_secrets
-from analysis.runs.metrics import CLIENT_FACTS, Measurement
+from analysis.runs.metrics import CLIENT_FACTS, PROBE_FACTS, Measurement
 from analysis.runs.propose_columns import propose_melt
 from analysis.runs.run_warnings import warning_columns
 from analysis.runs.tables.text_column import TextColumn, text_series
 from analysis.runs.tables.text_table import renumbered
 from analysis.runs.tables.values import NUMERIC_COLUMNS
-from analysis.vocabulary import metric_columns
+from analysis.vocabulary import LEAST_SAMPLES, metric_columns
 from analysis.wording import listing
 
 BUSY = 0.9  # the share of its cores from which a client or a server counts as saturated
@@ -52,6 +52,7 @@ def assemble(inventory: Inventory, measured: Sequence[Measurement]) -> LoadedStu
     names = metric_columns({*table, *(name for run in measured for name in run.metrics)})
     known = _known_metrics(table, usable, names, failure.notna())
     has_outcome = failure.notna().any() or any(values.notna().any() for values in known.values())
+    has_outcome |= any(run.facts.get("probe_samples") for run in usable)
     unknown = pd.Series(math.nan, table.index)  # pandas 3 keeps one copy for all empty columns
     metrics = {name: known.get(name, unknown) for name in names}
     metrics |= _derived_metrics(metrics, table.get("duration_s", unknown))
@@ -61,7 +62,8 @@ def assemble(inventory: Inventory, measured: Sequence[Measurement]) -> LoadedStu
     health = {
         "tool": tool,
         "protocol_seen": _stated_or_read(table, "protocol_seen", protocols_seen),
-        **_client_facts(table, usable),
+        **_facts(table, usable, CLIENT_FACTS),
+        **_facts(table, usable, PROBE_FACTS if _may_be_soaks(usable) else ()),
         "client_limited": _client_limited(table, metrics),
         "warnings": warnings.texts,
         "warning_kinds": warnings.kinds,
@@ -96,10 +98,19 @@ def _stated_or_read(table: pd.DataFrame, name: str, read: Sequence[str | None]) 
     return stated.where(stated.notna(), text_series(read)) if read else stated
 
 
-def _client_facts(table: pd.DataFrame, measured: Sequence[Measurement]) -> dict[str, pd.Series]:
-    """Return a column for each fact that some client's file gives. The table's own cells win."""
+def _may_be_soaks(measured: Sequence[Measurement]) -> bool:
+    """Return whether a run has many samples in time, or the study is one run's samples alone."""
+    if len(measured) == 1 and measured[0].tool is None:
+        return True
+    return any((run.facts.get("probe_samples") or 0) >= LEAST_SAMPLES for run in measured)
+
+
+def _facts(
+    table: pd.DataFrame, measured: Sequence[Measurement], names: Sequence[str]
+) -> dict[str, pd.Series]:
+    """Return a column for each of these facts that some file gives. The table's own cells win."""
     columns = {}
-    for name in CLIENT_FACTS:
+    for name in names:
         read = [run.facts.get(name) for run in measured]
         if all(value is None for value in read):
             continue

@@ -1,13 +1,16 @@
 """Finding a study's runs and their files: in a table, by a pattern, or as one raw file."""
 
 import posixpath
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
 from analysis.errors import DataError
+from analysis.files import REPORT_LIST
 from analysis.readers.columns import REQUEST_FIELDS, Columns
+from analysis.readers.reading import SAMPLERS
 from analysis.readers.source import Source
 from analysis.readers.split import starts_with_runs
 from analysis.runs.companions import companions_among
@@ -16,9 +19,10 @@ from analysis.runs.folder import OUTSIDE, Entry, Folder, why_absent
 from analysis.runs.inventory import Inventory
 from analysis.runs.pattern import Pattern
 from analysis.runs.run_files import is_named_as_no_measurement
+from analysis.runs.samples import kind_of_file
 from analysis.runs.tables.convert import convert_table
 from analysis.runs.tables.formats import is_run_table, read_table
-from analysis.runs.tables.frames import frame_as_text
+from analysis.runs.tables.sample_table import holds_samples
 from analysis.runs.tables.text_column import text_series
 from analysis.runs.tables.text_table import TextTable
 from analysis.vocabulary import METRICS
@@ -26,6 +30,7 @@ from analysis.vocabulary import METRICS
 # Of those that a folder has, the first is its run table.
 TABLE_NAMES = ("runs.csv", "runs.tsv", "runs.csv.gz", "runs.tsv.gz", "runs.parquet")
 _RUNS_LOOKED_FOR = 20
+_MOST_FILES_OF_A_RUN = 20
 
 
 class NoPatternError(DataError):
@@ -51,6 +56,9 @@ def find_runs(path: Path, pattern: str | None, columns: Columns) -> Inventory:
         only_result = _only_result(folder)
         if only_result:
             return _lone_run(folder, only_result, columns)
+        sampled = files_of_sampled_run(folder, columns)
+        if sampled:
+            return Inventory(folder, pd.DataFrame({"run": text_series(["."])}), [sampled])
         raise NoPatternError(
             "no runs.csv here; give a pattern that takes the factors from the names of files, "
             "which `httpstudy inspect` on this folder proposes",
@@ -71,9 +79,32 @@ def table_name(folder: Folder) -> str | None:
     return None
 
 
-def runs_in_frame(frame: pd.DataFrame, columns: Columns) -> Inventory:
+def files_of_sampled_run(folder: Folder, columns: Columns) -> list[Entry]:
+    """Return a folder's files if they are one run's: samples in time, and no two of a kind."""
+    reports = [path.parent.name for path in folder.root.glob(f"*/{REPORT_LIST}")]
+    entries = list(islice(folder.files(".", reports), _MOST_FILES_OF_A_RUN + 1))
+    names = [entry.name for entry in entries]
+    if len(entries) > _MOST_FILES_OF_A_RUN:
+        return []
+    companions = companions_among(names, names)
+    kinds = []
+    for entry in entries:
+        if entry.refusal or entry.name in companions or is_named_as_no_measurement(entry.name):
+            continue
+        source = Source(folder.real / entry.name, encoding=columns.encoding)
+        with suppress(DataError):  # reading the run will say what is wrong with the file
+            kind = kind_of_file(source, columns)
+            if kind and "/" in entry.name:
+                return []
+            if kind:
+                kinds.append(kind)
+    is_one_run = len(set(kinds)) == len(kinds) and not set(kinds).isdisjoint(SAMPLERS)
+    return entries if is_one_run else []
+
+
+def runs_in_frame(cells: TextTable, columns: Columns) -> Inventory:
     """Return the rows of a DataFrame, which has no folder for `run` to point into."""
-    typed = convert_table(frame_as_text(frame, columns), columns)
+    typed = convert_table(cells, columns)
     return Inventory(Folder(Path()), typed.frame, notes=typed.notes)
 
 
@@ -82,6 +113,8 @@ def runs_in_table(folder: Folder, name: str, columns: Columns) -> Inventory:
     folder.look_at(name)
     source = Source(folder.root / name, encoding=columns.encoding)
     cells = read_table(source, columns)
+    if holds_samples(cells, columns):
+        return _file_as_run(folder, name)
     labels = list(cells.columns) if _names_folders(cells, folder) else []
     table, notes, lines = convert_table(cells, columns, labels)
     inventory = Inventory(folder, table, notes=notes, lines=lines)
@@ -123,6 +156,10 @@ def _lone_run(folder: Folder, name: str, columns: Columns) -> Inventory:
             "of latency_s",
             folder.root / name,
         )
+    return _file_as_run(folder, name)
+
+
+def _file_as_run(folder: Folder, name: str) -> Inventory:
     folder.look_at(name)
     return Inventory(folder, pd.DataFrame({"run": text_series([name])}), [[Entry(name)]])
 

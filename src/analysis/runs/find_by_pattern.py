@@ -22,6 +22,7 @@ from analysis.runs.pattern import Fields, Pattern, natural_order
 from analysis.runs.tables.convert import convert_table, mapping_for, typed_frame
 from analysis.runs.tables.formats import is_binary_table, read_table
 from analysis.runs.tables.one_row import is_summary_table
+from analysis.runs.tables.sample_table import sample_table_in
 from analysis.runs.tables.text_column import TextColumn, text_series
 from analysis.runs.tables.text_table import TextTable, stacked
 from analysis.runs.tables.values import KNOWN_COLUMNS, is_size, parse_protocol, parse_quantity
@@ -149,9 +150,10 @@ def _are_tables(folder: Folder, found: list[_Found], columns: Columns) -> bool:
 
 def _is_table(source: Source, columns: Columns) -> bool:
     try:
-        if is_binary_table(source):
-            return True
-        return is_summary_table(source, columns) and not _is_a_tools_output(source)
+        is_table = is_binary_table(source) or (
+            is_summary_table(source, columns) and not _is_a_tools_output(source)
+        )
+        return is_table and sample_table_in(source, columns) is None
     except DataError:
         return False
 

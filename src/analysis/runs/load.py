@@ -18,12 +18,15 @@ from analysis.runs.archive import unpacked
 from analysis.runs.assemble import LoadedStudy, assemble
 from analysis.runs.cache import ReadingsCache, StudyCache
 from analysis.runs.find import find_runs, runs_in_frame, runs_in_table
+from analysis.runs.folder import Folder
 from analysis.runs.inventory import Inventory
 from analysis.runs.metrics import Measurement, measure
 from analysis.runs.multi_run_files import with_a_row_for_each_run
 from analysis.runs.parallel import read_all
 from analysis.runs.run_files import RunFile, describe_files, judge_unknown_files
 from analysis.runs.tables.formats import has_columns
+from analysis.runs.tables.frames import frame_as_text
+from analysis.runs.tables.sample_table import holds_samples, read_sample_table
 
 
 class UnmatchedFilesWarning(UserWarning):
@@ -153,7 +156,7 @@ def read_study(
     if isinstance(path, pd.DataFrame):
         if pattern:
             raise DataError("a pattern applies to a folder, and this is a DataFrame")
-        return assemble(runs_in_frame(path, mapping), [])
+        return _study_in_frame(path, mapping)
     location = bundled.locate(fspath(path)).expanduser()
     study_cache = StudyCache(location, pattern, mapping, skip_bad)
     cached = study_cache.fetch() if cache else None
@@ -168,6 +171,16 @@ def read_study(
     if cache and runs.measured:  # a table alone is quick to read again
         study_cache.store(archive or runs.inventory.folder, study, runs.file_descriptions)
     return study
+
+
+def _study_in_frame(frame: pd.DataFrame, columns: Columns) -> LoadedStudy:
+    """Return a run for each row, or one for all if they are samples in time."""
+    cells = frame_as_text(frame, columns)
+    if not holds_samples(cells, columns):
+        return assemble(runs_in_frame(cells, columns), [])
+    file = RunFile("samples", "read", read_sample_table(cells, columns))
+    inventory = Inventory(Folder(Path()), pd.DataFrame({"run": [file.name]}))
+    return assemble(inventory, [measure([file], None)])
 
 
 def measure_runs(

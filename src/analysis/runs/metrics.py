@@ -2,6 +2,8 @@
 
 import re
 import statistics
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +12,13 @@ from analysis.readers.h2load_ending import summary_with_log
 from analysis.readers.late_replies import with_late_as_failed
 from analysis.readers.loads import PER_LOAD
 from analysis.readers.probes.proc import UNWAITED_CHILDREN
-from analysis.readers.reading import Reading
+from analysis.readers.reading import SAMPLERS, Reading
 from analysis.runs.run_files import RunFile
 from analysis.vocabulary import protocol_name
 
 FILE_DOUBT = "file"  # the kind of any warning about a run's files that has no narrower one
 CLIENT_FACTS = ("url_seen", "connections_seen", "sent_share")  # under these keys in a reading too
+PROBE_FACTS = ("probe_samples", "probe_span_s")
 
 _PERCENTILE_KEY = re.compile(r"(p[\d_]+)_latency_s")
 _PAGE_LOADERS = ("curl", "har")  # whose single load over a link has no rates
@@ -45,7 +48,7 @@ class Measurement:
     metrics: dict[str, float | None] = field(default_factory=dict)
     tool: str | None = None
     protocol: str | None = None
-    facts: dict[str, Any] = field(default_factory=dict)  # those of `CLIENT_FACTS` that are known
+    facts: dict[str, Any] = field(default_factory=dict)  # of `CLIENT_FACTS` and `PROBE_FACTS`
     window_s: float | None = None  # the time that the rates are taken over
     warnings: list[Doubt] = field(default_factory=list)
     bad_files: list[RunFile] = field(default_factory=list)
@@ -66,10 +69,15 @@ def measure(files: list[RunFile], duration_s: float | None) -> Measurement:
         run.metrics |= readings["summary"].values
     if "proc" in readings:
         run.metrics |= readings["proc"].values
+    for kind in ("samples", "docker", "top"):
+        if kind in readings:
+            _add_only_process(run, readings[kind])
     if "pidstat" in readings:
         samples = readings["pidstat"].values
         if samples["cpu_cores"]:
             run.metrics["cpu_cores"] = statistics.fmean(samples["cpu_cores"])
+        if "fds" in samples:
+            run.metrics["fds"] = _peak(samples["fds"])
         if samples["rss_kib"] and "pmap" not in readings:
             _add_memory(run, "pidstat", samples["rss_kib"])
     if "perf" in readings:
@@ -90,6 +98,7 @@ def measure(files: list[RunFile], duration_s: float | None) -> Measurement:
         _add_growth(run, readings["proc"].values)
     if "server_cpu_s" in run.metrics and not duration_s:
         _spread_cpu_over_client(run)
+    run.facts |= _probe_facts([readings[kind] for kind in SAMPLERS if kind in readings])
     return run
 
 
@@ -187,6 +196,29 @@ def _add_cpu(run: Measurement, perf: dict[str, Any]) -> None:
         run.warn("perf gave no task-clock or no elapsed time, so CPU use is unknown")
 
 
+def _add_only_process(run: Measurement, reading: Reading) -> None:
+    """Add the memory and descriptors of a list of processes, unless it has several."""
+    if len(set(reading.values.get("process", ()))) > 1:
+        return
+    rss_kib = [kib for kib in reading.values.get("rss_kib", ()) if kib is not None]
+    if rss_kib:
+        _add_memory(run, _program(reading), rss_kib)
+    if "fds" in reading.values:
+        run.metrics["fds"] = _peak(reading.values["fds"])
+
+
+def _probe_facts(readings: list[Reading]) -> dict[str, float | None]:
+    """Return the most samples of one process's memory or descriptors, and the longest span."""
+    counts, times_s = [], []
+    for reading in readings:
+        values = reading.values
+        samples = values.get("rss_kib") or values.get("fds") or values.get("lines")
+        if samples:
+            counts += Counter(values["process"]).values() if "process" in values else [len(samples)]
+            times_s += values.get("time_s", [])
+    return {"probe_samples": _peak(counts), "probe_span_s": _peak(times_s)}
+
+
 def _add_memory(run: Measurement, tool: str, rss_kib: list[float | None] | None) -> None:
     """Add the peak above the first sample, and how much of it came in the run's last third."""
     peak_kib = _peak(rss_kib)
@@ -253,7 +285,7 @@ def _spread_cpu_over_client(run: Measurement) -> None:
         run.metrics["cpu_cores"] = _ratio(cpu_s, run.window_s)
 
 
-def _peak(samples: list[float | None] | None) -> float | None:
+def _peak(samples: Sequence[float | None] | None) -> float | None:
     return max((sample for sample in samples or () if sample is not None), default=None)
 
 

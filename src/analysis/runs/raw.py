@@ -17,6 +17,7 @@ from analysis.errors import DataError
 from analysis.readers import reader_of
 from analysis.readers.columns import Columns
 from analysis.readers.loads import Load
+from analysis.readers.reading import SAMPLERS, Reading
 from analysis.readers.requests.lookup import request_log
 from analysis.readers.source import Source
 from analysis.readers.split import parts
@@ -24,6 +25,7 @@ from analysis.runs.archive import unpacked_until_exit
 from analysis.runs.cache import ReadingsCache
 from analysis.runs.find import find_runs
 from analysis.runs.run_files import Job, is_passed_over
+from analysis.runs.samples import sampled_reading
 
 KINDS = ("pmap", "lsof", "perf", "requests", "client")
 
@@ -73,6 +75,14 @@ class RawRuns:
             if self._is_of_kind(source, kind):
                 return source.path
         return None
+
+    def sampled(self, row: Row) -> list[Reading]:
+        """Return the run's samples of memory and descriptors, from the most exact tool on."""
+        readings = []
+        for source in self._sources(row):
+            with suppress(DataError):  # loading the study has judged the file
+                readings.append(sampled_reading(source, self.columns))
+        return sorted(filter(None, readings), key=lambda reading: SAMPLERS.index(reading.kind))
 
     def loads(self, row: Row, hosts: Collection[str] = ()) -> list[Load]:
         """Return each page load of the run.

@@ -75,7 +75,7 @@ class RunFile:
 
 def read_jobs(jobs: Sequence[Job]) -> list[list[RunFile]]:
     """Return each run's files, read. A fault in a file is part of the answer, not an exception."""
-    return [[file for entry in job.entries for file in _read_entry(job, entry)] for job in jobs]
+    return [_read_job(job) for job in jobs]
 
 
 def is_named_as_no_measurement(name: str) -> bool:
@@ -138,6 +138,25 @@ def _blamed_for_empty_run(files: list[RunFile]) -> list[RunFile]:
     if any(file.cause for file in files):
         return [replace(file, state="bad") if file.cause else file for file in files]
     return [replace(file, state="bad", cause="the run holds no measurement") for file in files]
+
+
+def _read_job(job: Job) -> list[RunFile]:
+    files = [file for entry in job.entries for file in _read_entry(job, entry)]
+    return [_as_sample_table(file, job) if file.state == "unknown" else file for file in files]
+
+
+def _as_sample_table(file: RunFile, job: Job) -> RunFile:
+    """Return a file of no known tool as a table of samples, or else as it is."""
+    from analysis.runs.tables import sample_table  # a tool's file is read without pandas
+
+    source = Source(Path(job.root, file.name), encoding=job.columns.encoding)
+    table = sample_table.sample_table_in(source, job.columns)
+    if table is None:
+        return file
+    try:
+        return RunFile(file.name, "read", sample_table.read_sample_table(table, job.columns))
+    except DataError as fault:
+        return RunFile(file.name, "bad", cause=fault.cause, line=fault.line)
 
 
 def _read_entry(job: Job, entry: Entry) -> list[RunFile]:

@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from analysis.doubts import Doubt
 from analysis.readers.probes import lsof_counts, lsof_listing
+from analysis.readers.probes.clock import with_times
 from analysis.readers.probes.lsof_listing import Listing, OpenFile
 from analysis.readers.probes.shell_loops import while_alive
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 
 _CWD_RANK = -1  # lsof lists the working directory before descriptor 0
-_NO_DESCRIPTORS = Doubt(
+NO_DESCRIPTORS = Doubt(
     "lsof did not list the descriptors; run it as the process's user or as root, "
     "and with -F select f",
     "file",
@@ -24,7 +25,7 @@ _OTHER_PROCESSES = Doubt(
 _ONLY_COUNTS = Doubt(
     "bare numbers were read as lsof | wc -l, which also counts the header and mapped files; "
     "keep lsof's whole output to get descriptors",
-    "file",
+    "file.counts",
 )
 
 
@@ -46,21 +47,16 @@ def read(source: Source, duration_s: float | None) -> Reading:
         return _from_listings(source, lsof_listing.table_listings(source))
     if lsof_listing.is_fields(source.head):
         return _from_listings(source, lsof_listing.field_listings(source)).with_values(lines=None)
-    lines, warnings = while_alive(source, lsof_counts.counts(source), "a count")
+    counts = lsof_counts.counts(source)
+    lines, warnings = while_alive(source, counts, "a count")
     values = {"lines": lines, "fds": None, "tcp": None, "udp": None}
-    return Reading("lsof", "lsof | wc -l", values, (*warnings, _ONLY_COUNTS))
-
-
-def samples(source: Source) -> dict[str, Any]:
-    """Return the columns for `read_samples`."""
-    reading = read(source, None)
-    if not any(reading.values.values()):
-        raise source.error(str(_NO_DESCRIPTORS))
-    return reading.values
+    reading = Reading("lsof", "lsof | wc -l", values, (*warnings, _ONLY_COUNTS))
+    return with_times(reading, [count.stamp for count in counts[: len(lines)]])
 
 
 def _from_listings(source: Source, listings: Iterable[Listing]) -> Reading:
     taken: list[_Sample] = []
+    stamps = []
     empty = 0
     has_protocols = True
     for listing in listings:
@@ -70,6 +66,7 @@ def _from_listings(source: Source, listings: Iterable[Listing]) -> Reading:
             has_protocols = False
         for place, files in enumerate(_unstacked(listing.files)):
             taken.append(_sample(files, has_header=listing.has_header and place == 0))
+            stamps.append(listing.stamp if place == 0 else "")
     if not taken:
         raise source.error("no descriptors are listed; record with lsof -nP -p PID", 1)
 
@@ -78,7 +75,7 @@ def _from_listings(source: Source, listings: Iterable[Listing]) -> Reading:
     warnings = []
     descriptors = [sample.descriptors for sample in taken if sample.descriptors is not None]
     if len(descriptors) < len(taken):
-        warnings.append(_NO_DESCRIPTORS)
+        warnings.append(NO_DESCRIPTORS)
     else:
         values["fds"] = [by_protocol.total() for by_protocol in descriptors]
         if has_protocols:
@@ -88,7 +85,9 @@ def _from_listings(source: Source, listings: Iterable[Listing]) -> Reading:
         warnings.append(Doubt(f"{empty} of the samples list nothing and are left out", "file"))
     if any(earlier.pids.isdisjoint(later.pids) for earlier, later in pairwise(taken)):
         warnings.append(_OTHER_PROCESSES)
-    return Reading("lsof", "lsof", values, tuple(warnings))
+    pids = [" ".join(sorted(sample.pids)) for sample in taken]
+    reading = Reading("lsof", "lsof", values, tuple(warnings)).with_values(pids=pids)
+    return with_times(reading, stamps)
 
 
 def _unstacked(files: list[OpenFile]) -> Iterator[list[OpenFile]]:

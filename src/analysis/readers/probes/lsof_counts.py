@@ -1,6 +1,7 @@
 """The counts of `lsof | wc -l`, one a line, perhaps with time stamps."""
 
 import re
+import string
 
 from analysis.readers.probes.shell_loops import Size, is_time
 from analysis.readers.source import Source
@@ -33,12 +34,17 @@ def matches(source: Source) -> bool:
 def counts(source: Source) -> list[Size]:
     """Return every count in the file."""
     found: list[Size] = []
+    stamp = ""
     for number, line in source.lines():
         count = _count(line.strip())
         if number == source.unfinished_line and not _looks_whole(count, found):
             raise source.cut_line_error()
         if count is not None:
-            found.append(Size(number, count))
+            before_count = line.strip().rstrip(string.digits).rstrip(",; \t")
+            found.append(Size(number, count, before_count or stamp))
+            stamp = ""
+        elif is_time(line.strip()):
+            stamp = line.strip()
         elif not _is_remark(line.strip()):
             raise source.error(f"expected a count of lsof's lines, not {line[:40]!r}", number)
     return found

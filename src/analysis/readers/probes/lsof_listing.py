@@ -47,6 +47,7 @@ class Listing:
     files: list[OpenFile] = field(default_factory=list)
     has_header: bool = False
     has_protocols: bool = True
+    stamp: str = ""  # the last time that was printed before it
 
 
 def is_table(head: str) -> bool:
@@ -78,9 +79,13 @@ def table_listings(source: Source) -> Iterator[Listing]:
             boundary = _boundary(line)
             if boundary:
                 # Two time stamps, or two markers, with no row between them are an empty sample.
+                stamp = listing.stamp
                 if listing.files or listing.has_header or boundary == opened_by:
                     yield _checked(source, listing, number)
-                listing = Listing(has_header=boundary == "header")
+                    stamp = ""
+                if boundary == "time":
+                    stamp = line
+                listing = Listing(has_header=boundary == "header", stamp=stamp)
                 opened_by = boundary
                 if boundary == "marker" and number > 1:
                     has_markers = True
@@ -155,14 +160,16 @@ def field_listings(source: Source) -> Iterator[Listing]:
     files: list[dict[str, str]] = []
     process: dict[str, str] = {}
     described = process  # what the next field belongs to: the process, or one of its files
+    stamp = ""
     number = 1
     for number, line in source.lines():
         if number == source.unfinished_line and line != "m" and not line.endswith("\0"):
             raise source.cut_line_error()
         if line.startswith("m") or (not line.startswith(("n", "f")) and is_time(line)):
             if files:
-                yield _field_listing(source, files, number)
+                yield _field_listing(source, files, number, stamp)
             files = []
+            stamp = line.removeprefix("m")
         elif not line.startswith(("lsof: ", " ")):
             for text in filter(None, line.split("\0")):
                 letter = text[0]
@@ -174,13 +181,13 @@ def field_listings(source: Source) -> Iterator[Listing]:
                     files.append(described)
                 described[letter] = text[1:]
     if files:
-        yield _field_listing(source, files, number)
+        yield _field_listing(source, files, number, stamp)
 
 
-def _field_listing(source: Source, files: list[dict[str, str]], number: int) -> Listing:
+def _field_listing(source: Source, files: list[dict[str, str]], number: int, stamp: str) -> Listing:
     if "n" in files[0] and "n" not in files[-1]:
         raise source.error("cut short: the last open file has no name", number)
-    listing = Listing()
+    listing = Listing(stamp=stamp)
     for file in files:
         fd = file.get("f", "NOFD")[:_MAX_FD_LENGTH]
         listing.files.append((file.get("p", ""), file.get("K", ""), fd, file.get("P", "")))

@@ -1,21 +1,22 @@
-"""pidstat -r and -u: memory and CPU use for each sample, added up over the processes."""
+"""pidstat -r, -u and -v: memory, CPU use and descriptors in time, added up over the processes."""
 
 import re
 from collections.abc import Iterator
 from itertools import accumulate
 from operator import or_
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from analysis.doubts import Doubt
+from analysis.readers.probes.clock import with_times
 from analysis.readers.probes.shell_loops import is_time
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.wording import listing
 
-_HEADER = re.compile(r" (?:PID|TID) .*(?: RSS | %CPU ).* Command\b")
-_NOT_CELLS = re.compile(r"^#|(?<=\d) [AP]M\b")
+_HEADER = re.compile(r" (?:PID|TID) .*(?: RSS | %CPU | fd-nr ).* Command\b")
+_BEFORE_AM_OR_PM = re.compile(r"(?<=\d) (?=[AP]M\b)")
 _NUMBER = re.compile(r"\d{1,18}(?:[.,]\d{1,18})?")
-_METRICS = {"RSS": "rss_kib", "VSZ": "size_kib", "%CPU": "cpu_cores"}
+_METRICS = {"RSS": "rss_kib", "VSZ": "size_kib", "%CPU": "cpu_cores", "fd-nr": "fds"}
 _NO_BASELINE = Doubt(
     "without -p, pidstat listed no memory while it did not change, so the baseline is missing and "
     "memory is unknown; record with pidstat -r -u -p PID 1",
@@ -43,7 +44,7 @@ def recognise(source: Source) -> bool:
 def read(source: Source, duration_s: float | None) -> Reading:
     """Return each metric's samples. An interval that lists no process used no CPU."""
     observations = list(_observations(source))
-    series = _series(observations)
+    series, stamps = _series(observations)
     commands = {observation.command for observation in observations} - {""}
     if not any(observation.pid for observation in observations):
         raise source.error("pidstat took no samples; record with pidstat -r -u -p PID 1")
@@ -60,29 +61,33 @@ def read(source: Source, duration_s: float | None) -> Reading:
         metric: [sum(sample.values(), 0.0) for sample in taken] or None
         for metric, taken in series.items()
     }
-    return Reading("pidstat", "pidstat", values, tuple(doubts))
+    if not values["fds"]:
+        del values["fds"]
+    timed = next((metric for metric in ("rss_kib", "fds") if series[metric]), "cpu_cores")
+    pids = [" ".join(sample) for sample in series[timed]]
+    reading = Reading("pidstat", "pidstat", values, tuple(doubts)).with_values(pids=pids)
+    return with_times(reading, stamps[timed])
 
 
-def samples(source: Source) -> dict[str, Any]:
-    """Return each metric's values by the sample's number, since their counts may differ."""
-    values = read(source, None).values
-    return {metric: dict(enumerate(series or [])) for metric, series in values.items()}
-
-
-def _series(observations: list[_Observation]) -> dict[str, list[_Sample]]:
-    """Return each metric's samples. A new time or a repeated process starts a sample."""
+def _series(
+    observations: list[_Observation],
+) -> tuple[dict[str, list[_Sample]], dict[str, list[str]]]:
+    """Return each metric's samples and their times. A new time or a repeated process starts one."""
+    stamps: dict[str, list[str]] = {metric: [] for metric in _METRICS.values()}
     series: dict[str, list[_Sample]] = {metric: [] for metric in _METRICS.values()}
     latest_time: dict[str, str] = {}
     for time, metric, pid, value, _ in observations:
         if pid is None:
             series[metric].append({})
+            stamps[metric].append("")
             latest_time.pop(metric, None)
             continue
         if latest_time.get(metric) != time or pid in series[metric][-1]:
             series[metric].append({})
+            stamps[metric].append(time)
         latest_time[metric] = time
         series[metric][-1][pid] = value
-    return series
+    return series, stamps
 
 
 def _with_unchanged_processes(taken: list[_Sample]) -> list[_Sample]:
@@ -117,7 +122,7 @@ def _observations(source: Source) -> Iterator[_Observation]:
     headings: list[str] = []
     without_rows: list[list[str]] = []
     for number, line in source.lines():
-        cells = _NOT_CELLS.sub("", line).split()
+        cells = _BEFORE_AM_OR_PM.sub("", line.removeprefix("#")).split()
         if not cells:
             continue
         if cells[-1] == "Command" and ("PID" in cells or "TID" in cells):
@@ -168,6 +173,8 @@ def _row_observations(
     has_interval = time != headings[0]
     for heading, metric in _METRICS.items():
         if heading not in row:
+            continue
+        if heading == "fd-nr" and row[heading] == "-1":  # of another user's process
             continue
         if not _NUMBER.fullmatch(row[heading]):
             raise source.error(f"{heading} is no plain number; leave out --human", line)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from analysis.doubts import Doubt
 from analysis.readers.probes import pmap_listing
+from analysis.readers.probes.clock import with_times
 from analysis.readers.probes.pmap_listing import Process
 from analysis.readers.probes.shell_loops import Size, while_alive
 from analysis.readers.reading import Reading
@@ -34,12 +34,10 @@ def read(source: Source, duration_s: float | None) -> Reading:
         rss_kib = None
         warnings.append(_NO_RSS)
     warnings.extend(_doubts(alive))
-    return Reading("pmap", "pmap", {"rss_kib": rss_kib, "size_kib": size_kib}, tuple(warnings))
-
-
-def samples(source: Source) -> dict[str, Any]:
-    """Return the columns for `read_samples`."""
-    return read(source, None).values
+    pids = [" ".join(process.pid or "" for process in sample) for sample in alive]
+    values = {"rss_kib": rss_kib, "size_kib": size_kib, "pids": pids}
+    reading = Reading("pmap", "pmap", values, tuple(warnings))
+    return with_times(reading, [sample[0].stamp for sample in alive])
 
 
 def _group_into_samples(processes: list[Process]) -> list[_Sample]:

@@ -45,7 +45,8 @@ class Process(NamedTuple):
 
     line: int
     pid: str | None
-    after_time: bool  # a time stamp precedes it
+    after_time: bool  # a line with a time stamp precedes it
+    stamp: str  # that line, or a time on the line of its total
     size_kib: int
     rss_kib: int | None
 
@@ -97,7 +98,7 @@ class _Parser:
         self.source = source
         self.processes: list[Process] = []
         self.listing: _Listing | None = None
-        self.after_time = False
+        self.stamp = ""
         self.last_total = ""
         self.last_smaps_total_kib = 0
 
@@ -120,7 +121,7 @@ class _Parser:
             self.listing = _Listing(number, pid[1])
         elif is_time(text):
             self.close_without_total(number)
-            self.after_time = True
+            self.stamp = text
         elif self.listing and not self.listing.rows:
             self.listing.header = text.split()
         elif _START_OF_MAPPING_OR_TOTAL.match(text):
@@ -172,7 +173,8 @@ class _Parser:
         else:
             memory = _memory(cells)
         self.last_total = text
-        self._add_process(number, memory)
+        extended = _EXTENDED_TOTAL.search(text)
+        self._add_process(number, memory, text[: extended.start()] if extended else "")
 
     def _lacks_columns(self, total: str, cells: list[str]) -> bool:
         if len(cells) < _EXTENDED_CELLS and _EXTENDED_TOTAL.search(total):
@@ -197,11 +199,12 @@ class _Parser:
             raise self.source.error(f"rows are missing: {cause}", number)
         return memory
 
-    def _add_process(self, line: int, memory: _Memory) -> None:
+    def _add_process(self, line: int, memory: _Memory, before_total: str = "") -> None:
         pid = self.listing.pid if self.listing else None
-        self.processes.append(Process(line, pid, self.after_time, memory.size_kib, memory.rss_kib))
+        stamp = self.stamp or before_total
+        self.processes.append(Process(line, pid, bool(self.stamp), stamp, *memory))
         self.listing = None
-        self.after_time = False
+        self.stamp = ""
 
 
 def _cells_of_total(text: str) -> list[str]:

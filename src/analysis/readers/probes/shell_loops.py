@@ -8,7 +8,8 @@ from analysis.readers.source import Source
 
 _TIME_OF_DAY = r"(?<![\d:])\d\d?:\d\d:\d\d(?![\d:])"
 _EPOCH_ALONE = r"^\W*1\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?\W*$"
-_TIME = re.compile(f"{_TIME_OF_DAY}|{_EPOCH_ALONE}")
+_TO_THE_MINUTE = r"^\W*(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d(?:[+-]\d\d:?\d\d)?\W*$"
+_TIME = re.compile(f"{_TIME_OF_DAY}|{_EPOCH_ALONE}|{_TO_THE_MINUTE}")
 _MAX_TIME_LENGTH = 100
 
 
@@ -17,6 +18,7 @@ class Size(NamedTuple):
 
     line: int
     size: int
+    stamp: str = ""  # the time that was printed with it
 
 
 def is_time(line: str) -> bool:

@@ -58,12 +58,17 @@ def has_columns(source: Source) -> bool:
 
 def has_metric(source: Source, columns: Columns) -> bool:
     """Return whether a text table names a metric, or `columns` maps one."""
-    headings = _JSON_KEY.findall(source.head) if _is_json(source) else _headings(source)
+    headings = headings_of(source)
     names = {column_name(heading) for heading in headings}
     names.update(entry.ours for entry in columns.mapped)
     meanings = [meaning for meaning in map(meaning_of, headings) if meaning]
     names.update(meaning.ours for meaning in meanings if meaning.is_surely_of_runs)
     return not names.isdisjoint(METRICS)
+
+
+def headings_of(source: Source) -> list[str]:
+    """Return the headings of delimited text, or the keys near the start of JSON."""
+    return _JSON_KEY.findall(source.head) if _is_json(source) else _headings(source)
 
 
 def may_be_export(source: Source) -> bool:

@@ -25,6 +25,8 @@ NUMERIC_COLUMNS = frozenset(
         "link_loss_percent",
         "link_rtt_ms",
         "other_cpu_cores",
+        "probe_samples",
+        "probe_span_s",
         "repetition",
         "search_width",
         "sent_share",
