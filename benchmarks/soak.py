@@ -114,7 +114,7 @@ def shares(rng, course, leak_mib, soaks):
     return 100 * pd.Series(found)
 
 
-def main(soaks=400, seed=2027):
+def main(soaks=200, seed=2027):
     rng = np.random.default_rng(seed)
     table = {name: shares(rng, *kind, soaks) for name, kind in SOAKS.items()}
     print(f"Per cent of {soaks} simulated soaks of each kind, with seed {seed}")

@@ -81,7 +81,7 @@ def test_field_called_run(named):
 )
 def test_refused(named, pattern, message):
     with pytest.raises(DataError, match=message):
-        load_runs(named("nginx_as_published.txt"), pattern)
+        load_runs(named("nginx_as_published.txt", "traefik_tuned.txt"), pattern)
 
 
 def test_many_ways_to_split_a_name_do_not_hang():

@@ -17,6 +17,7 @@ RATES = 1000 + np.arange(N) * 7 % 11
 TABLES = {
     "epoch": {"timestamp": 1_800_000_000 + SECONDS, "rss_kb": 1024 * MIB},
     "epoch in ms": {"ts": 1_800_000_000_000 + 1000 * SECONDS, "VmRSS (bytes)": 2**20 * MIB},
+    "spreadsheet": {"Time": 46023.99 + SECONDS / 86400, "RSS (MB)": [f"{m:.5E}" for m in MIB]},
     "minutes": {"Elapsed (min)": SECONDS / 60, "Memory (MB)": MIB, "Open files": 12},
     "iso": {"Time": TIMES.strftime("%Y-%m-%dT%H:%M:%SZ"), "memoryUsageMiB": MIB},
     "day first": {"Date": TIMES.strftime("%d/%m/%Y %H:%M:%S"), "mem_mb": MIB, "host": "a"},
@@ -50,10 +51,10 @@ def saved(tmp_path):
 
 def assert_clean(path):
     samples = read_samples(path)
-    assert samples["time_s"].tolist() == approx(SECONDS)
+    assert samples["time_s"].tolist() == approx(SECONDS, abs=0.01)
     assert samples["rss_kib"].tolist() == approx(1024 * MIB)
     (run,) = load_runs(path).itertuples()
-    assert (run.probe_samples, run.probe_span_s) == (N, SECONDS[-1])
+    assert (run.probe_samples, run.probe_span_s) == approx((N, SECONDS[-1]))
     assert run.memory_delta_kib == approx(1024 * (MIB[-1] - MIB[0]))
 
 

@@ -45,6 +45,7 @@ def test_each_candidate_is_the_fit_that_statsmodels_finds():
         (50 * np.minimum(HOURS / 0.3, 1), 20, "grows"),
         (50 * np.minimum(HOURS / 0.87, 1), 0, "inconclusive"),
         (50 * (HOURS > 0.95), 0, "inconclusive"),
+        (60 * (HOURS % 0.6), 0, "inconclusive"),
         (TEETH, 0, "flat"),
         (TEETH, 20, "grows"),
         (40 * ((1.5 * HOURS + 0.6) % 1), 0, "inconclusive"),

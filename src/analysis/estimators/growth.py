@@ -27,6 +27,7 @@ _LEAST_S = 45
 _LEAST_STEPS = {"rss_kib": 4.0, "fds": 1.0}  # a page, and one descriptor
 _FEW_DESCRIPTORS = 3  # so many more in a whole run are no growth
 _LATEST_WARM_UP = 0.8  # of the run, so that some of it shows what follows
+_TEETH_OF_ONE_FALL = 2
 _TAIL = 0.02  # the share of a warm-up that may pass for a lasting slope
 _STILL_RISING = 0.25  # of the lasting slope, what a warm-up may add to it at the run's end
 
@@ -246,11 +247,14 @@ def _trend(along: np.ndarray, values: np.ndarray, floor: Floor, rounding: float)
     A real warm-up has none of the candidates' shapes exactly. Where that misfit and not the noise
     makes the interval wide, the samples after the warm-up give the slope by themselves.
     """
+    if len(floor.falls) == 1:  # the fit may take it for a jump, and two teeth for one line
+        floor = floor._replace(slack=_TEETH_OF_ONE_FALL * floor.slack)
     trend = _widened(lasting_trend(floor.x, floor.y), floor, rounding)
     length = np.ptp(floor.x)
     is_later = along > trend.rise_end + length / 10
     if trend.rise and is_later.sum() >= max(LEAST_SAMPLES, len(along) / 4):
         later_floor = floor_of(along[is_later], values[is_later])
+        later_floor = later_floor._replace(slack=max(later_floor.slack, floor.slack))
         later = _widened(lasting_trend(later_floor.x, later_floor.y), later_floor, rounding)
         has_same_teeth = later_floor.follows_lows or not floor.follows_lows
         if has_same_teeth and later.high - later.low < (trend.high - trend.low) / 3:

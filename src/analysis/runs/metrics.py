@@ -209,7 +209,8 @@ def _add_only_process(run: Measurement, reading: Reading) -> None:
 
 def _probe_facts(readings: list[Reading]) -> dict[str, float | None]:
     """Return the most samples of one process's memory or descriptors, and the longest span."""
-    counts, times_s = [], []
+    counts: list[int] = []
+    times_s: list[float | None] = []
     for reading in readings:
         values = reading.values
         samples = values.get("rss_kib") or values.get("fds") or values.get("lines")

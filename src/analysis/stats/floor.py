@@ -75,7 +75,8 @@ def _sharp_falls(y: np.ndarray, least_height: float = 0) -> tuple[np.ndarray, fl
     noise = scipy.stats.median_abs_deviation(np.diff(y), scale="normal")
     calm = _without_spikes(y)
     steps = np.diff(calm)
-    is_falling = np.concatenate([[False], steps < -_SHARP * noise, [False]])
+    least_fall = _SHARP * noise - min(np.median(steps), 0)
+    is_falling = np.concatenate([[False], steps < -least_fall, [False]])
     tops, lows = np.flatnonzero(np.diff(is_falling)).reshape(-1, 2).T
     heights = calm[tops] - calm[lows]
     start = round(_START * len(y))

@@ -72,7 +72,7 @@ def holds_samples(table: TextTable, columns: Columns) -> bool:
     series = _series(table, labels)
     is_only_by_process = all(PROCESS in found and name == found[PROCESS].name for name in labels)
     least = 2 if is_only_by_process else LEAST_SAMPLES
-    if series.value_counts().median() < least:
+    if series.map(series.value_counts()).median() < least:
         return False
     step_s = _steady_step_s(table, found, series)
     if step_s is None or step_s > _LONGEST_STEP_S:

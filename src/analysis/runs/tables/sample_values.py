@@ -21,6 +21,7 @@ from analysis.units import scale_of
 _AS_PS_PRINTS_IT = re.compile(r"rss|res")
 _EPOCH_SCALES = (1, 1e-3, 1e-6, 1e-9)
 _EPOCH_RANGE_S = (1e9, 4e9)
+_SPREADSHEET_DAYS, _DAY_S = (40_000, 60_000), 86400
 _OUT_OF_ORDER = 0.2  # if more of the steps go back, it is the rows that do, and not the clock
 
 
@@ -37,7 +38,7 @@ def gauge(
         return {FDS: numbers}, []
 
     texts, codes = column.distinct
-    units = [split_unit(text)[1] or heading.unit for text in texts]
+    units = [heading.unit if may_be_number(text) else split_unit(text)[1] for text in texts]
     advice = f"state its unit with the columns option, as {MEMORY}={heading.name}:MiB"
     doubts = []
     if not any(units) and heading.is_mapped:
@@ -135,12 +136,19 @@ def _moments(
 def _counted_moments(
     table: TextTable, heading: Heading, column: TextColumn, columns: Columns
 ) -> list[Moment | None]:
-    """Return times that are numbers: in the heading's unit, since 1970 in any, or in seconds."""
+    """Return times that are numbers: in the heading's unit, since 1970 in any, or in seconds.
+
+    A spreadsheet's dates are days since 1900, with the time of day as their fraction.
+    """
     numbers, _ = _numbers(table, heading.name, column, columns)
     usual = pd.Series(numbers).median()
     earliest_s, latest_s = _EPOCH_RANGE_S
     since_1970 = (scale for scale in _EPOCH_SCALES if earliest_s < usual * scale < latest_s)
     scale = scale_of(TIME, heading.unit) or next(since_1970, 1)
+    first_day, last_day = _SPREADSHEET_DAYS
+    step = pd.Series(numbers).drop_duplicates().diff().abs().median()
+    if not heading.unit and first_day < usual < last_day and step < 0.05:
+        scale = _DAY_S
     return [None if np.isnan(number) else Moment(number * scale, True) for number in numbers]
 
 
