@@ -2,34 +2,37 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from analysis import wording
 from analysis.design.columns import has, numbers, origin_of, require_columns
-from analysis.doubts import Doubt
 from analysis.errors import DataError
 from analysis.estimators import growth_sentences as sentences
+from analysis.estimators.growth_verdict import (
+    FLAT,
+    INCONCLUSIVE,
+    LEVELS_OFF,
+    allowed_growth,
+    doubts_about,
+    judged,
+)
 from analysis.estimators.result import Result
-from analysis.stats.floor import LEAST_FALLS, Floor, floor_of
+from analysis.stats.floor import Floor, floor_of
 from analysis.stats.trend import Trend, lasting_trend
 from analysis.vocabulary import LEAST_SAMPLES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-GROWS, LEVELS_OFF, FLAT, INCONCLUSIVE = "grows", "levels off", "flat", "inconclusive"
 
 _HOUR_S = 3600
 _LEAST_S = 45
 _LEAST_STEPS = {"rss_kib": 4.0, "fds": 1.0}  # a page, and one descriptor
-_FEW_DESCRIPTORS = 3  # so many more in a whole run are no growth
-_LATEST_WARM_UP = 0.8  # of the run, so that some of it shows what follows
 _TEETH_OF_ONE_FALL = 2
 _TAIL = 0.02  # the share of a warm-up that may pass for a lasting slope
-_STILL_RISING = 0.25  # of the lasting slope, what a warm-up may add to it at the run's end
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -105,14 +108,6 @@ class Growth(Result):
         ax.set_ylabel(f"memory ({y_unit})" if y_unit else wording.label(self.y))
 
 
-class _Judgement(NamedTuple):
-    """A verdict. An open one has its reason, and how many times as long the run must be."""
-
-    verdict: str
-    reason: str = ""
-    longer: float | None = None
-
-
 def fit_growth(
     samples: pd.DataFrame, y: str = "rss_kib", *, x: str = "time_s", tolerance: float = 0.05
 ) -> Growth:
@@ -173,8 +168,8 @@ def fit_growth(
 
     floor = floor_of(along, values)
     trend = _trend(along, values, floor, _rounding(samples, y, per))
-    allowed = _allowed_growth(y, per, floor, length, tolerance)
-    judgement = _judged(trend, floor, allowed, tolerance)
+    allowed = allowed_growth(y, per, floor, length, tolerance)
+    judgement = judged(trend, floor, allowed, tolerance)
     return Growth(
         verdict=judgement.verdict,
         estimate=trend.estimate,
@@ -183,7 +178,7 @@ def fit_growth(
         warm_up=float(trend.rise_end - along[0]) if trend.rise > 0 else None,
         needed=judgement.longer * length if judgement.longer else None,
         line=pd.Series(trend.fitted, floor.x),
-        doubts=_doubts(y, per, judgement, trend, floor),
+        doubts=doubts_about(y, per, judgement, trend, floor),
         **known,
     )
 
@@ -266,51 +261,3 @@ def _widened(trend: Trend, floor: Floor, rounding: float) -> Trend:
     """Return the trend with bounds that hold what rounding or a sawtooth could add or hide."""
     slack = float((floor.slack + rounding) / np.ptp(floor.x))
     return trend._replace(low=trend.low - slack, high=trend.high + slack)
-
-
-def _allowed_growth(y: str, per: str, floor: Floor, length: float, tolerance: float) -> float:
-    """Return the fastest growth that still counts as none."""
-    horizon = max(length, 1) if per == "hour" else length
-    allowed = tolerance * abs(float(np.median(floor.y))) / horizon
-    return max(allowed, _FEW_DESCRIPTORS / length) if y == "fds" else allowed
-
-
-def _judged(trend: Trend, floor: Floor, allowed: float, tolerance: float) -> _Judgement:
-    """Return the verdict. Margins are taken to shrink in proportion to the run's length."""
-    length = float(np.ptp(floor.x))
-    warm_up = float(trend.rise_end - floor.x[0]) / length
-    is_slowing = trend.estimate > (1 + _STILL_RISING) * trend.lasting
-    if trend.low > 0 and not is_slowing:
-        return _Judgement(GROWS)
-
-    has_risen = trend.rise > tolerance * abs(np.median(floor.y)) / 2
-    if has_risen and warm_up > _LATEST_WARM_UP:
-        return _Judgement(INCONCLUSIVE, "late rise", longer=max(2 * warm_up, 2))
-    if has_risen and trend.high <= max(allowed, tolerance * trend.rise / length):
-        return _Judgement(LEVELS_OFF)
-    if trend.high <= allowed:
-        return _Judgement(FLAT)
-    if len(floor.falls) and not floor.follows_lows:
-        return _Judgement(INCONCLUSIVE, "few falls", max(2 * LEAST_FALLS / len(floor.falls), 2))
-    if trend.has_slowed or trend.low > 0:
-        return _Judgement(INCONCLUSIVE, "late rise", longer=2)
-    margin = (trend.high - trend.low) / 2
-    longer = 2 * margin / max(allowed, trend.estimate, margin / 100)
-    return _Judgement(INCONCLUSIVE, "noise", longer=max(longer, 2))
-
-
-def _doubts(
-    y: str, per: str, judgement: _Judgement, trend: Trend, floor: Floor
-) -> tuple[Doubt, ...]:
-    doubts = []
-    if per == "sample":
-        doubts.append(sentences.NO_TIMES)
-    if floor.follows_lows:
-        doubts.append(sentences.sawtooth(y, len(floor.falls)))
-    if judgement.reason == "late rise":
-        doubts.append(sentences.late_rise(y))
-    elif judgement.reason == "few falls":
-        doubts.append(sentences.few_falls(y, per, floor.falls))
-    elif judgement.reason == "noise":
-        doubts.append(sentences.noise(y, per, trend.estimate, trend.low, trend.high))
-    return tuple(doubts)

@@ -6,8 +6,8 @@ import pandas as pd
 
 from analysis import wording
 from analysis.design.columns import GROUP, with_columns
-from analysis.estimators.growth import FLAT, GROWS, INCONCLUSIVE, LEVELS_OFF
 from analysis.estimators.growth_sentences import amount_unit, length_unit, subject
+from analysis.estimators.growth_verdict import FLAT, GROWS, INCONCLUSIVE, LEVELS_OFF
 
 _WORST_FIRST = [GROWS, INCONCLUSIVE, LEVELS_OFF, FLAT]
 _COLUMNS = ["y", "per", "level", "duration", "finding"]
