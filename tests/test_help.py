@@ -23,7 +23,7 @@ PUBLIC = {
 }
 ESTIMATORS = [
     *["anova", "combine_studies", "compare", "difference", "find_crossover", "fit_cost"],
-    *["fit_saturation", "fit_slope", "variance_components"],
+    *["fit_growth", "fit_saturation", "fit_slope", "variance_components"],
 ]
 
 

@@ -4,6 +4,7 @@ from .estimators.combine import combine_studies as combine_studies
 from .estimators.compare.verdict import compare as compare
 from .estimators.crossover import find_crossover as find_crossover
 from .estimators.difference import difference as difference
+from .estimators.growth import fit_growth as fit_growth
 from .estimators.saturation import fit_saturation as fit_saturation
 from .estimators.slope import fit_slope as fit_slope
 from .estimators.variance import variance_components as variance_components
@@ -16,10 +17,10 @@ from .notebook.opening import open_study as open_study
 from .plot.facets import Facets as Facets
 from .plot.marks import plot_runs as plot_runs
 from .plot.theme import set_theme as set_theme
-from .readers import read_samples as read_samples
 from .readers import summarize as summarize
 from .readers.requests.lookup import read_requests as read_requests
 from .runs import load_runs as load_runs
+from .runs.samples import read_samples as read_samples
 from .stats.intervals import t_interval as t_interval
 from .stats.means import cell_means as cell_means
 from .topics.claims import beside_paper as beside_paper

@@ -19,8 +19,8 @@ from analysis.notebook.study import Study
 from analysis.plot.facets import Facets
 from analysis.plot.marks import look_of, plot_runs
 from analysis.plot.theme import THEME
-from analysis.readers import read_samples
 from analysis.readers.requests.lookup import read_requests
+from analysis.runs.samples import read_samples
 from analysis.stats.intervals import t_interval
 from analysis.topics.explore import view_of
 

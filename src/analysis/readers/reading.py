@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from analysis.doubts import Doubt
 
-Kind = Literal["perf", "pmap", "lsof", "pidstat", "proc", "screen", "watch", "summary", "client"]
+Sampler = Literal["pmap", "lsof", "pidstat", "top", "docker", "samples"]
+Kind = Literal[Sampler, "perf", "proc", "screen", "watch", "summary", "client"]
+SAMPLERS = get_args(Sampler)  # the kinds with samples of memory or descriptors, the best first
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,9 @@ class Reading:
     - pmap: `rss_kib`, `size_kib`, each with one entry per sample
     - lsof: `lines`, `fds`, `tcp`, `udp`, each with one entry per sample
     - pidstat: `rss_kib`, `size_kib`, `cpu_cores`, each with one entry per sample
+    - top, docker: `process`, `rss_kib`, `rounding_kib`, with one entry per process and sample
+    - samples, for a table of them: likewise, and `fds`
+    - each of those six also has `time_s` and `pids`, where its file tells them
     - proc: `cpu_cores`, `client_cpu_cores`, `udp_drops`, `server_cpu_s`; over a link, `wire_*`;
       where they were counted, `memory_growth_bytes` and `fds_growth`
     - screen: the keys of `loads.VISUAL`

@@ -65,6 +65,13 @@ from .setups import setup_runs as setup_runs
 from .sides import both_sides as both_sides
 from .sides import compare_sides as compare_sides
 from .sides import home_study as home_study
+from .soak import sampled_runs as sampled_runs
+from .soak import soak_runs as soak_runs
+from .soak import soak_samples as soak_samples
+from .soak_answers import limit_sentences as limit_sentences
+from .soak_answers import request_sentences as request_sentences
+from .soak_answers import worst_first as worst_first
+from .soak_limits import read_soak_limits as read_soak_limits
 from .stacks import round_trip_left as round_trip_left
 from .stacks import stack_gains as stack_gains
 from .stacks import stack_runs as stack_runs

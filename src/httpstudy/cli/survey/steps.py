@@ -12,7 +12,7 @@ from analysis.readers.columns import Columns
 from analysis.runs.archive import unpacked
 from analysis.runs.assemble import LoadedStudy, assemble
 from analysis.runs.cache import StudyCache
-from analysis.runs.find import table_name
+from analysis.runs.find import files_of_sampled_run, table_name
 from analysis.runs.folder import Folder
 from analysis.runs.load import MeasuredRuns, measure_runs
 from analysis.runs.propose_columns import propose_columns
@@ -48,7 +48,7 @@ def survey(
     """Yield the lines about a path. Where an option is missing, go on with a proposal for it."""
     overruled = as_roles(roles)
     with unpacked(path, pattern) as (place, archive):
-        if place.is_dir() and not pattern and table_name(Folder(place)) is None:
+        if place.is_dir() and not pattern and _needs_pattern(place, columns, encoding):
             proposal = propose(place, columns, encoding, cache=archive is None)
             yield from _proposed("--columns", proposal.columns)
             if proposal.pattern is None:
@@ -59,6 +59,13 @@ def survey(
         contents = _read(path, place, archive, pattern, columns, encoding)
     yield from _proposed("--columns", contents.proposed_columns)
     yield from _described(contents, design_of(with_design(contents.study.runs, overruled)))
+
+
+def _needs_pattern(place: Path, columns: str | None, encoding: str | None) -> bool:
+    folder = Folder(place)
+    if table_name(folder):
+        return False
+    return not files_of_sampled_run(folder, Columns.parse(columns, encoding))
 
 
 def _proposed(option: str, value: str | None) -> list[str]:
