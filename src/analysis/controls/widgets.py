@@ -8,18 +8,23 @@ import ipywidgets as widgets
 import pandas as pd
 
 from analysis import bundled, wording
-from analysis.controls.view import Shown, View
-from analysis.design.cells import levels
+from analysis.controls.filters import choices
+from analysis.controls.inside import Shown, inside_of
+from analysis.controls.view import View
+from analysis.design.columns import has
 from analysis.design.roles import Role, design_of
 from analysis.errors import DataError
 from analysis.notebook.display import Picture, Text
 from analysis.notebook.opening import open_study
-from analysis.notebook.parameters import as_selection, selected
 from analysis.notebook.study import Study
 
 _WRAPPING = {"flex_flow": "row wrap"}
 _PICTURE_PIXELS = 770
 _MOST_FILTER_ROWS = 4
+_ONLY_A_PATH = (
+    "This box takes only a path. For a study that needs pattern, columns or roles, set those and "
+    "data in the first cell, and run all cells."
+)
 
 
 class Controls:
@@ -51,9 +56,9 @@ class Controls:
         self.code = widgets.HTML()
 
         settings = [*self.axes.values(), *self.logs.values()]
-        choices = widgets.HBox([self.study, *settings], layout=_WRAPPING)
+        top = widgets.HBox([self.study, *settings], layout=_WRAPPING)
         below = [self.says, self.picture, self.run, self.run_says, self.run_picture, self.code]
-        self.box = widgets.VBox([choices, self._filter_box, *below])
+        self.box = widgets.VBox([top, self._filter_box, *below])
 
         self._on_change(self.study, self._open)
         self._on_change(self.run, self._look_into_run)
@@ -77,7 +82,8 @@ class Controls:
             self._busy = False
 
     def _show_fault(self, fault: str) -> None:
-        self.says.value = Text(asides=[fault])._repr_html_()
+        advice = [_ONLY_A_PATH] if self._unfiltered is None else []
+        self.says.value = Text(asides=[fault, *advice])._repr_html_()
         self.code.value = ""
         self.run_says.value = ""
         self.run.options = []
@@ -85,10 +91,14 @@ class Controls:
         _set_picture(self.picture, None)
         _set_picture(self.run_picture, None)
 
+    @property
+    def _shows_notebooks_study(self) -> bool:
+        return self.study.value in ("", self._notebooks_study.data)
+
     def _open(self) -> None:
         """Open the study that is named. The notebook's parameters apply only to its own study."""
         self._unfiltered = None  # or a filter would draw the old study under a name that fails
-        if self.study.value == self._notebooks_study.data:
+        if self._shows_notebooks_study:
             study = self._notebooks_study
         else:
             study = open_study(self.study.value)
@@ -99,9 +109,10 @@ class Controls:
         self._unfiltered = replace(view.study, out=None)
         runs = view.study.runs
         design = design_of(runs, metrics=[view.y])
-        _set_choices(self.axes["y"], design.having(Role.METRIC), view.y)
-        _set_choices(self.axes["x"], design.cell, view.x)
-        _set_choices(self.axes["by"], design.cell, view.by)
+        offered = {"y": design.having(Role.METRIC), "x": design.cell, "by": design.cell}
+        chosen = {"y": view.y, "x": view.x, "by": view.by}
+        for axis, dropdown in self.axes.items():
+            _set_choices(dropdown, offered[axis], chosen[axis] if has(runs, chosen[axis]) else "")
         self.filters = {factor: _filter_list(runs[factor]) for factor in design.cell}
         for control in self.filters.values():
             self._on_change(control, self._redraw)
@@ -112,11 +123,13 @@ class Controls:
         if self._unfiltered is None:
             return
         settings = {name: control.value for name, control in (self.axes | self.logs).items()}
-        view = View(self._filtered(self._unfiltered), **settings)
+        picked = {factor: box.value for factor, box in self.filters.items() if box.value}
+        view = View(self._unfiltered, **settings, picked=picked)
         self._shown = view
-        _set_picture(self.picture, view.figure())
-        self.says.value = Text(view.sentence)._repr_html_()
-        self.code.value = view.code()._repr_html_()
+        figure = view.figure()
+        _set_picture(self.picture, figure)
+        self.says.value = view.text._repr_html_()
+        self.code.value = view.code(self._shows_notebooks_study)._repr_html_() if figure else ""
 
         runs = view.run_choices()
         self.run.options = [("choose a run to look into", ""), *runs.items()]
@@ -124,17 +137,12 @@ class Controls:
         _set_visible(self.run, bool(runs))
         self._look_into_run()
 
-    def _filtered(self, study: Study) -> Study:
-        """Return the study cut down to what the filters pick, with a `select` that says so."""
-        picked = {factor: list(box.value) for factor, box in self.filters.items() if box.value}
-        select = as_selection(study.options.get("select")) | picked
-        options = study.options | {"select": select}
-        return replace(study, runs=selected(study.runs, picked), options=options)
-
     def _look_into_run(self) -> None:
-        found = self._shown.run(self.run.value) if self.run.value else None
-        _set_picture(self.run_picture, found)
-        self.run_says.value = found._repr_html_() if isinstance(found, Text) else ""
+        figure, remark = None, ""
+        if self.run.value:
+            figure, remark = inside_of(self._shown.study, self.run.value)
+        _set_picture(self.run_picture, figure)
+        self.run_says.value = Text(remark)._repr_html_() if remark else ""
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         text = "Run this cell in JupyterLab to get the controls."
@@ -145,7 +153,8 @@ def controls(study: Study, runs: pd.DataFrame, **axes: Any) -> Controls:
     """Return widgets that change a view of these runs. They need a running kernel.
 
     They choose the study, the metric, the axes and the factors' values. Below them are the figure,
-    the inside of any one run, and the seaborn cell that draws the figure again.
+    the inside of any one run, and the seaborn cell that draws the figure again. That cell takes the
+    two arguments from the variables `study` and `runs`.
 
     Parameters
     ----------
@@ -178,7 +187,7 @@ def _study_box(name: str) -> Any:
 
 def _filter_list(column: pd.Series) -> Any:
     """Return a list of a factor's values to pick from. With nothing picked, every value stays."""
-    values = pd.Series(levels(column)).tolist()  # Python's own numbers, as the code prints them
+    values = choices(column)
     return widgets.SelectMultiple(
         options=[(wording.level(value), value) for value in values],
         description=str(column.name),
@@ -189,8 +198,9 @@ def _filter_list(column: pd.Series) -> Any:
 
 
 def _set_choices(dropdown: Any, columns: Sequence[str], chosen: str) -> None:
-    dropdown.options = list(dict.fromkeys([*columns, chosen]))
-    dropdown.value = chosen
+    """Offer the columns and the one that is `chosen`. If that is empty, none is chosen."""
+    dropdown.options = [column for column in dict.fromkeys([*columns, chosen]) if column]
+    dropdown.value = chosen or None
 
 
 def _set_picture(image: Any, shown: Shown | None) -> None:
