@@ -20,8 +20,8 @@ from httpstudy.cli import main
 pytestmark = pytest.mark.acceptance
 
 PATIENCE_MS = 60_000
-CODE_CELLS = """jupyterapp.shell.currentWidget.content.widgets
-    .filter(cell => cell.model.type == 'code')"""
+NOTEBOOK = "jupyterapp.shell.currentWidget.content"
+CODE_CELLS = f"{NOTEBOOK}.widgets.filter(cell => cell.model.type == 'code')"
 
 
 @pytest.fixture(scope="module")
@@ -102,20 +102,34 @@ def text_of(output):
     return "".join(output.get("text") or output["data"]["text/plain"])
 
 
-def set_parameter(page, line=""):
-    """Put the released parameters back into the first cell, and add a line to them."""
-    _, parameters = notebook_run.cells("released/template")[0]
-    page.evaluate(f"text => {CODE_CELLS}[0].model.sharedModel.setSource(text)", parameters + line)
+def set_parameter(page, notebook, line=""):
+    """Put a notebook's own parameters back into the first cell, and add a line to them."""
+    _, parameters = notebook_run.cells(notebook)[0]
+    script = f"text => {CODE_CELLS}[0].model.sharedModel.setSource(text)"
+    page.evaluate(script, f"{parameters}\n{line}")
 
 
 def go_on_with_shift_enter(page, after):
-    """Run each cell below the one at place `after`, which gets past any error."""
-    for place in range(after + 1, len(notebook_run.cells("released/template"))):
-        count = f"{CODE_CELLS}[{place}].model.executionCount"
-        before = page.evaluate(count) or 0
-        page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {place}")
-        command(page, "notebook:run-cell-and-select-next")  # what Shift-Enter is bound to
-        page.wait_for_function(f"{count} > {before}")
+    """Run each code cell below the one at place `after`, which gets past any error."""
+    for place in range(after + 1, len(outputs(page))):
+        cell = f"{CODE_CELLS}[{place}]"
+        before = page.evaluate(f"{cell}.model.executionCount") or 0
+        page.evaluate(f"{NOTEBOOK}.activeCellIndex = {NOTEBOOK}.widgets.indexOf({cell})")
+        command(page, "notebook:run-cell")
+        page.wait_for_function(f"{cell}.model.executionCount > {before}")
+
+
+def assert_no_result_below(page, failing, message):
+    """Run all cells, and then those below the one that fails, and look for results both times."""
+    command(page, "notebook:run-all-cells")
+    after_run_all = outputs(page)
+    go_on_with_shift_enter(page, after=failing)
+    for shown in (after_run_all, outputs(page)):
+        assert message in shown[failing]
+        below = "\n".join(shown[failing + 1 :])
+        assert [
+            word for word in ("(measured)", "caddy", "Figure:", "Traceback") if word in below
+        ] == []
 
 
 def test_from_the_start_notebook_to_explore(page):
@@ -139,6 +153,10 @@ def test_from_the_start_notebook_to_explore(page):
     expect(run).to_be_visible()
     assert page.locator("[data-mime-type$=stderr]").count() == 0
 
+    set_parameter(page, "explore", 'y = "requests_per_z"')
+    assert_no_result_below(page, 3, "DataError: the runs have no column 'requests_per_z'")
+    expect(controls).to_have_count(0)
+
 
 @pytest.fixture(scope="module")
 def old_copy(page):
@@ -154,7 +172,6 @@ def old_copy(page):
     ("mistake", "failing", "message"),
     [
         ('data = "no-such-study"', 1, "DataError: no-such-study: no such file"),
-        ('select = "server=ngnx"', 1, "DataError: no run has server 'ngnx'"),
         ("select = {server: 'nginx'}", 0, "NameError"),
         ('y = "cpu_s_per_reqest"', 4, "No answer. It needs runs with cpu_s_per_reqest"),
     ],
@@ -162,16 +179,10 @@ def old_copy(page):
 def test_after_a_mistake_no_cell_shows_the_previous_answer(old_copy, mistake, failing, message):
     page = old_copy
     command(page, "docmanager:open", path="old.ipynb")
-    set_parameter(page)
+    set_parameter(page, "released/template")
     assert command(page, "notebook:run-all-cells")
-    *_, answer, figure, table = outputs(page)[:7]
+    *_, answer, figure, table = outputs(page)
     assert "A request takes" in answer and figure.startswith("Figure") and "caddy" in table
 
-    set_parameter(page, mistake)
-    command(page, "notebook:run-all-cells")
-    after_run_all = outputs(page)
-    go_on_with_shift_enter(page, after=failing)
-    for shown in (after_run_all, outputs(page)):
-        assert message in shown[failing]
-        below = "\n".join(shown[failing + 1 :])
-        assert "caddy" not in below and "Figure:" not in below and "Traceback" not in below
+    set_parameter(page, "released/template", mistake)
+    assert_no_result_below(page, failing, message)

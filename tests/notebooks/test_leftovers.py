@@ -7,6 +7,7 @@ import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from analysis.errors import Unanswered
 from analysis.notebook.cell_names import names_in
 from analysis.notebook.leftovers import Leftovers
 
@@ -81,6 +82,12 @@ def test_a_new_metric_counts_even_if_the_study_is_not_opened_again(notebook):
     notebook.set(y="typo")
     assert notebook.run("parameters", "runs", "answer") == []
     assert notebook.variables["study"] == STUDIES["a"]
+
+
+def test_with_no_answer_the_cells_below_get_no_empty_table(notebook):
+    notebook.variables["Unanswered"] = Unanswered
+    notebook.cells["mean"] = "found = runs[:0]\nraise Unanswered"
+    assert notebook.run() == [] and notebook.variables["runs"] == [1, 3]
 
 
 def test_each_cell_below_names_the_one_that_failed(notebook, capsys):

@@ -11,13 +11,14 @@ import warnings
 from functools import cache
 from typing import Any, NamedTuple
 
+from analysis.errors import Unanswered
 from analysis.notebook.cell_names import CellNames, names_in
 
 _MAGIC_AROUND_PYTHON = re.compile(r"^%%.*|%time\b *")
 
 
 class _Assignment(NamedTuple):
-    """A variable as one cell assigned it. The `cell` is empty if it ran before any study was open."""
+    """A variable as one cell assigned it. The `cell` is empty if it ran before a study opened."""
 
     name: str
     cell: str
@@ -54,7 +55,12 @@ class Leftovers:
         changed = {name for name in names.assigns if self._has_changed(name)}
         self._before = {}
 
-        given = names.assigns if result.success else changed
+        if result.success:
+            given = names.assigns
+        elif isinstance(result.error_in_exec, Unanswered):
+            given = changed & names.needs  # its own tables hold no answer for other cells to show
+        else:
+            given = changed
         self._record(cell, names.needs, given, changed)
         if not result.success:
             self._forget(self._left_over(names, given), self._first_to_fail(result))
