@@ -71,6 +71,7 @@ def test_the_code_draws_the_edited_and_filtered_runs_in_the_users_colours(figure
     assert {to_hex(line.get_color()) for line in figure.axes[0].lines} == {"#112233", "#445566"}
 
 
+@pytest.mark.acceptance
 def test_the_code_draws_only_the_panels_in_view_and_filters_by_dates(figures, rng):
     days = pd.date_range("2024-01-01", periods=6)
     runs = simulated.design(rng, 1, day=list(days), connections=[1, 2]).assign(fds=range(12))
@@ -141,12 +142,18 @@ def test_a_run_has_a_panel_only_for_what_it_recorded(figures, tmp_path):
 
 
 def test_a_table_with_only_a_metric_of_its_own_is_drawn(figures):
-    runs = pd.DataFrame({"run": range(6), "build": list("aaabbb")})
+    runs = pd.DataFrame({"build": list("aaabbb")})
     runs["score"] = [1.5, 2.5, 2.0, 4.5, 5.5, 5.0]
     notebook = ask("explore", runs)
     assert list(notebook.table["estimate"]) == [2, 5]
     (explore,) = [thing for thing in notebook.shown if isinstance(thing, widgets.Controls)]
     assert "The score against build, from 6 runs." in text_of(explore.says)
+
+
+def test_a_run_of_a_table_says_how_to_get_at_raw_files(figures):
+    runs = pd.DataFrame({"run": [1, 2], "server": list("ab"), "requests_per_s": [5, 6]})
+    study = open_study(runs)
+    explore = controls(study, study.runs)
     explore.run.index = 1
     assert "set data to a folder of their raw files" in text_of(explore.run_says)
 

@@ -1,11 +1,13 @@
 """The inside of one run, from its raw files."""
 
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from analysis import wording
 from analysis.notebook.display import Picture, Table, Text
@@ -16,6 +18,7 @@ from analysis.readers import read_samples
 from analysis.readers.requests.lookup import read_requests
 
 Shown = Picture | Table | Text
+_Plot = Callable[[Axes, pd.DataFrame, Any], None]
 
 _NO_FILES = (
     "This run has no pmap samples and no log of single requests here. To look into runs, set data "
@@ -32,7 +35,7 @@ def inside_of(study: Study, name: str) -> tuple[Shown | None, str]:
     if not pmap and not log:
         return None, _NO_FILES
 
-    panels = []
+    panels: list[tuple[_Plot, pd.DataFrame]] = []
     remark = ""
     if pmap:
         panels.append((_plot_memory, read_samples(pmap)))
@@ -57,7 +60,8 @@ def _answered_requests(log: RawFile) -> pd.DataFrame:
 
 
 def _plot_memory(ax: Axes, samples: pd.DataFrame, color: Any) -> None:
-    ax.plot(samples["rss_kib"] / 1024, "o-", color=color)
+    ax.plot(samples["rss_kib"] / 1024, "o-", color=color, clip_on=False)
+    ax.xaxis.set_major_locator(MaxNLocator(nbins=6, integer=True))
     ax.set(xlabel="sample (0 is the baseline)", ylabel="RSS (MiB)", ylim=0)
 
 
