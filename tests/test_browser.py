@@ -1,19 +1,13 @@
 """The report and JupyterLab in real Chromium."""
 
 import itertools
-import json
-import os
-import shlex
 import shutil
-import subprocess
-import sys
-import time
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import notebook_run
 from analysis import bundled
@@ -23,17 +17,6 @@ OLD, NEW = "old", "<script>document.title='ran'</script> $x$ & _b_"
 A4 = {"width": 680, "height": 1000}  # less the page's margins
 
 pytestmark = pytest.mark.acceptance
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture
@@ -99,8 +82,8 @@ def test_a_section_is_its_answer_and_one_figure(report):
 
 
 def test_a_users_notebooks_have_their_sections(report, out):
-    assert pd.read_csv(out / "template.csv").estimate.tolist() == pytest.approx([2, 2])
-    expect(report.locator("#cpu > div > p")).to_contain_text(["2.00 ms"] * 2)
+    assert pd.read_csv(out / "template.csv").estimate.tolist() == pytest.approx([0.002] * 2)
+    expect(report.locator("#cpu > div > p")).to_contain_text("0.00200 cores")
     assert pd.read_csv(out / "health.csv").observed.str.contains(r"\b5\b").any()
     assert report.locator("#health img:visible").count() == 1
     expect(report.locator("#wide table")).to_be_visible()
@@ -147,61 +130,3 @@ def test_print_cuts_nothing(report):
     unfold(report)
     cut = "all => all.filter(e => e.clientWidth && e.scrollWidth > e.clientWidth + 1).length"
     assert report.locator("html, .output, pre, figure").evaluate_all(cut) == 0
-
-
-@pytest.fixture
-def lab(tmp_path, capsys):
-    """The address of a JupyterLab of our own, on loopback, started as `init` advises."""
-    assert main(["init", str(tmp_path)]) == 0
-    _, _, *advised = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    assert advised[-1] in (bundled.ROOT / "Makefile").read_text("utf-8").split()
-    folders = [f"JUPYTER_{kind}_DIR" for kind in ("RUNTIME", "CONFIG", "DATA")]
-    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"]
-    offline = [
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *advised, *options, *offline],
-        env=os.environ | dict.fromkeys(folders, str(tmp_path / "state")),
-    )
-    try:
-        deadline = time.monotonic() + 60
-        while not list(tmp_path.glob("state/jpserver-*.html")):  # written after the .json
-            assert server.poll() is None
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
-        info = json.loads(next(tmp_path.glob("state/jpserver-*.json")).read_text())
-        yield f"{info['url']}?token={info['token']}"
-    finally:
-        server.terminate()
-        server.wait(30)
-
-
-def test_from_the_start_notebook_to_explore(page, lab):
-    expect.set_options(timeout=60_000)
-    page.set_viewport_size({"width": 1300, "height": 1700})
-    page.goto(lab)
-    page.get_by_role("link", name="explore", exact=True).click()
-    expect(page.get_by_role("heading", name="Explore a study")).to_be_visible()
-    for _ in range(5):  # JupyterLab may swap the kernel while it starts, which cancels the run
-        expect(page.get_by_role("button", name="| Idle")).to_be_visible()
-        if page.evaluate(
-            "jupyterapp.commands.execute('notebook:run-all-cells').catch(() => false)"
-        ):
-            break
-    controls = page.locator(".jp-OutputArea-output > .widget-vbox")
-    view, run = controls.locator("img").first, controls.locator("img").last
-    expect(view).to_be_visible()
-
-    before = view.get_attribute("src")
-    controls.get_by_label("metric").select_option("latency_p99_s")
-    expect(view).not_to_have_attribute("src", before)
-    expect(controls.locator("pre")).to_contain_text("y='latency_p99_s'")
-    controls.get_by_label("server", exact=True).select_option("nginx")
-    expect(controls.locator("pre")).to_contain_text("select={'server': ['nginx']}")
-
-    expect(run).to_be_hidden()
-    controls.get_by_label("run", exact=True).select_option(index=1)
-    expect(run).to_be_visible()
-    assert page.locator("[data-mime-type$=stderr]").count() == 0

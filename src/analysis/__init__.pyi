@@ -16,6 +16,7 @@ from .notebook.opening import open_study as open_study
 from .plot.facets import Facets as Facets
 from .plot.marks import plot_runs as plot_runs
 from .plot.theme import set_theme as set_theme
+from .quantities import quantity as quantity
 from .readers import read_samples as read_samples
 from .readers import summarize as summarize
 from .readers.requests.lookup import read_requests as read_requests

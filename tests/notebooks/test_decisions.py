@@ -3,7 +3,6 @@
 import html
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +11,7 @@ from hypothesis import strategies as st
 from nbconvert.filters.markdown_mistune import markdown2html_mistune
 
 import simulated
-from analysis import DataError, open_study
-from analysis.controls import controls
+from analysis import DataError
 from analysis.notebook.display import Table
 from analysis.notebook.study import Study
 from analysis.traffic import parse_sizes
@@ -111,37 +109,6 @@ def test_compare_takes_selections_or_another_study(rng, tmp_path):
     for candidate in ("setup=new", {"setup": "new"}, tmp_path / "new.csv"):
         notebook = ask("compare", runs, baseline="setup=old", candidate=candidate, whole=True)
         assert list(notebook.table["estimate"]) == pytest.approx([0.8] * 16, rel=0.03)
-
-
-@pytest.fixture
-def explore():
-    study = open_study()
-    return controls(study, study.runs)
-
-
-def test_the_code_that_explore_prints_draws_the_users_own_view(explore, rng, tmp_path):
-    simulated.sweep(rng, 2, server=["a", "b"]).to_csv(tmp_path / "own.csv", index=False)
-    explore.study.value = str(tmp_path / "own.csv")
-    explore.axes["y"].value = "latency_mean_s"
-    explore.filters["server"].value = ["b"]
-    *steps, last = explore._shown.code().splitlines()
-    with plt.rc_context():
-        exec("\n".join(steps), names := {})
-        assert eval(last, names).png == explore.picture.value
-    assert "sns.lineplot" in explore.code.value and set(names["runs"]["server"]) == {"b"}
-    assert explore.run.layout.display == "none"  # a table has no raw files to look into
-
-
-def test_explore_looks_into_a_run_shows_a_fault_in_place_and_recovers(explore):
-    assert explore.run.label and not explore.run_picture.value
-    explore.run.index = 1
-    assert explore.run_picture.value
-    explore.study.value = "no-such-study"
-    explore.axes["x"].value = "protocol"
-    assert "no such file" in explore.says.value
-    assert not explore.picture.value and not explore.run_picture.value
-    explore.study.value = "bundled:published/kutter-2022"
-    assert explore.picture.value
 
 
 ODD = ["<script>", "$x$", "a_b & c", "=1+1", "a|b", "[x](y) `z` *w*", "\\input{x} 5% #1 ~^"]

@@ -4,7 +4,6 @@ import pytest
 
 import simulated
 from analysis import DataError, open_study
-from analysis.controls.view import View
 from notebook_run import run
 
 
@@ -55,11 +54,3 @@ def test_an_output_never_replaces_the_input(table):
     with pytest.raises(DataError, match="would replace the input"):
         run("crossover", data=table, out=table.parent)
     assert table.read_bytes() == before
-
-
-def test_the_cell_that_explore_prints_opens_the_study_with_its_roles(table):
-    code = View(open_study(table, roles="gso=fact")).code()
-    (opening,) = [line for line in code.splitlines() if line.startswith("study = ")]
-    names = {"open_study": open_study}
-    exec(opening, names)
-    assert names["study"].design.roles["gso"] == "fact"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from analysis import wording
 from analysis.checks.notes import refusal
@@ -11,6 +12,7 @@ from analysis.design.cells import differs_within, ordered, shared_levels, split
 from analysis.design.columns import GROUP, has, require_columns, with_columns
 from analysis.design.roles import design_of
 from analysis.design.scenarios import MEMORY, RATES, TIMES, rate_was_fixed, scenarios_of
+from analysis.errors import DataError
 from analysis.vocabulary import FACTORS, METRICS
 
 
@@ -35,6 +37,8 @@ def choose_metric(runs: pd.DataFrame, y: str = "", among: Sequence[str] = ()) ->
     """
     if y:
         require_columns(runs, [y])
+        if has(runs, y) and not is_numeric_dtype(runs[y].infer_objects()):
+            raise DataError(f"{y} holds no numbers, so it cannot be the metric y")
         return y
     if not among:
         among = [*RATES, *TIMES, MEMORY, *METRICS]

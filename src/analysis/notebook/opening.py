@@ -11,6 +11,7 @@ from analysis.design.columns import origin_of
 from analysis.design.roles import with_design
 from analysis.doubts import Doubt
 from analysis.errors import DataError
+from analysis.notebook.leftovers import forget_leftovers_on_errors
 from analysis.notebook.parameters import (
     as_list,
     as_path,
@@ -67,6 +68,7 @@ def open_study(
     >>> study.design.cell
     ('protocol', 'file_size_kb')
     """
+    forget_leftovers_on_errors()
     if isinstance(pattern, dict):
         raise DataError("pattern arrived as a mapping; quote it, since YAML reads {name} as one")
     folder, selection, overruled = as_path("out", out), as_selection(select), as_roles(roles)

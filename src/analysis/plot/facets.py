@@ -16,6 +16,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from analysis import wording
 from analysis.design.cells import ordered
 from analysis.design.columns import GROUP, has, origin_of
+from analysis.errors import DataError
 from analysis.plot.finishing import ROW_TITLE, finish
 from analysis.plot.palette import INK, Look, looks, plain_look
 from analysis.plot.theme import GRID_COLOR, WIDTH
@@ -100,6 +101,8 @@ class Facets(sns.FacetGrid):  # type: ignore[misc]
         **sharing: Any,
     ) -> None:
         recorded = [metric for metric in dict.fromkeys(metrics) if has(data, metric)]
+        if data.empty:
+            raise DataError("there are no runs to draw")
         all_groups = ordered(data, col)
         groups = all_groups[: _MOST_PANELS // max(len(recorded), 1)]
         data = _by_metric(data[data[col].isin(groups)], recorded)
