@@ -8,12 +8,12 @@ from xml.parsers import expat
 import polars as pl
 
 from analysis.doubts import Doubt
+from analysis.readers.ramps.tally import reduce_with_climb
 from analysis.readers.reading import Reading
 from analysis.readers.requests import (
     CsvLog,
     Log,
     from_latency,
-    reduce,
     reject,
     require,
     since_first,
@@ -48,6 +48,7 @@ _TYPES = {
     "idletime": int,
     "samplecount": int,
     "url": str,
+    "allthreads": str,
 }
 _XML_ATTRIBUTES = {
     "timestamp": "ts",
@@ -63,6 +64,7 @@ _XML_ATTRIBUTES = {
     "samplecount": "sc",
     "url": "url",
     "responsecode": "rc",
+    "allthreads": "na",
 }
 _CARRIED = {"status": "responsecode", "bytes": "bytes", "name": "label"}
 _XML = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+){0,2}<testResults")  # no DOCTYPE, so no entities
@@ -80,7 +82,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     """Return the run's totals."""
-    return reduce(log(source), duration_s)
+    return reduce_with_climb(log(source), duration_s)
 
 
 def log(source: Source) -> Log:
@@ -99,7 +101,7 @@ def log(source: Source) -> Log:
                 rows = rows.with_columns(rows["timestamp"] - rows["elapsed"])
             if "responsecode" in rows.columns:  # which may name an exception
                 rows = rows.with_columns(rows["responsecode"].cast(pl.Int64, strict=False))
-            yield from_latency(
+            requests = from_latency(
                 source,
                 rows,
                 _succeeded(source, rows),
@@ -108,6 +110,7 @@ def log(source: Source) -> Log:
                 unit_s=1e-3,
                 carried=_CARRIED,
             )
+            yield requests.with_columns(_users(rows))
 
     return Log(source, "jmeter", batches, [_HEADERS], pause_s=_PAUSE_S, has_every_request=True)
 
@@ -192,6 +195,15 @@ def _succeeded(source: Source, rows: pl.DataFrame) -> pl.Series:
     odd = ~success.is_in(["true", "false"])
     reject(source, rows, odd, "success should be true or false", show="success")
     return success == "true"
+
+
+def _users(rows: pl.DataFrame) -> list[pl.Series]:
+    """Return a column with the count of active threads, or else one with their names, or none."""
+    if "allthreads" in rows.columns:
+        users = rows["allthreads"].str.strip_chars().cast(pl.Float64, strict=False)
+        if users.is_finite().all() and (users > 0).any():
+            return [users.alias("users")]
+    return [rows["threadname"].alias("thread")] if "threadname" in rows.columns else []
 
 
 def _is_stamped_at_end(rows: pl.DataFrame) -> bool:

@@ -7,8 +7,9 @@ import polars as pl
 
 from analysis.doubts import Doubt
 from analysis.readers.json_values import member
+from analysis.readers.ramps.tally import reduce_with_climb
 from analysis.readers.reading import Reading
-from analysis.readers.requests import CsvLog, Log, outcome, reduce, reject, require, since_first
+from analysis.readers.requests import CsvLog, Log, outcome, reject, require, since_first
 from analysis.readers.requests.conversion import epoch_us, typed
 from analysis.readers.requests.csv_header import headings
 from analysis.readers.requests.json_lines import objects, starts_with_object, typed_batches
@@ -28,7 +29,8 @@ _TAGS = {
     "group": str,
     "scenario": str,
 }
-_METRICS = ["http_req_duration", "data_received", "dropped_iterations"]
+_TRAFFIC = ["http_req_duration", "data_received"]
+_METRICS = [*_TRAFFIC, "vus", "dropped_iterations"]
 _STAGE_GROUP = "^::(?:setup|teardown)(?:::|$)"
 _MICROSECOND_DIGITS = 16  # of an epoch; each coarser unit has three fewer
 
@@ -45,7 +47,7 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, duration_s: float | None) -> Reading:
     """Return the run's totals, less what k6's bytes and stamps cannot tell."""
-    reading = reduce(log(source), duration_s)
+    reading = reduce_with_climb(log(source), duration_s)
     received = reading.values["bytes"] or None
     reading = reading.with_values(bytes=received, bytes_ok=received)
     if received and reading.values["requests_failed"]:
@@ -56,19 +58,22 @@ def read(source: Source, duration_s: float | None) -> Reading:
 
 
 def log(source: Source) -> Log:
-    """Return the requests of the load itself, and its traffic."""
+    """Return the requests of the load itself, its traffic, and its users."""
     warnings = [without_handshake("k6"), _HEADERS]
 
     def points_of_load() -> Iterator[pl.DataFrame]:
+        has_begun = False
         for points in _points(source):
-            dropped = points["metric_name"] == "dropped_iterations"
-            if dropped.any():
+            if (points["metric_name"] == "dropped_iterations").any():
                 warnings.append(DROPPED_ITERATIONS)
             # A group of the user's may have a stage's name, but it runs in a scenario.
             named_as_stage = pl.col("group").str.contains(_STAGE_GROUP).fill_null(False)
             in_setup_or_teardown = named_as_stage & pl.col("scenario").is_null()
-            kept = points.filter(~dropped, ~in_setup_or_teardown)
+            kept = points.filter(~in_setup_or_teardown)
+            if not has_begun:  # the clock starts with the first traffic
+                kept = kept.filter(pl.col("metric_name").is_in(_TRAFFIC).cum_sum() > 0)
             if kept.height:
+                has_begun = True
                 yield kept.with_columns(_stamp_us(source, kept))
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -140,8 +145,10 @@ def _stamp_us(source: Source, points: pl.DataFrame) -> pl.Series:
 
 
 def _requests(source: Source, points: pl.DataFrame) -> pl.DataFrame:
-    """Return the common shape. `data_received` stays in, as traffic that belongs to no request."""
-    is_request = points["metric_name"] == "http_req_duration"
+    """Return the common shape. The other metrics stay in, as rows that are no request."""
+    metric = points["metric_name"]
+    is_request = metric == "http_req_duration"
+    is_received = metric == "data_received"  # which k6 writes once for each iteration
     ok = _succeeded(source, points)
     cause = "the request has no status and no expected_response; keep them in k6's systemTags"
     reject(source, points, is_request & ok.is_null(), cause)
@@ -156,8 +163,11 @@ def _requests(source: Source, points: pl.DataFrame) -> pl.DataFrame:
         start_s=pl.lit(end_s) - latency_s,
         end_s=end_s,
         latency_s=latency_s,
-        bytes=pl.when(is_request).then(request_bytes).otherwise(value),
+        bytes=pl.when(is_request).then(request_bytes).when(is_received).then(value),
         protocol="proto",
+        users=pl.when(metric == "vus").then(value),
+        iterations=is_received.cast(pl.Float64),
+        dropped=pl.when(metric == "dropped_iterations").then(value),
     )
 
 

@@ -1,38 +1,21 @@
 """Locust's `_stats.csv` and `_stats_history.csv`."""
 
-import csv
 import re
-from collections.abc import Iterator
-from http import HTTPMethod
-from itertools import groupby
+from contextlib import suppress
 from typing import NamedTuple
 
 from analysis.doubts import Doubt
-from analysis.readers.delimited import find_layout, parse_number
-from analysis.readers.json_values import LARGEST_NUMBER
+from analysis.errors import DataError
 from analysis.readers.plausibility import Times
-from analysis.readers.printed import NUMBER
+from analysis.readers.ramps import locust_history
+from analysis.readers.ramps.climb import find_climb
 from analysis.readers.reading import Reading
 from analysis.readers.source import Source
 from analysis.readers.summaries import Outcomes, client_reading
+from analysis.readers.tools.locust_rows import Row, aggregates, is_http
 from analysis.wording import listing
 
-# The history has some of these with `total_` before them.
-_COLUMNS = (
-    "type",
-    "name",
-    "timestamp",
-    "user_count",
-    "request_count",
-    "failure_count",
-    "requests/s",
-    "average_response_time",
-    "median_response_time",
-    "max_response_time",
-    "99%",
-    "average_content_size",
-)
-_AGGREGATED = "aggregated"
+_STATS_NAME = re.compile(r"(.*_stats)\.csv(?:\.gz)?")
 _CHARACTERS_SEARCHED = 4000
 
 _SEVERAL_RUNS = Doubt("the history holds several runs, and only the last was read", "file")
@@ -41,29 +24,9 @@ _COARSE_HISTORY = Doubt(
 )
 
 
-class _Row(NamedTuple):
-    """A row of statistics, whose figures include the failures.
-
-    `kind` is its `Type`. An `Aggregated` row repeats others, which are its `parts` if saved.
-    """
-
-    source: Source
-    line: int
-    kind: str
-    numbers: dict[str, float | None]
-    parts: tuple["_Row", ...] = ()
-
-    def need(self, name: str) -> float:
-        value = self.numbers.get(name)
-        if value is None or not 0 <= value < LARGEST_NUMBER:
-            heading = name.replace("_", " ")
-            raise self.source.error(f"expected a number under {heading!r}", self.line)
-        return value
-
-
 class _Run(NamedTuple):
-    first: _Row
-    last: _Row
+    first: Row
+    last: Row
     follows_another: bool
 
 
@@ -96,7 +59,7 @@ def read(source: Source, duration_s: float | None) -> Reading:
         per_s = last.need("requests/s")
         taken_s = last.need("request_count") / per_s if per_s else 0
     longest_ms = max(row.numbers.get("max_response_time") or 0 for row in rows)
-    return client_reading(
+    reading = client_reading(
         "Locust",
         Outcomes(int(count - failed), int(failed), mixed_in=int(failed)),
         Times(mean_s, _percentiles_s(rows[0]) if len(rows) == 1 else {}, longest_ms / 1000),
@@ -105,40 +68,55 @@ def read(source: Source, duration_s: float | None) -> Reading:
         payload=received,
         warnings=warnings,
     )
+    return _with_climb(reading, source)
 
 
-def _rows_of_requests(aggregate: _Row) -> list[_Row]:
+def history_of(source: Source) -> Source | None:
+    """Return the file if it is a history, or else the history that Locust wrote beside it."""
+    if "total request count" in source.head[:_CHARACTERS_SEARCHED].lower():
+        return source
+    stats = _STATS_NAME.fullmatch(source.path.name)
+    names = [f"{stats[1]}_history.csv", f"{stats[1]}_history.csv.gz"] if stats else []
+    for name in names:
+        path = source.path.with_name(name)
+        if path.is_file() and not path.is_symlink():  # which might lead out of the study
+            return Source(path, encoding=source.encoding)
+    return None
+
+
+def _with_climb(reading: Reading, source: Source) -> Reading:
+    """Return the reading with `rising_share`, if the run has a history in which the load climbs."""
+    history = history_of(source)
+    climb = None
+    with suppress(DataError):  # the totals hold, and whoever asks for the ramp is told the cause
+        climb = find_climb(locust_history.profile(history)) if history else None
+    return reading.with_values(rising_share=climb.rising_share) if climb else reading
+
+
+def _rows_of_requests(aggregate: Row) -> list[Row]:
     """Return the aggregate, or its HTTP requests if a script fired other events beside those."""
     used = [row for row in aggregate.parts if row.need("request_count")]
-    requests = [row for row in used if _is_http(row)]
+    requests = [row for row in used if is_http(row)]
     return requests if 0 < len(requests) < len(used) else [aggregate]
 
 
-def _is_http(row: _Row) -> bool:
-    return row.kind.upper() in HTTPMethod.__members__
-
-
-def _total(rows: list[_Row], average: str) -> float:
+def _total(rows: list[Row], average: str) -> float:
     return sum(row.need("request_count") * row.need(average) for row in rows)
 
 
-def _events_doubt(aggregate: _Row, has_percentiles: bool) -> Doubt:
-    kinds = sorted({row.kind for row in aggregate.parts if not _is_http(row)})
+def _events_doubt(aggregate: Row, has_percentiles: bool) -> Doubt:
+    kinds = sorted({row.kind for row in aggregate.parts if not is_http(row)})
     text = f"rows of the type {listing(kinds, 3)} are no HTTP requests, and were left out"
     if not has_percentiles:
         text += "; Locust's percentiles include them, and so are unknown"
     return Doubt(text, "file")
 
 
-def _percentiles_s(row: _Row) -> dict[str, float]:
+def _percentiles_s(row: Row) -> dict[str, float]:
     """Return the percentiles. Of a history's, only the median is of the whole run."""
-    percentiles_ms = {}
-    if "timestamp" not in row.numbers:
-        for name, ms in row.numbers.items():
-            if match := re.fullmatch(rf"({NUMBER})%", name.replace(",", ".")):
-                percentiles_ms[match[1]] = ms
-    percentiles_ms["50"] = row.numbers.get("median_response_time")
-    return {rank: ms / 1000 for rank, ms in percentiles_ms.items() if ms and ms > 0}
+    percentiles_ms = {} if "timestamp" in row.numbers else row.percentiles_ms()
+    percentiles_ms["50"] = row.numbers.get("median_response_time") or 0
+    return {rank: ms / 1000 for rank, ms in percentiles_ms.items() if ms > 0}
 
 
 def _last_run(source: Source) -> _Run:
@@ -147,7 +125,7 @@ def _last_run(source: Source) -> _Run:
     follows_another = False
     previous_count = 0.0
     was_stopped = False
-    for row in _aggregates(source):
+    for row in aggregates(source):
         count = row.need("request_count")
         stopped = row.numbers.get("user_count") == 0
         if run is None or count < previous_count or (was_stopped and not count):
@@ -161,34 +139,3 @@ def _last_run(source: Source) -> _Run:
     if run is None:
         raise source.error("there is no Aggregated row: the end is missing, or it was deleted")
     return run
-
-
-def _aggregates(source: Source) -> Iterator[_Row]:
-    """Yield each `Aggregated` row, with the other rows of its time stamp as its parts."""
-    for _, of_one_time in groupby(_rows(source), lambda row: row.numbers.get("timestamp")):
-        rows = list(of_one_time)
-        parts = tuple(row for row in rows if row.kind != _AGGREGATED)
-        for row in rows:
-            if row.kind == _AGGREGATED:
-                yield row._replace(parts=parts)
-
-
-def _rows(source: Source) -> Iterator[_Row]:
-    layout = find_layout(source, [*_COLUMNS, *(f"total_{name}" for name in _COLUMNS)])
-    names = [name.removeprefix("total_") for name in layout.names]
-    if "request_count" not in names:
-        raise source.error("expected 'Request Count', as from Locust 1.0 on", layout.header_line)
-    rows = csv.reader((line for _, line in source.lines()), delimiter=layout.separator)
-    try:
-        for cells in rows:
-            if rows.line_num <= layout.header_line or not "".join(cells).strip():
-                continue
-            if len(cells) < len(names):
-                raise source.error("cut short: the row lacks columns", rows.line_num)
-            row = dict(zip(names, cells, strict=False))
-            is_aggregate = row.get("name", "").strip().lower() == _AGGREGATED
-            kind = _AGGREGATED if is_aggregate else row.get("type", "").strip()
-            numbers = {name: parse_number(cell, layout.decimal) for name, cell in row.items()}
-            yield _Row(source, rows.line_num, kind, numbers)
-    except csv.Error as fault:
-        raise source.error(f"not a CSV row: {fault}", rows.line_num) from None

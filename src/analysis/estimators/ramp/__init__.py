@@ -1,0 +1,1 @@
+"""Where a server saturates, from one run whose load rises."""
