@@ -166,6 +166,7 @@ def test_with_no_count_of_users_the_load_is_the_requests_under_way(requests, sav
     assert ramp.estimate == pytest.approx(CAPACITY, rel=0.05) and ramp.verdict == "ceiling"
 
 
+@acceptance
 def test_steps_meet_the_target_at_a_load_that_was_tried(saved):
     ramp = fit(saved(jmeter(closed_loop(np.repeat([5, 10, 25, 45, 60], 15)))))
     assert_finds_the_server(ramp)
@@ -283,6 +284,7 @@ def test_a_clock_that_steps_back_is_refused_at_its_line(requests, saved, write):
     ("users", "cause"),
     [([10] * 40, "does not keep rising, and is mostly 10 users"), (rising(30, 8), "only 9 s")],
 )
+@acceptance
 def test_a_run_that_is_no_ramp_is_told_why(saved, users, cause):
     notebook = ask("saturation", saved(jmeter(closed_loop(users))))
     assert notebook.stopped and cause in notebook.said
@@ -295,6 +297,7 @@ def test_a_summary_is_told_that_it_has_no_times():
 
 
 @pytest.mark.parametrize("with_users", [True, False])
+@acceptance
 def test_a_steady_run_with_a_ramp_up_or_a_slow_start_does_not_lead(saved, with_users):
     ramp_up = closed_loop([*rising(10, 25), *[10] * 100])
     cold = closed_loop([10] * 60, slowdown=lambda time_s, _: max(10 - time_s / 5, 1))
