@@ -87,13 +87,10 @@ def limits_of(
     wander = 0 if verdict == "rising" else _wander(load, steadied, curve)
     if has_collapsed:  # which may leave a plateau no longer than one quick spell
         rate = allowing_for(rate, wander / 2)
-    doubling = _doubling(table, light, wander)
-    if doubling.high and light["load"].mean() > _LIGHT * curve.knee.estimate:
-        doubling = doubling._replace(low=0.0)  # what passed for light load may have been slow
     return Limits(
         rate=rate,
         knee=knee,
-        doubling=doubling,
+        doubling=_doubling(table, light, curve.knee.estimate, wander),
         failures=_failures(table, light, wander),
         target=_target(table, windows, target_s, wander),
         verdict=verdict,
@@ -188,11 +185,21 @@ def _log_ratio(times_s: pd.Series, limit_s: float) -> np.ndarray:
     return np.asarray(np.log((times_s / max(limit_s, 1e-9)).clip(1 / _FARTHEST, _FARTHEST)))
 
 
-def _doubling(table: pd.DataFrame, light: pd.DataFrame, wander: float) -> Interval:
+def _doubling(table: pd.DataFrame, light: pd.DataFrame, knee: float, wander: float) -> Interval:
+    """Return where the mean has doubled. The lower bound allows for a light load that was slow."""
     timed = table.dropna(subset="latency_mean_s")
-    light_s = _mean_s(light)
-    excess = _log_ratio(timed["latency_mean_s"], light_s + max(light_s, _FINEST_S))
-    return _take_off(timed, excess, wander)
+
+    def from_base(base_s: float) -> Interval:
+        excess = _log_ratio(timed["latency_mean_s"], base_s + max(base_s, _FINEST_S))
+        return _take_off(timed, excess, wander)
+
+    found = from_base(_mean_s(light))
+    if found.high and light["load"].mean() > _LIGHT * knee:
+        return found._replace(low=0.0)
+    quickest_s = (timed["latency_mean_s"] * (1 + timed["requests"] ** -0.5)).min()
+    if quickest_s < _mean_s(light):  # as after a warm-up too mild to be left out
+        return found._replace(low=min(found.low or 0.0, from_base(quickest_s).low or 0.0))
+    return found
 
 
 def _failures(table: pd.DataFrame, light: pd.DataFrame, wander: float) -> Interval:

@@ -207,7 +207,7 @@ def pooled(table: pd.DataFrame, enough: float) -> np.ndarray:
 
 
 def _percentile(replies: pd.DataFrame, percent: float) -> float:
-    """Return the time that more than `percent` of the requests met. A failure meets none."""
+    """Return the time that `percent` of the requests met. A failure meets none."""
     times_s, requests = replies["latency_s"].to_numpy(), replies["requests"].to_numpy()
     order = times_s.argsort()
     met = requests[order].cumsum()
