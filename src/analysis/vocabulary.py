@@ -168,6 +168,7 @@ FACTS = (
     "client_cores",
     "other_cpu_cores",  # what the rest of the machine took meanwhile
     "sent_share",  # of an open loop's planned load
+    "rising_share",  # of a run whose load climbs, the share of its time in which that rises
     "searched",  # the factor whose level a search chose
     "search_width",  # of the interval that it was after
     "link_rtt_ms",  # these three are what the run's `network` was set to

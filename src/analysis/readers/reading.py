@@ -31,7 +31,8 @@ class Reading:
       `start_latency_ratio`; a file of loads adds `loads_in_run` and its medians of
       `loads.PER_LOAD`; a summary adds its other percentiles, such as `p99_9_latency_s`, and where
       it tells them `requests_redirected`, `requests_late`, `url_seen`, `connections_seen` and
-      `sent_share`; h2load's summary adds `progress` and its log `ending`, which join them
+      `sent_share`; h2load's summary adds `progress` and its log `ending`, which join them; k6,
+      JMeter and Locust add `rising_share` if the load climbs
 
     Each of `warnings` has one of three kinds, which run tables store:
 

@@ -15,7 +15,8 @@ from analysis.runs.run_files import RunFile
 from analysis.vocabulary import protocol_name
 
 FILE_DOUBT = "file"  # the kind of any warning about a run's files that has no narrower one
-CLIENT_FACTS = ("url_seen", "connections_seen", "sent_share")  # under these keys in a reading too
+# These are under the same keys in a reading.
+CLIENT_FACTS = ("url_seen", "connections_seen", "sent_share", "rising_share")
 
 _PERCENTILE_KEY = re.compile(r"(p[\d_]+)_latency_s")
 _PAGE_LOADERS = ("curl", "har")  # whose single load over a link has no rates

@@ -26,6 +26,7 @@ NUMERIC_COLUMNS = frozenset(
         "link_rtt_ms",
         "other_cpu_cores",
         "repetition",
+        "rising_share",
         "search_width",
         "sent_share",
         "server_cores",
