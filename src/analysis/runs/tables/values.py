@@ -28,6 +28,7 @@ NUMERIC_COLUMNS = frozenset(
         "probe_samples",
         "probe_span_s",
         "repetition",
+        "rising_share",
         "search_width",
         "sent_share",
         "server_cores",
