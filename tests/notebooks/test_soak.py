@@ -106,3 +106,12 @@ def test_it_leads_for_a_soak_but_not_for_a_designed_study():
     for designed in (builds.assign(probe_span_s=30), builds.assign(connections=[10, 100])):
         assert soak.may_answer(designed) and not soak.is_the_question(designed)
     assert not soak.may_answer(load_runs(Path(__file__).parents[1] / "released/study"))
+
+
+def test_bare_numbers_that_may_be_memory_are_not_called_descriptors(tmp_path):
+    counts = "".join(f"{20_000 + 50 * sample}\n" for sample in range(40))
+    for name in ("ps.txt", "lsof.txt"):
+        (tmp_path / name).write_text(counts)
+    with pytest.raises(DataError, match=r"ps\.txt: these bare numbers may be memory"):
+        ask("soak", tmp_path / "ps.txt")
+    assert list(ask("soak", tmp_path / "lsof.txt").table.y) == ["fds"]

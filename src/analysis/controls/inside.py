@@ -14,8 +14,8 @@ from analysis.notebook.display import Picture, Table, Text
 from analysis.notebook.excerpt import RawFile
 from analysis.notebook.study import Study
 from analysis.plot.palette import look_of
-from analysis.runs.samples import read_samples
 from analysis.readers.requests.lookup import read_requests
+from analysis.runs.samples import read_samples
 
 Shown = Picture | Table | Text
 _Plot = Callable[[Axes, pd.DataFrame, Any], None]

@@ -25,7 +25,7 @@ from analysis.runs.archive import unpacked_until_exit
 from analysis.runs.cache import ReadingsCache
 from analysis.runs.find import find_runs
 from analysis.runs.run_files import Job, is_passed_over
-from analysis.runs.samples import sampled_reading
+from analysis.runs.samples import refuse_bare_memory, sampled_reading
 
 KINDS = ("pmap", "lsof", "perf", "requests", "client")
 
@@ -80,9 +80,14 @@ class RawRuns:
         """Return the run's samples of memory and descriptors, from the most exact tool on."""
         readings = []
         for source in self._sources(row):
-            with suppress(DataError):  # loading the study has judged the file
-                readings.append(sampled_reading(source, self.columns))
-        return sorted(filter(None, readings), key=lambda reading: SAMPLERS.index(reading.kind))
+            try:
+                reading = sampled_reading(source, self.columns)
+            except DataError:  # loading the study has judged the file
+                continue
+            if reading:
+                refuse_bare_memory(source, reading)
+                readings.append(reading)
+        return sorted(readings, key=lambda reading: SAMPLERS.index(reading.kind))
 
     def loads(self, row: Row, hosts: Collection[str] = ()) -> list[Load]:
         """Return each page load of the run.

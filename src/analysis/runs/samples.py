@@ -1,5 +1,6 @@
 """One file's samples in time, from a probe's output or from a table."""
 
+import re
 from os import PathLike
 
 import pandas as pd
@@ -11,6 +12,8 @@ from analysis.readers.reading import SAMPLERS
 from analysis.readers.source import Source
 from analysis.runs.tables.sample_table import read_sample_table, sample_table_in
 
+_LEAST_RSS_KIB = 1000
+_OF_DESCRIPTORS = re.compile("lsof|fd|descriptor|files|socket", re.IGNORECASE)
 _TEXTS = ("process", "pids")
 
 
@@ -82,6 +85,19 @@ def sampled_reading(source: Source, columns: Columns) -> Reading | None:
         table = sample_table_in(source, columns)
         return None if table is None else read_sample_table(table, columns)
     return reading_of(source, None) if _kind_of(reader.__name__) in SAMPLERS else None
+
+
+def refuse_bare_memory(source: Source, reading: Reading) -> None:
+    """Refuse bare numbers that may as well be the KiB of `ps -o rss=` as the lines of lsof."""
+    if not any(doubt.kind == "file.counts" for doubt in reading.warnings):
+        return
+    if min(reading.values["lines"]) >= _LEAST_RSS_KIB and not _OF_DESCRIPTORS.search(
+        source.path.name
+    ):
+        raise source.error(
+            "these bare numbers may be memory or descriptors. For memory, make a table with the "
+            "headings time_s and rss_kib; for descriptors, put lsof in the file's name"
+        )
 
 
 def kind_of_file(source: Source, columns: Columns) -> str:

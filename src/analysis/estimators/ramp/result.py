@@ -166,7 +166,8 @@ class Ramp(Result):
 
     def _draw(self, ax: "Axes", **look: Any) -> None:
         whole = self.windows[self.windows["endpoint"] == ALL].sort_values("load")
-        ax.plot(whole["load"], whole[self.y], linestyle="", **{"marker": "o"} | look)
+        look.setdefault("marker", "o")
+        ax.plot(whole["load"], whole[self.y], linestyle="", **look)
         ax.plot(whole["load"], whole["fitted"], color=look.get("color"))
         ax.set(xlabel=self.unit, ylabel=wording.label(self.y))
 

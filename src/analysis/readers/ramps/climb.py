@@ -107,7 +107,7 @@ def _has_planned_users(profile: Profile) -> bool:
     counted = profile.users[~np.isnan(profile.users)]
     moves = np.sign(np.diff(counted))
     turns = np.count_nonzero(np.diff(moves[moves != 0]))
-    sent_by_nobody = np.count_nonzero((profile.users == 0) & (profile.sent > 0))
+    sent_by_nobody = int(np.count_nonzero((profile.users == 0) & (profile.sent > 0)))
     is_restless = turns > max(_MOST_TURNS, len(counted) / 10)
     return len(counted) > 0 and not is_restless and sent_by_nobody <= _SECONDS_OF_EVIDENCE
 

@@ -68,7 +68,7 @@ def replies(history: Source) -> list[Reply]:
         for row in http_parts(total) if is_full else [total]:
             by_name[row.kind, row.name].append(row)
     endpoints = Endpoints().of(name for _, name in by_name)
-    found = []
+    found: list[Reply] = []
     for (_, name), rows in by_name.items():
         endpoint = endpoints[name] if is_full else OTHERS
         gains = list(_gains(rows))
