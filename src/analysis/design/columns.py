@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from analysis import wording
 from analysis.errors import DataError
@@ -21,22 +22,43 @@ def has(runs: pd.DataFrame, *columns: str) -> bool:
     """Return whether some run has a value in all of `columns`."""
     if not all(column in runs for column in columns):
         return False
-    filled = [runs[column].notna() for column in columns]
-    return bool(np.all(filled, axis=0).any())
+    blanks = [runs[column].array.isna() for column in columns]
+    return not np.any(blanks, axis=0).all()
 
 
 def numbers(runs: pd.DataFrame, column: str) -> pd.Series:
     """Return a column as floats, which are all NaN if the table lacks it."""
     if column not in runs:
         return pd.Series(np.nan, runs.index)
-    return pd.to_numeric(runs[column], errors="coerce").astype(float)
+    return as_numbers(runs[column])
+
+
+def as_numbers(values: pd.Series) -> pd.Series:
+    """Return the values as floats, with NaN for each that is no number."""
+    if not is_numeric_dtype(values):
+        values = pd.to_numeric(values, errors="coerce")
+    return values.astype(float)
 
 
 def has_text(runs: pd.DataFrame, column: str) -> pd.Series:
     """Return, for each run, whether something is written in a column."""
+    return pd.Series(texts(runs, column) != "", runs.index)
+
+
+def texts(runs: pd.DataFrame, column: str) -> np.ndarray:
+    """Return a column as a plain array in which a blank is '', for comparing with text."""
     if column not in runs:
-        return pd.Series(False, runs.index)
-    return runs[column].notna() & (runs[column].astype(str) != "")
+        return np.full(len(runs), "", object)
+    return np.asarray(runs[column].to_numpy(object, na_value=""))
+
+
+def only(runs: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """Return the runs with those of `columns` that they have.
+
+    Choosing rows takes time for every column, so a step that does so often narrows the table first.
+    """
+    present = [column for column in dict.fromkeys(columns) if column in runs]
+    return runs.take([runs.columns.get_loc(column) for column in present], axis=1)
 
 
 def with_columns(runs: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

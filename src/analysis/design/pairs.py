@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,16 @@ def side_of(runs: pd.DataFrame, y: str) -> Side:
     """
     values = runs[y].to_numpy(float, na_value=np.nan).tolist()
     return side_from(zip(repetitions_of(runs), values, strict=True))
+
+
+def sides_of(runs: pd.DataFrame, y: str, factor: str) -> dict[Hashable, Side]:
+    """Return what `side_of` does for each level of a factor."""
+    values = runs[y].to_numpy(float, na_value=np.nan).tolist()
+    rows = defaultdict(list)
+    levels = runs[factor].tolist()
+    for level, repetition, value in zip(levels, repetitions_of(runs), values, strict=True):
+        rows[level].append((repetition, value))
+    return {level: side_from(of_level) for level, of_level in rows.items()}
 
 
 def side_from(rows: Iterable[tuple[Hashable, float]]) -> Side:
@@ -45,11 +55,15 @@ def repetitions_of(runs: pd.DataFrame) -> np.ndarray:
 
 
 def shared_repetitions(first: Collection[Hashable], second: Collection[Hashable]) -> list[Hashable]:
-    """Return the repetitions by which two sides pair up, or none if they do not.
+    """Return the repetitions by which two sides pair up, or none if they do not."""
+    shared = [repetition for repetition in first if repetition in second]
+    return shared if pair_up(len(shared), len(first), len(second)) else []
+
+
+def pair_up(n_shared: Any, n_first: Any, n_second: Any) -> Any:
+    """Return whether sides with so many repetitions pair up. The counts may be arrays.
 
     They do if two or more repetitions hold both sides, and those are most of each side's. So a
     missing run costs its pair, and not the pairing.
     """
-    shared = [repetition for repetition in first if repetition in second]
-    most = len(shared) > max(len(first), len(second)) / 2
-    return shared if most and len(shared) >= 2 else []
+    return (n_shared >= 2) & (n_shared > n_first / 2) & (n_shared > n_second / 2)

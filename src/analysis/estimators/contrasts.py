@@ -4,14 +4,17 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from analysis.design.cells import ordered, split
-from analysis.design.pairs import side_of
+from analysis.design.columns import REPETITION, only
+from analysis.design.pairs import side_of, sides_of
 from analysis.doubts import Doubt, possible_error
 from analysis.stats.contrast import Contrast, contrast
 from analysis.stats.intervals import ALPHA, Interval, Mean
 from analysis.stats.multiplicity import false_discovery, holm
+from analysis.stats.pairwise import all_ratios
 
 _RATIO_COLUMNS = ["ratio", "low", "high", "p_value"]
 
@@ -61,15 +64,14 @@ def pairwise_ratios(
     0       h3      h2    0.8  0.77  0.83
     """
     error = possible_error(doubts, y)
-    found = []
+    names, ratios = [], [np.empty((0, len(_RATIO_COLUMNS)))]
     for condition, runs in split(rows[rows[y] > 0], within):
-        narrow = runs.filter([y, "repetition"])
-        sides = {at: side_of(narrow[runs[factor] == at], y) for at in ordered(runs, factor)}
-        for earlier, later in itertools.combinations(sides, 2):
-            pair = contrast(sides[earlier], sides[later], error)
-            found.append([*condition.values(), later, earlier, *pair.ratio(), pair.tested.p_value])
-    table = pd.DataFrame(found, columns=[*within, factor, "against", *_RATIO_COLUMNS])
-    table = table.astype(dict.fromkeys(_RATIO_COLUMNS, float))
+        levels, sides = ordered(runs, factor), sides_of(runs, y, factor)
+        for earlier, later in itertools.combinations(levels, 2):
+            names.append((*condition.values(), later, earlier))
+        ratios.append(all_ratios([sides[level] for level in levels], error))
+    table = pd.DataFrame(names, columns=[*within, factor, "against"])
+    table[_RATIO_COLUMNS] = np.vstack(ratios)
     return table.assign(p_holm=holm(table["p_value"]), p_fdr=false_discovery(table["p_value"]))
 
 
@@ -87,7 +89,8 @@ def site_gains(
     `not shown`, or `not tested` for lack of repeats.
     """
     rows = []
-    for site, loads in runs.dropna(subset=[y]).groupby("site"):
+    measured = only(runs, ["site", by, y, REPETITION]).dropna(subset=[y])
+    for site, loads in measured.groupby("site"):
         old, new = loads[loads[by] == reference], loads[loads[by] == candidate]
         if len(new) and old[y].mean() > 0:
             pair = contrast_of(old, new, y, doubts)

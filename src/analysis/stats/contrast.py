@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from analysis.design.pairs import Side, shared_repetitions
 from analysis.stats.intervals import (
@@ -164,8 +165,12 @@ def _lone_runs_stand_out(side: Side, pairs: Sequence[Hashable]) -> bool:
     lone = [value for repetition, value in side.items() if repetition not in taken]
     usual = Mean.of([side[repetition] for repetition in pairs])
     se = math.sqrt(usual.variance * (1 / len(lone) + 1 / usual.n))
-    errors = min(float(_STANDING_OUT.errors(usual.df)), _MOST_ERRORS)
-    return bool(abs(np.mean(lone) - usual.mean) > errors * se)
+    return bool(abs(np.mean(lone) - usual.mean) > errors_to_stand_out(usual.df) * se)
+
+
+def errors_to_stand_out(df: ArrayLike) -> np.ndarray:
+    """Return how many standard errors from the paired runs those without a partner may lie."""
+    return np.asarray(np.minimum(_STANDING_OUT.errors(df), _MOST_ERRORS))
 
 
 def _gap(old: np.ndarray, new: np.ndarray, paired: bool) -> Mean:

@@ -1,5 +1,6 @@
 """Estimates with intervals: the one t margin, and the ways in which intervals are combined."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -105,10 +106,7 @@ class Mean(NamedTuple):
     @property
     def p_value(self) -> float:
         """The t test of a mean of 0, or NaN where there is no spread to go by."""
-        if not self.df > 0:
-            return math.nan
-        t = max(abs(self.mean) - self.slack, 0) / max(self.se, _LEAST_ERROR)
-        return float(2 * scipy.special.stdtr(self.df, -t))
+        return float(t_p_value(max(abs(self.mean) - self.slack, 0), self.se, self.df))
 
     def margin(self, confidence: Confidence = USUAL) -> float:
         """Return half the width of the interval, or NaN where there is none."""
@@ -118,6 +116,12 @@ class Mean(NamedTuple):
         """Return the mean with its t interval."""
         margin = self.margin(confidence)
         return Interval.of(self.mean, self.mean - margin, self.mean + margin)
+
+
+def t_p_value(distance: ArrayLike, se: ArrayLike, df: ArrayLike) -> np.ndarray:
+    """Return the two-sided t test of an estimate at this distance from 0, or NaN with no df."""
+    t = np.divide(distance, np.maximum(se, _LEAST_ERROR))
+    return np.where(np.greater(df, 0), 2 * scipy.special.stdtr(df, -t), np.nan)
 
 
 def variance_of(values: np.ndarray) -> float:
@@ -211,8 +215,17 @@ def interval_ratio(first: Interval, second: Interval, correlation: float = 0) ->
 def percentile_of(values: ArrayLike, share: float) -> Interval:
     """Return a percentile, and the order statistics that hold it 95% of times, if any do."""
     array = np.asarray(values, dtype=float)
-    low, high = scipy.stats.quantile_test(array, p=share).confidence_interval(1 - ALPHA)
+    rising = np.sort(array)
+    places = _bounding_places(len(array), share)
+    low, high = (None if math.isnan(place) else rising[int(place)] for place in places)
     return Interval.of(np.quantile(array, share), low, high)
+
+
+@functools.cache
+def _bounding_places(n: int, share: float) -> tuple[float, float]:
+    """Return which of `n` sorted values bound a percentile, or NaN where there are too few."""
+    low, high = scipy.stats.quantile_test(np.arange(n), p=share).confidence_interval(1 - ALPHA)
+    return low, high
 
 
 def median_interval(values: ArrayLike) -> Interval:
