@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from analysis import wording
-from analysis.design.cells import differs_within, varies
+from analysis.design.cells import cell_numbers, differs_within, varies
 
 _MOST_CONDITIONS = 2
 
@@ -46,11 +47,14 @@ def where(rows: pd.DataFrame, among: pd.DataFrame, cell: Sequence[str]) -> str:
     factors = _factors_worth_naming(among, cell)
     if not factors:
         return share
-    counts = rows.groupby(factors, dropna=False, observed=True).size()
-    commonest = counts.sort_values(ascending=False, kind="stable").head(_MOST_CONDITIONS)
+    _, firsts, counts = np.unique(
+        cell_numbers(rows, factors), return_index=True, return_counts=True
+    )
+    commonest = firsts[np.argsort(-counts, kind="stable")[:_MOST_CONDITIONS]]
+    columns = {factor: rows[factor].tolist() for factor in factors}
     names = []
-    for condition in commonest.index.to_frame().to_dict("records"):
-        levels = {factor: level for factor, level in condition.items() if pd.notna(level)}
+    for run in commonest:
+        levels = {factor: each[run] for factor, each in columns.items() if pd.notna(each[run])}
         names.append(wording.condition(levels))
     if len(counts) > len(commonest):
         names.append(f"{len(counts) - len(commonest):,} more")

@@ -9,7 +9,7 @@ import scipy
 
 from analysis import wording
 from analysis.design.cells import cell_numbers
-from analysis.design.columns import REPETITION, has_text, numbers
+from analysis.design.columns import REPETITION, has_text, numbers, texts
 from analysis.vocabulary import PROTOCOLS
 
 _SLOW_START = math.log(4 / 3)  # the first quarter of a run against the rest
@@ -35,12 +35,9 @@ def failed(runs: pd.DataFrame) -> pd.Series:
 
 def fell_back(runs: pd.DataFrame) -> pd.Series:
     """Return, for each run, whether its client spoke another protocol than the label says."""
-    known = has_text(runs, "protocol_seen")
-    if "protocol" not in runs or not known.any():
-        return pd.Series(False, runs.index)
-    label = runs["protocol"].astype(str)
-    seen = runs["protocol_seen"].astype(str)
-    return known & label.isin(PROTOCOLS) & (seen != label)
+    label, seen = texts(runs, "protocol"), texts(runs, "protocol_seen")
+    is_protocol = np.isin(label, list(PROTOCOLS))
+    return pd.Series(is_protocol & (seen != "") & (seen != label), runs.index)
 
 
 def spoke_another(runs: pd.DataFrame) -> pd.Series:
@@ -64,12 +61,13 @@ def start_slowdowns(runs: pd.DataFrame) -> pd.DataFrame:
 
     No request ends before one response time has passed, so that much of a slow start is no warm-up.
     """
-    rate = numbers(runs, "start_rate_ratio").clip(lower=_LEAST_RATIO)
-    quarter_s = numbers(runs, "duration_s") / 4
-    empty_share = (numbers(runs, "latency_mean_s") / quarter_s).fillna(0).clip(0, _MOST_EMPTY)
-    rate = rate.mask(rate < 1, (rate / (1 - empty_share)).clip(upper=1))
-    latency = numbers(runs, "start_latency_ratio").clip(lower=_LEAST_RATIO)
-    return np.log(pd.DataFrame({"rate": 1 / rate, "latency": latency}))
+    rate = numbers(runs, "start_rate_ratio").to_numpy().clip(min=_LEAST_RATIO)
+    latency = numbers(runs, "start_latency_ratio").to_numpy().clip(min=_LEAST_RATIO)
+    in_quarters = numbers(runs, "latency_mean_s") / (numbers(runs, "duration_s") / 4)
+    empty_share = np.nan_to_num(in_quarters).clip(0, _MOST_EMPTY)
+    rate = np.where(rate < 1, (rate / (1 - empty_share)).clip(max=1), rate)
+    with np.errstate(divide="ignore"):
+        return pd.DataFrame({"rate": np.log(1 / rate), "latency": np.log(latency)}, runs.index)
 
 
 def started_slowly(runs: pd.DataFrame, cell: Sequence[str]) -> pd.Series:
@@ -79,28 +77,35 @@ def started_slowly(runs: pd.DataFrame, cell: Sequence[str]) -> pd.Series:
     must stand out from that together with most runs of its condition, or alone, at half speed and
     far beyond the quickest start. The noise has heavy tails, in which twice that is common.
     """
-    slowdowns = start_slowdowns(runs)
-    is_slow = slowdowns.gt(_least_slowdown(runs), axis=0)
-
-    quick = slowdowns.where(slowdowns < 0)
-    noise = np.sqrt((quick**2).mean().fillna(0))
-    by_chance = noise * scipy.stats.t.isf(_UNLIKELY / len(runs), quick.count() + _LENT_DF)
-
-    cells = slowdowns.groupby(cell_numbers(runs, cell))
-    repeats = cells.transform("count")
-    usual = cells.transform("quantile", _NEARLY_ALL_SLOWER).where(repeats > 1)
-    with_its_condition = (usual > _SLOW_START) & (usual * np.sqrt(repeats) > by_chance)
-    beyond_noise = np.fmax(by_chance, -_BEYOND_QUICKEST * quick.min())
-    alone = slowdowns > np.fmax(beyond_noise, _SLOW_ALONE)
-    return (is_slow & (with_its_condition | alone)).any(axis=1)
+    least = _least_slowdown(runs)
+    flagged = np.zeros(len(runs), bool)
+    for _, slowdowns in start_slowdowns(runs).items():
+        is_slow = slowdowns.to_numpy() > least
+        if is_slow.any():
+            flagged |= is_slow & _stand_out(slowdowns.to_numpy(), cell_numbers(runs, cell))
+    return pd.Series(flagged, runs.index)
 
 
-def _least_slowdown(runs: pd.DataFrame) -> pd.Series:
+def _stand_out(slowdowns: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return which slowdowns are beyond the noise that the quick starts show."""
+    quick = slowdowns[slowdowns < 0]
+    noise = math.sqrt(np.mean(quick**2)) if len(quick) else 0
+    by_chance = noise * -scipy.special.stdtrit(len(quick) + _LENT_DF, _UNLIKELY / len(slowdowns))
+
+    repeats = np.bincount(cells, ~np.isnan(slowdowns))[cells]
+    usual = pd.Series(slowdowns).groupby(cells).quantile(_NEARLY_ALL_SLOWER).to_numpy()[cells]
+    is_usual = (repeats > 1) & (usual > _SLOW_START)
+    with_its_condition = is_usual & (usual * np.sqrt(repeats) > by_chance)
+    alone = slowdowns > max(by_chance, -_BEYOND_QUICKEST * quick.min(initial=0), _SLOW_ALONE)
+    return np.asarray(with_its_condition | alone)
+
+
+def _least_slowdown(runs: pd.DataFrame) -> np.ndarray:
     """Return the slowdown from which each run's start counts, which is more with few requests."""
-    requests = numbers(runs, "requests_ok").clip(lower=1)
+    requests = numbers(runs, "requests_ok").to_numpy().clip(min=1)
     in_first_quarter, in_the_rest = requests / 4, 3 * requests / 4
-    counting_error = np.sqrt(1 / in_first_quarter + 1 / in_the_rest).fillna(0)
-    return (_COUNTING_ERRORS * counting_error).clip(lower=_SLOW_START)
+    counting_error = np.sqrt(1 / in_first_quarter + 1 / in_the_rest)
+    return np.asarray(np.fmax(_COUNTING_ERRORS * counting_error, _SLOW_START))
 
 
 def still_growing(runs: pd.DataFrame) -> pd.Series:

@@ -8,8 +8,8 @@ import pandas as pd
 from analysis import wording
 from analysis.checks import flags
 from analysis.checks.sharing import is_moved_by_other_build
-from analysis.design.cells import split
-from analysis.design.columns import LOSS, RATE, RTT, has, has_text, numbers
+from analysis.design.cells import distinct, split, varies
+from analysis.design.columns import LOSS, RATE, RTT, has, has_text, numbers, only
 from analysis.design.direction import better_direction
 from analysis.design.scenarios import LOAD
 from analysis.doubts import Doubt, Effect
@@ -111,7 +111,7 @@ def bound_doubts(
         bent = [y for y in metrics if y in fault.metrics and has(runs, y)]
         if not bent or not fault.flagged(runs).any():
             continue
-        cells = [rows for _, rows in split(runs, cell) if rows[by].nunique() > 1]
+        cells = [rows for _, rows in split(runs, cell) if len(distinct(rows[by])) > 1]
         undecided = [
             y
             for y in bent
@@ -160,9 +160,10 @@ def _may_explain(fault: _Fault, rows: pd.DataFrame, by: str, y: str) -> bool:
 
 
 def _other_protocol(runs: pd.DataFrame) -> list[Doubt]:
-    rows = runs[flags.spoke_another(runs)]
-    if rows.empty:
+    flagged = flags.spoke_another(runs)
+    if not flagged.any():
         return []
+    rows = runs[flagged]
     text = (
         f"The client fell back to another protocol in {wording.count(len(rows), 'run')} "
         f"({flags.name_runs(rows)}); forbid that, and measure those again."
@@ -176,9 +177,9 @@ def _other_task(runs: pd.DataFrame, by: str) -> list[Doubt]:
         return []
     doubts = []
     for column in _TASK:
-        if not has(runs, column):
+        if column not in runs or not varies(runs[column]):
             continue
-        pairs = runs[[by, column]].dropna().drop_duplicates()
+        pairs = only(runs, [by, column]).dropna().drop_duplicates()
         if pairs[by].nunique() > 1 and pairs[column].is_unique:
             values = wording.listing(map(wording.level, pairs[column]), most=4)
             text = (

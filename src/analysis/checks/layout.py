@@ -11,8 +11,8 @@ import pandas as pd
 from analysis import wording
 from analysis.checks.check import Check
 from analysis.checks.flags import failed, name_runs
-from analysis.design.cells import cell_numbers, differs_within, levels, split
-from analysis.design.columns import has
+from analysis.design.cells import cell_numbers, differs_within, distinct, levels, split
+from analysis.design.columns import has, only
 
 _ENOUGH_RUNS = 3
 _MOST_EXAMPLES = 3
@@ -56,7 +56,7 @@ def _is_balanced(runs: pd.DataFrame, cell: Sequence[str]) -> bool:
 def _gaps_in_words(runs: pd.DataFrame, cell: Sequence[str]) -> list[str]:
     """Return a phrase for the cells that have no run, and one for those that have too few."""
     n_empty, n_short, examples = 0, 0, []
-    for scenario, rows in split(runs, ["scenario"] if "scenario" in cell else []):
+    for scenario, rows in split(only(runs, cell), ["scenario"] if "scenario" in cell else []):
         crossed = _crossed_factors(rows, cell)
         possible = math.prod(rows[factor].nunique() for factor in crossed)
         n_empty += possible - len(_runs_per_cell(rows, crossed))
@@ -79,7 +79,7 @@ def _empty_cells(rows: pd.DataFrame, factors: list[str]) -> Iterator[dict[str, A
     """Yield each combination of the factors' levels that has no run."""
     if not factors:
         return
-    present = set(rows[factors].itertuples(index=False, name=None))
+    present = set(zip(*(rows[factor].tolist() for factor in factors), strict=True))
     for values in itertools.product(*(levels(rows[factor]) for factor in factors)):
         if values not in present:
             yield dict(zip(factors, values, strict=True))
@@ -125,8 +125,11 @@ def one_machine(runs: pd.DataFrame) -> Check:
 def _mixtures(runs: pd.DataFrame, column: str) -> Iterator[str]:
     """Yield `machine a and b`, or for each server `nginx server_version 1.26 and 1.27`."""
     per_server = column == "server_version" and "server" in runs
-    for condition, rows in split(runs, ["server"] if per_server else []):
-        values = rows[column].dropna().unique()
+    within = ["server"] if per_server else []
+    if not differs_within(runs, column, within):
+        return
+    for condition, rows in split(only(runs, [*within, column]), within):
+        values = distinct(rows[column])
         if len(values) > 1:
             mixture = f"{column} {wording.listing(values, most=4)}"
             yield f"{condition['server']} {mixture}" if per_server else mixture

@@ -1,16 +1,22 @@
 """Notes on runs, and refusals that say what is missing, on their way to an answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
-from analysis.design.columns import has_text, with_columns
+from analysis.design.columns import texts, with_columns
 from analysis.doubts import Doubt
 
 # A line of the column `warnings` with one of these kinds comes from a run's own files.
 FILE_KINDS = ("tool", "rates", "file")
 LACKING = "lacking"  # the kind of a refusal's note
 MOOT_ONCE_ANSWERED = (LACKING, "no_metric")  # the kinds that only explain why there is no answer
+
+
+class _Line(NamedTuple):
+    text: str
+    kind: str
 
 
 class NotedTable(pd.DataFrame):  # type: ignore[misc]
@@ -51,45 +57,43 @@ def noted(runs: pd.DataFrame, text: str, kind: str = "left out") -> pd.DataFrame
     """Return the runs with one more line in `warnings`, which goes into every answer from them."""
     if runs.empty:
         return with_notes(runs, [*notes_of(runs), Doubt(text, kind)])
-    line = " ".join(text.splitlines())
-    earlier = with_columns(runs, ["warnings", "warning_kinds"])
-    warned = has_text(runs, "warnings")
-    texts = _text(earlier["warnings"]) + "\n" + line
-    kinds = _kinds_of(earlier) + "\n" + kind
+    added = _Line(" ".join(text.splitlines()), kind)
+    of_runs = [[*_lines(*record), added] for record in _records(runs)]
     return runs.assign(
-        warnings=texts.where(warned, line),
-        warning_kinds=kinds.where(warned, kind),
+        warnings=["\n".join(line.text for line in lines) for lines in of_runs],
+        warning_kinds=["\n".join(line.kind for line in lines) for lines in of_runs],
     )
 
 
 def warning_lines(runs: pd.DataFrame) -> pd.DataFrame:
     """Return a row with the `text` and `kind` of each line in `warnings`, under its run's label."""
-    warned = has_text(runs, "warnings")
-    if not warned.any():
-        return pd.DataFrame(columns=["text", "kind"])
-    rows = runs.loc[warned].reindex(columns=["warnings", "warning_kinds"])
-    lines = {"text": rows["warnings"].astype(str), "kind": _kinds_of(rows)}
-    split = pd.DataFrame({name: column.str.split("\n") for name, column in lines.items()})
-    return split.explode(["text", "kind"])
+    places, lines = [], []
+    for place, record in enumerate(_records(runs)):
+        of_run = _lines(*record)
+        places += [place] * len(of_run)
+        lines += of_run
+    return pd.DataFrame(lines, runs.index[places], columns=["text", "kind"])
 
 
-def _kinds_of(runs: pd.DataFrame) -> pd.Series:
-    """Return a kind for each line of each run's warnings. A user's own lines are of kind `file`."""
-    line_ends = _text(runs["warnings"]).str.count("\n")
-    kinds = _text(runs["warning_kinds"])
-    fitting = (kinds != "") & (kinds.str.count("\n") == line_ends)
-    return kinds.where(fitting, line_ends.map(lambda ends: "\n".join(["file"] * (ends + 1))))
+def _records(runs: pd.DataFrame) -> Iterator[tuple[object, object]]:
+    """Yield what each run has in `warnings` and in `warning_kinds`."""
+    return zip(texts(runs, "warnings"), texts(runs, "warning_kinds"), strict=True)
 
 
-def _text(column: pd.Series) -> pd.Series:
-    return column.astype(str).where(column.notna(), "")
+def _lines(warnings: object, warning_kinds: object) -> list[_Line]:
+    """Return one run's warnings with their kinds. A user's own lines are of kind `file`."""
+    if warnings == "":
+        return []
+    lines, kinds = str(warnings).split("\n"), str(warning_kinds).split("\n")
+    if warning_kinds == "" or len(kinds) != len(lines):
+        kinds = ["file"] * len(lines)
+    return list(map(_Line, lines, kinds))
 
 
 def notes_of(table: pd.DataFrame) -> list[Doubt]:
     """Return the notes on a table: why rows are missing from it, and what its runs were given."""
     notes = list(table.notes) if isinstance(table, NotedTable) else []
     if "warning_kinds" in table:
-        lines = warning_lines(table).drop_duplicates()
-        given = lines[~lines["kind"].isin(FILE_KINDS)]
-        notes += [Doubt(line.text, line.kind) for line in given.itertuples()]
+        lines = [line for record in dict.fromkeys(_records(table)) for line in _lines(*record)]
+        notes += [Doubt(line.text, line.kind) for line in lines if line.kind not in FILE_KINDS]
     return list(dict.fromkeys(notes))

@@ -25,10 +25,10 @@ def one_side_first(runs: pd.DataFrame, by: str, y: str, cell: Sequence[str]) -> 
     values = numbers(runs, y).to_numpy()
     times = start_times(runs)
     order = np.arange(len(runs)) if times is None else times.rank().to_numpy()
-    sides = cell_numbers(runs, [by])
     conditions = cell_numbers(runs, [by, *cell])
-    if _alternated(order, sides, cell_numbers(runs, cell)):
+    if _alternated(order, conditions, cell_numbers(runs, cell)):
         return []
+    sides = cell_numbers(runs, [by])
     table = pd.DataFrame({"side": sides, "condition": conditions, "order": order})[values > 0]
     drift = _drift(table.assign(log=np.log(values[values > 0])), timed=times is not None)
     if abs(drift) < _MATERIAL:
@@ -45,11 +45,22 @@ def one_side_first(runs: pd.DataFrame, by: str, y: str, cell: Sequence[str]) -> 
     return [Doubt(text, "unlike sides", metrics=[y])]
 
 
-def _alternated(order: np.ndarray, sides: np.ndarray, cells: np.ndarray) -> bool:
-    """Return whether, in most cells, no side had ended before another one began."""
-    spans = pd.Series(order).groupby([cells, sides]).agg(["min", "max"])
-    by_cell = spans.groupby(level=0).agg({"min": "max", "max": "min"})
-    return bool((by_cell["min"] < by_cell["max"]).mean() > 0.5)
+def _alternated(order: np.ndarray, conditions: np.ndarray, cells: np.ndarray) -> bool:
+    """Return whether, in most cells, no side had ended before another one began.
+
+    `conditions` numbers the sides of all cells.
+    """
+    began = _of_each(np.fmin, order, conditions)[conditions]
+    ended = _of_each(np.fmax, order, conditions)[conditions]
+    overlap = _of_each(np.fmax, began, cells) < _of_each(np.fmin, ended, cells)
+    return bool(overlap.sum() > len(overlap) / 2)
+
+
+def _of_each(extreme: np.ufunc, values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the least or the greatest value of each group. The groups are numbered from 0."""
+    found = np.full(groups.max(initial=-1) + 1, np.nan)
+    extreme.at(found, groups, values.astype(float))
+    return found
 
 
 def _drift(table: pd.DataFrame, timed: bool) -> float:

@@ -34,9 +34,10 @@ def client_limit(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     name, column = "client as the limit", "client_limited"
     if not has(runs, column):
         return _unrecorded(name, column)
-    rows = runs[flags.client_limited(runs)]
-    if rows.empty:
+    flagged = flags.client_limited(runs)
+    if not flagged.any():
         return _passed(name, runs[column])
+    rows = runs[flagged]
     observed = f"The client was the limit in {where(rows, runs, cell)}"
     busy = (numbers(rows, "cpu_cores") / numbers(rows, "server_cores")).min()
     if pd.notna(busy):
@@ -50,9 +51,10 @@ def shortfall(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     name, column = "load fell short", "sent_share"
     if not has(runs, column):
         return _unrecorded(name, column)
-    rows = runs[flags.fell_short(runs)]
-    if rows.empty:
+    flagged = flags.fell_short(runs)
+    if not flagged.any():
         return _passed(name, runs[column])
+    rows = runs[flagged]
     least = wording.number(100 * numbers(rows, column).min())
     observed = f"The load fell short in {where(rows, runs, cell)}: as little as {least}% was sent."
     step = "Those runs did not test the planned rate: lower it, or allow more connections."
@@ -64,9 +66,10 @@ def drops(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     name, column = "dropped datagrams", "udp_drops"
     if not has(runs, column):
         return _unrecorded(name, column)
-    rows = runs[flags.dropped_datagrams(runs)]
-    if rows.empty:
+    flagged = flags.dropped_datagrams(runs)
+    if not flagged.any():
         return _passed(name, runs[column], on_purpose=(numbers(runs, column) > 0).sum())
+    rows = runs[flagged]
     most = numbers(rows, column).max()
     observed = f"Datagrams were dropped in {where(rows, runs, cell)}, up to {most:,.0f} in a run."
     return Check(name, "warning", observed, "Raise the UDP receive buffer.", tuple(rows.index))
@@ -77,9 +80,10 @@ def failed_requests(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     name, column = "failed requests", "requests_failed"
     if not has(runs, column):
         return _unrecorded(name, column)
-    rows = runs[flags.lost_requests(runs)]
-    if rows.empty:
+    flagged = flags.lost_requests(runs)
+    if not flagged.any():
         return _passed(name, runs[column], on_purpose=(numbers(runs, column) > 0).sum())
+    rows = runs[flagged]
     lost = numbers(rows, column)
     share = (lost / (lost + numbers(rows, "requests_ok"))).max()
     worst = f"{wording.number(100 * share, 2)}%" if pd.notna(share) else f"{lost.max():,.0f}"
@@ -93,9 +97,10 @@ def fallback(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     name, column = "fallback protocol", "protocol_seen"
     if not has(runs, column):
         return _unrecorded(name, column)
-    rows = runs[flags.fell_back(runs)]
-    if rows.empty:
+    flagged = flags.fell_back(runs)
+    if not flagged.any():
         return _passed(name, runs[column])
+    rows = runs[flagged]
     seen = wording.listing(wording.level(protocol) for protocol in rows[column].unique())
     observed = f"The protocol was {seen}, not the one labelled, in {where(rows, runs, cell)}."
     step = "Forbid the client to fall back, and measure those again."
@@ -107,9 +112,10 @@ def link(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     name, column = "emulated link", "link_rtt_ms"
     if not has(runs, column):
         return _unrecorded(name, column)
-    rows = runs[has_text(runs, "link_fault")]
-    if rows.empty:
+    flagged = has_text(runs, "link_fault")
+    if not flagged.any():
         return _passed(name, runs[column])
+    rows = runs[flagged]
     faults = wording.listing(rows["link_fault"].unique(), most=3)
     observed = f"The link was off its target in {where(rows, runs, cell)}: {faults}."
     step = "Measure those again on a quieter machine, or with a slower link."
@@ -126,19 +132,21 @@ def warm_up(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     if not has(runs, column):
         return _unrecorded(name, column)
 
-    rows = runs[flags.started_slowly(runs, cell)]
-    if len(rows):
-        worst = np.exp(flags.start_slowdowns(rows).max(axis=None))
+    slowdowns = flags.start_slowdowns(runs)
+    flagged = flags.started_slowly(runs, cell)
+    if flagged.any():
+        rows = runs[flagged]
+        worst = np.exp(slowdowns[flagged].max(axis=None))
         observed = (
             f"The warm-up had not ended in {where(rows, runs, cell)}: the first quarter was up to "
             f"{worst:.1f} times as slow as the rest."
         )
         return Check(name, "warning", observed, _WARM_UP_LONGER, tuple(rows.index))
-    for quantity, slowdowns in flags.start_slowdowns(runs).items():
-        if _are_slow_together(slowdowns.dropna()):
+    for quantity, logs in slowdowns.items():
+        if _are_slow_together(logs.dropna()):
             observed = (
-                f"The warm-up had not ended: over {slowdowns.count():,} runs, the first quarter's "
-                f"{quantity} was {np.expm1(slowdowns.mean()):.0%} worse than the rest's."
+                f"The warm-up had not ended: over {logs.count():,} runs, the first quarter's "
+                f"{quantity} was {np.expm1(logs.mean()):.0%} worse than the rest's."
             )
             return Check(name, "warning", observed, _WARM_UP_LONGER)
     return _passed(name, runs[column])
@@ -156,9 +164,10 @@ def memory_growth(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
     name, column = "memory growth", "memory_late_share"
     if not has(runs, column):
         return _unrecorded(name, column)
-    rows = runs[flags.still_growing(runs)]
-    if rows.empty:
+    flagged = flags.still_growing(runs)
+    if not flagged.any():
         return _passed(name, runs[column])
+    rows = runs[flagged]
     observed = (
         f"Memory was still growing in {where(rows, runs, cell)}: up to "
         f"{numbers(rows, column).max():.0%} of it came in the last third."
@@ -174,7 +183,7 @@ def file_doubts(runs: pd.DataFrame, rates: bool = True) -> Check:
     """
     name = "raw files"
     passed = Check(name, "passed", "No reader had a doubt.")
-    if "warnings" not in runs:
+    if not has_text(runs, "warnings").any():
         return passed
     kinds = [kind for kind in FILE_KINDS if rates or kind != "rates"]
     lines = warning_lines(runs)

@@ -29,7 +29,7 @@ def rounding(runs: pd.DataFrame, by: str, y: str, cell: Sequence[str]) -> list[D
     values = numbers(runs, y).to_numpy()
     known = np.isfinite(values)
     step = _step_s(values[known] * unit_s, _coarsest_s(runs)) / unit_s
-    if not step:
+    if not step or step / 2 <= _MATERIAL * values[known].min(initial=np.inf):
         return []
     sides = pd.Series(values[known]).groupby(cell_numbers(runs, [by, *cell])[known])
     hidden = (sides.nunique() < DITHERING_VALUES) & (step / 2 > _MATERIAL * sides.mean())

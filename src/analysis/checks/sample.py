@@ -12,7 +12,7 @@ from analysis.checks.flags import failed, name_runs, spoke_another
 from analysis.checks.health import noise_doubts, recorded_doubts
 from analysis.checks.notes import notes_of
 from analysis.checks.sides import side_doubts
-from analysis.design.cells import cell_numbers
+from analysis.design.cells import cell_numbers, distinct
 from analysis.design.columns import REPETITION, origin_of, require_columns
 from analysis.design.roles import Design, Role, design_of
 from analysis.doubts import Doubt
@@ -93,7 +93,8 @@ def take_sample(
     if not rows.index.is_unique:
         rows = rows.reset_index(drop=True)
     for column in [*numeric, y]:
-        rows[column] = _checked_numbers(rows[column])
+        if not _holds_plain_floats(rows[column]):
+            rows[column] = _checked_numbers(rows[column])
 
     rows, left_out = _usable(rows, [y] if unset_is_level else [*given, y], positive)
     warnings = [*notes_of(runs), *left_out]
@@ -150,9 +151,13 @@ def plain_copy(runs: pd.DataFrame) -> pd.DataFrame:
     """
     copy = pd.DataFrame(runs).set_axis(runs.index.to_flat_index().rename(None))
     if "protocol" in copy:
-        names = {name: protocol_name(str(name)) for name in copy["protocol"].dropna().unique()}
+        names = {name: protocol_name(str(name)) for name in distinct(copy["protocol"])}
         copy["protocol"] = copy["protocol"].map(names)
     return copy
+
+
+def _holds_plain_floats(column: pd.Series) -> bool:
+    return bool(column.dtype == np.float64) and not np.isinf(column.to_numpy()).any()
 
 
 def _checked_numbers(column: pd.Series) -> pd.Series:
@@ -177,9 +182,9 @@ def _usable(
         reason = f"whose {column} is not above 0, as a log scale needs"
         faults.append(("left out", reason, rows[column] <= 0))
 
-    kept, doubts = pd.Series(True, rows.index), []
+    kept, doubts = np.ones(len(rows), bool), []
     for kind, reason, applies in faults:
-        lost = kept & applies
+        lost = kept & applies.to_numpy(bool, na_value=False)
         if lost.any():
             doubts.append(left_out(rows[lost], reason, kind))
             kept &= ~lost

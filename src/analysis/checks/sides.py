@@ -81,7 +81,7 @@ def _cells_are_missing(column: str, used: Sequence[frozenset[object]]) -> bool:
 
 def _unlike_replies(runs: pd.DataFrame, by: str) -> list[Doubt]:
     """Return a doubt if one side answers with redirects where another does the work."""
-    if not has(runs, "requests_redirected", "requests_ok"):
+    if not (numbers(runs, "requests_redirected") > 0).any():
         return []
     shares = numbers(runs, "requests_redirected") / numbers(runs, "requests_ok")
     of_sides = shares.groupby(runs[by].to_numpy()).mean()

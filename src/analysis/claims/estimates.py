@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis import wording
 from analysis.claims.verdicts import Scale
-from analysis.design.columns import REPETITION, RTT, numbers
+from analysis.design.columns import REPETITION, RTT, numbers, only
 from analysis.errors import DataError
 from analysis.estimators.contrasts import contrast_of, over_sites, site_gains
 from analysis.estimators.crossover import find_crossover
@@ -44,8 +44,8 @@ def _sides(runs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _for_contrasts(runs: pd.DataFrame, y: str) -> pd.DataFrame:
-    """Return the runs with only the columns that a contrast reads. A wide table is slow to cut."""
-    return runs.filter([SIDE, "site", REPETITION, y])
+    """Return the runs with only the columns that a contrast reads."""
+    return only(runs, [SIDE, "site", REPETITION, y])
 
 
 def _mean(runs: pd.DataFrame, x: str, y: str) -> Estimate:
@@ -99,7 +99,7 @@ def _crossover(runs: pd.DataFrame, x: str, y: str) -> Estimate:
 
 
 def _gain(runs: pd.DataFrame, x: str, y: str) -> Estimate:
-    return _mean_over_sites(site_gains(_for_contrasts(runs, y), y, SIDE, TOP, BOTTOM))
+    return _mean_over_sites(site_gains(runs, y, SIDE, TOP, BOTTOM))
 
 
 def _difference(runs: pd.DataFrame, x: str, y: str) -> Estimate:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from analysis.design.columns import as_numbers
 from analysis.errors import DataError
 
 _NEAR = 1.5  # ~100 reaches from 100 / 1.5 to 100 * 1.5
@@ -92,7 +93,7 @@ def matches(values: pd.Series, wanted: str) -> np.ndarray:
 
 def _matches_one(values: pd.Series, wanted: str) -> np.ndarray:
     if wanted == "none":
-        return np.asarray(values.isna() | values.isin(["none", ""]))
+        return np.isin(values.to_numpy(object, na_value=""), ["none", ""])
     if wanted in ("min", "max"):
         amounts = _amounts(values)
         return np.asarray(amounts == pd.Series(amounts).agg(wanted))
@@ -102,13 +103,13 @@ def _matches_one(values: pd.Series, wanted: str) -> np.ndarray:
         least, most = _ends(wanted)
         amounts = _amounts(values)
         return (least <= amounts) & (amounts <= most)
-    levels = [level for level in values.unique() if pd.notna(level)]
-    fitting = [level for level in levels if fnmatchcase(_spelt(level).lower(), wanted.lower())]
-    return np.asarray(values.isin(fitting))
+    codes, levels = pd.factorize(values.values)
+    fits = [fnmatchcase(_spelt(level).lower(), wanted.lower()) for level in levels]
+    return np.isin(codes, np.flatnonzero(fits))
 
 
 def _amounts(values: pd.Series) -> np.ndarray:
-    return np.asarray(pd.to_numeric(values, errors="coerce").astype(float))
+    return np.asarray(as_numbers(values))
 
 
 def _nearest(amounts: np.ndarray, target: float) -> np.ndarray:
@@ -134,7 +135,7 @@ def describing(runs: pd.DataFrame, columns: Iterable[str], among: np.ndarray | N
     for column in dict.fromkeys(columns):
         if column not in runs:
             continue
-        values = runs[column] if among is None else runs[column][among]
+        values = runs[column].array if among is None else runs[column].array[among]
         held = "|".join(sorted({_spelt(value) for value in values.unique()}))
         if _NEEDS_QUOTES.search(held):
             held = shlex.quote(held)

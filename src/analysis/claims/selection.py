@@ -14,7 +14,7 @@ from analysis.claims.estimates import BOTTOM, KINDS, SIDE, TOP
 from analysis.claims.filters import Term, column_of, matches, terms
 from analysis.claims.stand_ins import stand_ins
 from analysis.design.cells import varies
-from analysis.design.columns import ROLES, numbers, origin_of
+from analysis.design.columns import ROLES, numbers, only, origin_of
 from analysis.design.roles import design_of, with_design
 from analysis.errors import DataError
 from analysis.notebook.groups import divide
@@ -31,8 +31,14 @@ class Evidence:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The runs with their design settled, so that any part of them is read alike."""
-        return with_design(self._given, {})
+        """The runs with their design settled, so that any part of them is read alike.
+
+        Their text is held as plain objects, from which a few rows are much quicker to choose.
+        """
+        text = [
+            name for name, kind in self._given.dtypes.items() if isinstance(kind, pd.StringDtype)
+        ]
+        return with_design(self._given.astype(dict.fromkeys(text, object)), {})
 
     @cached_property
     def factors(self) -> list[str]:
@@ -163,7 +169,7 @@ def _groups(runs: pd.DataFrame, cell: list[str], y: str, factors: Sequence[str])
         return []
     varying = [name for name in factors if name in runs and varies(runs[name])]
     needed = {*cell, *varying, ROLES}
-    narrow = runs[[name for name in runs if name in needed]]
+    narrow = only(runs, [name for name in runs.columns.tolist() if name in needed])
     parts = divide(narrow, y, cell, SIDE)
     return [Group(levels, runs.loc[rows.index]) for levels, rows in parts]
 

@@ -14,9 +14,9 @@ def cell_numbers(runs: pd.DataFrame, factors: Sequence[str]) -> np.ndarray:
     """Return a number for each run, which is the same for runs that agree in all `factors`."""
     numbers = np.zeros(len(runs), int)
     for factor in factors:  # the cells are numbered in sorted order, with blanks last
-        codes, values = pd.factorize(runs[factor], sort=True)
+        codes, values = pd.factorize(runs[factor].values, sort=True)
         places = np.where(codes < 0, len(values), codes)
-        numbers = pd.factorize(numbers * (len(values) + 1) + places, sort=True)[0]
+        _, numbers = np.unique(numbers * (len(values) + 1) + places, return_inverse=True)
     return numbers
 
 
@@ -36,10 +36,17 @@ def varies(column: pd.Series) -> bool:
     return len(column.unique()) > 1
 
 
+def distinct(column: pd.Series) -> list[Any]:
+    """Return a column's values, each once and as they first appear, without blanks."""
+    return [value for value in column.unique() if pd.notna(value)]
+
+
 def differs_within(runs: pd.DataFrame, column: str, factors: Sequence[str]) -> bool:
     """Return whether runs that agree in all `factors` can differ in `column`."""
+    if not varies(runs[column]):
+        return False
     if not factors:
-        return varies(runs[column])
+        return True
     cells = np.zeros(len(runs), int)
     for factor in factors:
         cells = _divided(cells, runs[factor])
@@ -48,7 +55,7 @@ def differs_within(runs: pd.DataFrame, column: str, factors: Sequence[str]) -> b
 
 def _divided(cells: np.ndarray, column: pd.Series) -> np.ndarray:
     """Return numbers from 0 for the cells' parts that agree in `column`, in no special order."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
+    codes, values = pd.factorize(column.values, use_na_sentinel=False)
     return np.asarray(pd.factorize(cells * len(values) + codes)[0])
 
 
@@ -64,7 +71,7 @@ def shared_levels(runs: pd.DataFrame, factors: Sequence[str]) -> dict[str, Any]:
 
 def levels(column: pd.Series) -> list[Any]:
     """Return a factor's values in reading order: protocols by version, then the rest sorted."""
-    values = list(column.dropna().unique())
+    values = distinct(column)
     protocols = [protocol for protocol in PROTOCOLS if protocol in values]
     others = [value for value in values if value not in PROTOCOLS]
     return protocols + sorted(others, key=lambda value: (isinstance(value, str), value))

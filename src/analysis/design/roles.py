@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_float_dtype, is_numeric_dtype
 
 from analysis import wording
-from analysis.design.cells import cell_numbers, differs_within, varies
+from analysis.design.cells import cell_numbers, differs_within, distinct, varies
 from analysis.design.columns import GROUP, REPETITION, ROLES, has, require_columns
 from analysis.design.pairs import repetitions_of, shared_repetitions
 from analysis.errors import DataError
@@ -234,7 +234,7 @@ def stated_roles(runs: pd.DataFrame) -> dict[str, Role]:
     roles: dict[str, Role] = {}
     if ROLES not in runs:
         return roles
-    for text in runs[ROLES].dropna().unique():
+    for text in distinct(runs[ROLES]):
         for name, role in json.loads(text).items():
             if roles.get(name) is not Role.FACTOR:
                 roles[name] = Role(role)
@@ -260,6 +260,7 @@ def with_design(runs: pd.DataFrame, overruled: Mapping[str, Role]) -> pd.DataFra
     if REPETITION in overruled and "Repetition" in runs:
         chosen["Repetition"] = overruled[REPETITION]
     factors, metrics = (_named(chosen, role) for role in (Role.FACTOR, Role.METRIC))
+    runs = runs.copy()  # which gathers the columns of each type, so that rows are quick to choose
     undecided = runs.drop(columns=_named(chosen, Role.FACT))
     found = design_of(undecided, factors=factors, metrics=metrics).roles
     guessed = {name: role for name, role in found.items() if not _known_role(name)}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis import wording
-from analysis.checks.handicaps import is_only_bounded
+from analysis.checks.handicaps import is_only_bounded, may_be_bounded
 from analysis.checks.sample import Sample, take_sample
 from analysis.design.direction import Direction, better_direction
 from analysis.doubts import are_unlike
@@ -252,6 +252,8 @@ def _as_swept(
 
 def _without_bounded_leads(outcome: _Outcome, rows: pd.DataFrame, curves: Curves) -> _Outcome:
     """Return the outcome less each lead that a fault may explain, such as a client at its limit."""
+    if not may_be_bounded(rows, [curves.y]):
+        return outcome
     sizes = rows.groupby(curves.x)
     is_bounded = np.array([is_only_bounded(runs, curves.by, curves.y) for _, runs in sizes])
     if not is_bounded.any():

@@ -10,7 +10,7 @@ import pandas as pd
 
 from analysis import wording
 from analysis.design.cells import ordered, split
-from analysis.design.columns import REPETITION
+from analysis.design.columns import REPETITION, only
 from analysis.estimators.contrasts import contrast_of
 from analysis.stats.intervals import ALPHA
 from analysis.stats.linear import Term
@@ -130,7 +130,8 @@ def widest_ratio(runs: pd.DataFrame, y: str, factor: str, others: Sequence[str])
     """
     if runs[y].min() <= 0 or not np.ptp(runs[y]):
         return ""
-    cells = [(at, rows) for at, rows in split(runs, others) if rows[factor].nunique() > 1]
+    narrow = only(runs, [y, factor, *others, REPETITION])
+    cells = [(at, rows) for at, rows in split(narrow, others) if rows[factor].nunique() > 1]
     if not cells:
         return ""
     log_means = [np.log(rows[y]).groupby(rows[factor]).mean() for _, rows in cells]

@@ -8,7 +8,7 @@ import pandas as pd
 from analysis import wording
 from analysis.checks.notes import refusal
 from analysis.design.cells import differs_within, ordered, shared_levels, split
-from analysis.design.columns import GROUP, has, require_columns, with_columns
+from analysis.design.columns import GROUP, has, only, require_columns, with_columns
 from analysis.design.roles import design_of
 from analysis.design.scenarios import MEMORY, RATES, TIMES, rate_was_fixed, scenarios_of
 from analysis.vocabulary import FACTORS, METRICS
@@ -135,7 +135,7 @@ def divide(
     """Yield the levels that set each group apart, and its runs, with only their factors."""
     design = design_of(runs, factors=within, metrics=[y])
     others = [factor for factor in design.factors if factor not in within]
-    narrow = runs.filter(dict.fromkeys([*within, *others, "server"]))  # a wide table is slow
+    narrow = only(runs, [*within, *others, "server"])
     yield from _divide(narrow, others, within, [by] if by in within else [])
 
 
