@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from analysis import wording
 from analysis.design.cells import cell_numbers
 from analysis.design.columns import REPETITION, has_text, numbers, texts
+from analysis.stats.intervals import t_beyond
 from analysis.vocabulary import PROTOCOLS
 
 _SLOW_START = math.log(4 / 3)  # the first quarter of a run against the rest
@@ -90,7 +90,7 @@ def _stand_out(slowdowns: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Return which slowdowns are beyond the noise that the quick starts show."""
     quick = slowdowns[slowdowns < 0]
     noise = math.sqrt(np.mean(quick**2)) if len(quick) else 0
-    by_chance = noise * -scipy.special.stdtrit(len(quick) + _LENT_DF, _UNLIKELY / len(slowdowns))
+    by_chance = noise * t_beyond(_UNLIKELY / len(slowdowns), len(quick) + _LENT_DF)
 
     repeats = np.bincount(cells, ~np.isnan(slowdowns))[cells]
     usual = pd.Series(slowdowns).groupby(cells).quantile(_NEARLY_ALL_SLOWER).to_numpy()[cells]

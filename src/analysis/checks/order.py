@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from analysis import wording
 from analysis.checks.flags import start_times
 from analysis.design.cells import cell_numbers
 from analysis.design.columns import numbers
 from analysis.doubts import Doubt
+from analysis.stats.residuals import trend
 
 _UNLIKELY = 0.01
 _MATERIAL = 0.02  # the drift over one side's runs that matters
@@ -81,10 +81,9 @@ def _drift(table: pd.DataFrame, timed: bool) -> float:
     df = len(points) - 1 - (table["side"].nunique() if timed else 1)
     if df < 1 or points["turn"].nunique() < 2:
         return 0
-    line = scipy.stats.linregress(points["turn"], points["log"])
-    se = line.stderr * np.sqrt((len(points) - 2) / df)
-    shown = abs(line.slope) > scipy.stats.t.isf(_UNLIKELY / 2, df) * se
-    return float(line.slope * np.ptp(points["turn"])) if shown else 0
+    turns, logs = (points - points.mean()).to_numpy().T
+    slope = trend(turns, logs, df)
+    return float(slope.statistic * np.ptp(turns)) if slope.p_value < _UNLIKELY else 0
 
 
 def hours_apart(baseline: pd.DataFrame, candidate: pd.DataFrame) -> list[Doubt]:

@@ -28,6 +28,7 @@ class Evidence:
     def __init__(self, runs: pd.DataFrame) -> None:
         self._given = runs if runs.index.is_unique else runs.reset_index(drop=True)
         self.is_bundled = STUDY in runs
+        self._stand_ins: dict[str, pd.Index] = {}
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -49,6 +50,12 @@ class Evidence:
     def origin(self) -> str:
         """`measured` or `published`."""
         return origin_of(self._given)
+
+    def stand_ins(self, rows: pd.Index, scenario: str) -> pd.Index:
+        """Return those of the rows that look like a scenario, and are not named as another."""
+        if scenario not in self._stand_ins:
+            self._stand_ins[scenario] = stand_ins(self.runs, scenario)
+        return rows[rows.isin(self._stand_ins[scenario])]
 
 
 class Group(NamedTuple):
@@ -98,8 +105,7 @@ def narrowed(evidence: Evidence, rows: pd.Index, text: str, notes: list[str]) ->
         values = column_of(evidence.runs, term.column).loc[rows]
         kept = rows[matches(values, term.wanted)]
         if kept.empty and term.column == "scenario" and not evidence.is_bundled:
-            left = evidence.runs.loc[rows]
-            kept = max((stand_ins(left, name) for name in term.wanted.split("|")), key=len)
+            kept = max((evidence.stand_ins(rows, name) for name in term.wanted.split("|")), key=len)
             notes.append(
                 f"No scenario is called {term.wanted}, so runs that look like it stand in."
             )

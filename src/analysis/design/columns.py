@@ -20,10 +20,16 @@ RTT, RATE, LOSS = "link_rtt_ms", "link_down_mbit_per_s", "link_loss_percent"
 
 def has(runs: pd.DataFrame, *columns: str) -> bool:
     """Return whether some run has a value in all of `columns`."""
-    if not all(column in runs for column in columns):
+    if runs.empty or not all(column in runs for column in columns):
         return False
-    blanks = [runs[column].array.isna() for column in columns]
-    return not np.any(blanks, axis=0).all()
+    return bool(np.all([filled(runs, column) for column in columns], axis=0).any())
+
+
+def filled(runs: pd.DataFrame, column: str) -> np.ndarray:
+    """Return, for each run, whether it has a value in a column."""
+    if column not in runs:
+        return np.zeros(len(runs), bool)
+    return np.asarray(pd.notna(runs[column].values))
 
 
 def numbers(runs: pd.DataFrame, column: str) -> pd.Series:
@@ -78,10 +84,10 @@ def require_columns(runs: pd.DataFrame, columns: Iterable[str]) -> None:
     for column in columns:
         if column in runs:
             continue
-        filled = [name for name in runs if runs[name].count() and name != ROLES]
-        usable = [name for name in filled if name not in FACTS or name == REPETITION]
+        held = [name for name in runs if runs[name].count() and name != ROLES]
+        usable = [name for name in held if name not in FACTS or name == REPETITION]
         raise DataError(
-            f"the runs have no column {column!r}.{nearest(column, filled)} "
+            f"the runs have no column {column!r}.{nearest(column, held)} "
             f"They have {wording.listing(usable, most=20) or 'none'}."
         )
 

@@ -1,6 +1,9 @@
 """Recognising the thesis's scenarios in a run table, and the columns that they turn on."""
 
+import numpy as np
 import pandas as pd
+
+from analysis.design.columns import filled, numbers, texts
 
 LOAD = "connections"
 SIZE = "file_size_kb"
@@ -41,9 +44,7 @@ def quiet_runs(runs: pd.DataFrame) -> pd.DataFrame:
 
 def rate_was_fixed(runs: pd.DataFrame) -> bool:
     """Return whether every run that has a rate was told which one to send, and so cannot differ."""
-    rated = runs.reindex(columns=["requests_per_s", "fixed_rate_per_s", "sent_share", "tool"])
-    rated = rated.dropna(subset=["requests_per_s"])
-    planned = (pd.to_numeric(rated["fixed_rate_per_s"], errors="coerce") > 0) | rated[
-        "sent_share"
-    ].notna()
-    return len(rated) > 0 and bool((planned | rated["tool"].isin(_PACED_TOOLS)).all())
+    rated = filled(runs, "requests_per_s")
+    planned = (numbers(runs, "fixed_rate_per_s").to_numpy() > 0) | filled(runs, "sent_share")
+    paced = planned | np.isin(texts(runs, "tool"), _PACED_TOOLS)
+    return bool(rated.any() and paced[rated].all())

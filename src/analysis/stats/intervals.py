@@ -118,6 +118,11 @@ class Mean(NamedTuple):
         return Interval.of(self.mean, self.mean - margin, self.mean + margin)
 
 
+def t_beyond(chance: float, df: float) -> float:
+    """Return the t that is exceeded with this chance. `scipy.stats` takes a second to import."""
+    return float(-scipy.special.stdtrit(df, chance))
+
+
 def t_p_value(distance: ArrayLike, se: ArrayLike, df: ArrayLike) -> np.ndarray:
     """Return the two-sided t test of an estimate at this distance from 0, or NaN with no df."""
     t = np.divide(distance, np.maximum(se, _LEAST_ERROR))

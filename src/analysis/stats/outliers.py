@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from analysis.stats.intervals import t_beyond
+
 LEAST_DF = 5  # with fewer, the noise is too little known to test a run against it
 _PASSES = 5  # one outlier can hide a lesser one
 _MOST_CELLS = 500  # for Siegel's slope, which compares all pairs
@@ -25,9 +27,16 @@ def on_even_scale(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
     medians, spreads = medians[scattering], spreads[scattering]
     power = 0.0
     if len(medians) >= 3 and medians.max() > _LEAST_RANGE * medians.min():
-        growth = scipy.stats.siegelslopes(np.log(spreads), np.log(medians)).slope
+        growth = siegel_slope(np.log(medians), np.log(spreads))
         power = float(np.clip(1 - growth, 0, 1))
     return np.asarray(scipy.special.boxcox(values / values.max(), power))
+
+
+def siegel_slope(x: np.ndarray, y: np.ndarray) -> float:
+    """Return the median of each point's median slope to the others, as `siegelslopes` does."""
+    rises, steps = y - y[:, None], x - x[:, None]
+    slopes = rises / np.where(steps == 0, np.nan, steps)
+    return float(np.median([np.median(row[~np.isnan(row)]) for row in slopes]))
 
 
 def outlying(
@@ -47,7 +56,7 @@ def outlying(
         squares_of_cell = np.bincount(cells, residuals**2)[cells]
         pooled_variance = (residuals @ residuals - own_square) / df
         cell_variance = (squares_of_cell - own_square) / np.maximum(cell_size - 2, 1)
-        limit = scipy.stats.t.isf(chance / 2, df) ** 2 * np.maximum(pooled_variance, cell_variance)
+        limit = t_beyond(chance / 2, df) ** 2 * np.maximum(pooled_variance, cell_variance)
         far = (own_square > limit) & eligible & kept & (cell_size > 1)
         if not far.any():
             break

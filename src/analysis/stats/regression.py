@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from analysis.stats.intervals import Mean
+from analysis.stats.intervals import Mean, t_beyond
 
 _THEIL_SEN_RUNS = 1000  # it compares all pairs
 _LEAST_FOR_A_PARABOLA, _LEAST_FOR_OUTLIERS = 5, 6
@@ -87,7 +87,7 @@ def outlying_residuals(x: np.ndarray, y: np.ndarray, chance: float) -> np.ndarra
     with np.errstate(divide="ignore", invalid="ignore"):
         internal = fit.get_influence().resid_studentized_internal
         external = np.abs(internal) * np.sqrt((n - 3) / np.maximum(n - 2 - internal**2, 0))
-    is_outlying = external > scipy.stats.t.isf(chance / 2 / n, n - 3)
+    is_outlying = external > t_beyond(chance / 2 / n, n - 3)
     return np.where(is_outlying, np.abs(fit.resid), 0)
 
 

@@ -13,6 +13,7 @@ from analysis.stats.contrast import Contrast
 _FEWEST_LENDERS = 5
 _DOUBT = 0.2  # the chance that the cells differ in noise by more than is allowed for
 _WILD = 25  # times the median variance; one wild cell counts for no more in the pool
+_MOST_STEPS, _CLOSE = 50, 1e-10
 
 
 class _Prior(NamedTuple):
@@ -77,12 +78,27 @@ def _prior(variance: np.ndarray, df: np.ndarray, widening: float = 1) -> _Prior:
     excess = widening * logs.var(ddof=1) - _trigamma(half_df).mean()
     if excess <= _trigamma(total_df / 2):
         return _Prior(float(np.average(variance, weights=df)), total_df)
-    half = scipy.optimize.brentq(lambda at: _trigamma(at) - excess, 1e-6, total_df / 2)
+    half = inverse_trigamma(excess)
     return _Prior(math.exp(logs.mean() + scipy.special.digamma(half) - math.log(half)), 2 * half)
 
 
 def _trigamma(at: np.ndarray | float) -> np.ndarray:
     return np.asarray(scipy.special.polygamma(1, at))
+
+
+def inverse_trigamma(value: float) -> float:
+    """Return where the trigamma function has this value above 0.
+
+    Its reciprocal is nearly a straight line, so Newton's method on that needs few steps (Smyth).
+    """
+    at = 0.5 + 1 / value
+    for _ in range(_MOST_STEPS):
+        found = float(_trigamma(at))
+        step = found * (1 - found / value) / float(scipy.special.polygamma(2, at))
+        at += step
+        if abs(step) < _CLOSE * at:
+            break
+    return at
 
 
 def _shrunk(

@@ -8,7 +8,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+from typing import Any
 
 from analysis.errors import DataError
 from httpstudy.cli import compare, export, gate, init, inspect, measure, report
@@ -40,11 +40,21 @@ def _run(argv: Sequence[str] | None) -> int:
         sys.stdout.flush()  # a closed pipe shows here, where it can be caught, and not at exit
 
 
+class _Version(argparse.Action):
+    """Like argparse's own, but it looks the version up only when that is asked for."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"httpstudy {version('httpstudy')}")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="httpstudy", description="From raw HTTP benchmark output to answers with intervals."
     )
-    parser.add_argument("--version", action="version", version=f"httpstudy {version('httpstudy')}")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (report, init, compare, inspect, export, measure, gate):
         module.register(commands.add_parser)

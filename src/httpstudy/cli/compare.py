@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from analysis.errors import DataError
 from httpstudy.cli import options
+from httpstudy.cli.collector import seldom_collecting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +30,7 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
     parser.set_defaults(run=_compare)
 
 
+@seldom_collecting()
 def _compare(args: Namespace) -> int:
     from analysis.topics.sides import as_tolerances, compare_as_asked
     from httpstudy.formats import rendered

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from analysis import bundled
+from httpstudy.cli.collector import seldom_collecting
 from httpstudy.cli.options import STUDY_HELP, add_loading_options, add_roles_option
 
 
@@ -16,6 +17,7 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
     parser.set_defaults(run=_inspect)
 
 
+@seldom_collecting()
 def _inspect(args: Namespace) -> int:
     from httpstudy.cli.survey.steps import survey
 

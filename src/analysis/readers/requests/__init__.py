@@ -13,9 +13,8 @@ A tool's module turns its file into batches of rows, polars frames with these co
 Only a few batches are in memory at a time, whatever the size of the log.
 """
 
-from analysis.readers.requests.csv_log import CsvLog
-from analysis.readers.requests.log import Log
-from analysis.readers.requests.reducer import reduce
-from analysis.readers.requests.rows import from_latency, outcome, reject, require, since_first
+import lazy_loader
 
-__all__ = ["CsvLog", "Log", "from_latency", "outcome", "reduce", "reject", "require", "since_first"]
+# The names are in __init__.pyi. Each is imported on first use, so that a study with no log is
+# analysed without polars.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,24 +1,21 @@
-"""The requests of one file, for analyses that need more than a run's headline values."""
+"""The requests of one file, for analyses that need more than a run's headline values.
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+Every analysis imports this module and few read a log, so polars is imported only when one does.
+"""
+
+from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import polars as pl
 
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
 from analysis.readers.registry import reader_of
-from analysis.readers.requests.log import Log
-from analysis.readers.requests.mapped import mapped_log
-from analysis.readers.requests.reducer import timed_rows
 from analysis.readers.source import Source
-from analysis.secrets import masked
 
-_NUMBERS = ("start_s", "end_s", "latency_s", "status", "bytes")
-_COLUMNS = ("start_s", "end_s", "latency_s", "ok", "status", "bytes", "name", "requests")
+if TYPE_CHECKING:
+    from analysis.readers.requests.log import Log
 
 
 def read_requests(
@@ -74,10 +71,12 @@ def read_requests(
     1      0.5   1.00       0.50  False   503.0    NaN
     >>> folder.cleanup()
     """
+    from analysis.readers.requests.table import whole_table
+
     study_columns = getattr(path, "columns", None)  # a study's `raw_file` brings them along
     mapping = Columns.parse(columns or study_columns, encoding)
     log = request_log(Source(path, in_full=True, encoding=mapping.encoding), mapping)
-    return _as_table(log, log)
+    return whole_table(log)
 
 
 def requests_of_run(path: str | PathLike[str], columns: Columns, run: Any) -> pd.DataFrame:
@@ -85,33 +84,16 @@ def requests_of_run(path: str | PathLike[str], columns: Columns, run: Any) -> pd
 
     `run` is its row of the run table, which may have a `duration_s` and a `run_in_file`.
     """
+    from analysis.readers.requests.table import table_of_run
+
     log = request_log(Source(path, in_full=True, encoding=columns.encoding), columns)
-    batches = list(log)
-    if batches and "test" in batches[0].columns:
-        tests = pl.concat(rows["test"] for rows in batches).unique(maintain_order=True)
-        position = run.get("run_in_file")
-        if len(tests) > 1 and position in range(1, len(tests) + 1):
-            log.source.test = tests[int(position) - 1]
-    stated_s = run.get("duration_s")
-    duration_s = None if pd.isna(stated_s) else float(stated_s)
-    return _as_table(log, timed_rows(replace(log, batches=lambda: batches), duration_s))
+    return table_of_run(log, run)
 
 
-def _as_table(log: Log, batches: Iterable[pl.DataFrame]) -> pd.DataFrame:
-    """Return batches of the log as one table. Its clock starts with the measurement."""
-    public = [_public_columns(rows, log.from_zero) for rows in batches]
-    if not public:
-        raise log.source.error(log.if_empty)
-    requests = pl.concat(public, how="diagonal").to_pandas()
-    earliest_s = requests["start_s"].min()
-    starts_elsewhere = earliest_s < 0 or log.source.test is not None  # than at the file's first row
-    if starts_elsewhere and not log.from_zero:
-        requests[["start_s", "end_s"]] -= earliest_s
-    return requests
-
-
-def request_log(source: Source, columns: Columns) -> Log:
+def request_log(source: Source, columns: Columns) -> "Log":
     """Return the file's requests. `columns` counts even where a reader would know the file."""
+    from analysis.readers.requests.mapped import mapped_log
+
     mapping_error = None
     if columns.describes_requests:
         try:
@@ -126,23 +108,3 @@ def request_log(source: Source, columns: Columns) -> Log:
         raise source.error("holds no single requests, only totals or samples; use summarize")
     log: Log = reader.log(source)
     return log
-
-
-def _public_columns(rows: pl.DataFrame, from_zero: bool) -> pl.DataFrame:
-    """Return a batch's measured requests, with the columns that `read_requests` documents."""
-    absent = [pl.lit(None).alias(name) for name in _NUMBERS if name not in rows.columns]
-    rows = rows.with_columns(absent).with_columns(pl.col(_NUMBERS).cast(pl.Float64, strict=False))
-    start, end, status = pl.col("start_s"), pl.col("end_s"), pl.col("status")
-    if from_zero:
-        rows = rows.filter(pl.coalesce(end, start, 0) >= 0)
-    rows = rows.drop_nulls("ok").with_columns(
-        end_s=end.fill_null(start + pl.col("latency_s")),
-        status=pl.when(status > 0).then(status),
-    )
-    if "name" in rows.columns and not rows["name"].count():
-        rows = rows.drop("name")
-    if "name" in rows.columns:
-        names = rows["name"].cast(pl.String)
-        shown = {name: masked(name) for name in names.drop_nulls().unique()}
-        rows = rows.with_columns(names.replace(shown))
-    return rows.select(name for name in _COLUMNS if name in rows.columns)
