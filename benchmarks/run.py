@@ -79,8 +79,9 @@ def large_logs(folder: Path, rows: int, peers: list[str]) -> Iterator[Target]:
         ours = results["httpstudy"]
         log.unlink()
         if others:
-            ratio = ours.wall_s / results["polars"].wall_s
-            yield Target(f"time / streaming polars at {rows:,}", ratio, 1.25)
+            peer = results["polars"]
+            yield Target(f"time / streaming polars at {rows:,}", ours.wall_s / peer.wall_s, 1.15)
+            yield Target(f"memory / streaming polars at {rows:,}", ours.peak_mib / peer.peak_mib, 1)
         yield Target(f"peak MiB at {rows:,} requests, {label}", ours.peak_mib, 600)
 
 

@@ -20,6 +20,14 @@ _LEAST_BLOCKS_FOR_THREADS = 3
 T = TypeVar("T")
 
 
+class Counts(NamedTuple):
+    """How many line ends and separators some text has, and how many separators end a line."""
+
+    line_ends: int
+    separators: int
+    open_ended_lines: int
+
+
 class Block(NamedTuple):
     """`lines` lines of a file, from number `first_line`. The file's last may lack its end."""
 
@@ -27,34 +35,28 @@ class Block(NamedTuple):
     first_line: int
     lines: int
     quoted: bool
+    counts: Counts
 
 
-def count_line_ends(data: bytes) -> int:
-    """Return the number of line ends, several times faster than `bytes.count`."""
-    codes = np.frombuffer(data, np.uint8)
-    total = 0
-    for start in range(0, len(codes), _CACHED_BYTES):
-        total += int(np.count_nonzero(codes[start : start + _CACHED_BYTES] == ord("\n")))
-    return total
-
-
-def count_separators(data: bytes, separator: str) -> tuple[int, int]:
-    """Return the number of separators, and of those that stand last in their line."""
+def count_marks(data: bytes, separator: str) -> Counts:
+    """Return the counts, from one pass that is several times faster than `bytes.count`."""
     line_end_length = 2 if data.endswith(b"\r\n") else 1
     codes = np.frombuffer(data, np.uint8)
     codes_ahead = codes[line_end_length:]
-    total = last_in_line = 0
+    line_ends = data.count(b"\n", 0, line_end_length)
+    separators = open_ended_lines = 0
     for start in range(0, len(codes), _CACHED_BYTES):
         piece = slice(start, start + _CACHED_BYTES)
         is_separator = codes[piece] == ord(separator)
-        total += int(np.count_nonzero(is_separator))
+        separators += int(np.count_nonzero(is_separator))
         ends_line = codes_ahead[piece] == ord("\n")
+        line_ends += int(np.count_nonzero(ends_line))
         ends_line &= is_separator[: len(ends_line)]
-        last_in_line += int(np.count_nonzero(ends_line))
-    return total, last_in_line
+        open_ended_lines += int(np.count_nonzero(ends_line))
+    return Counts(line_ends, separators, open_ended_lines)
 
 
-def read_blocks(source: Source, skip_lines: int) -> Iterator[Block]:
+def read_blocks(source: Source, skip_lines: int, separator: str) -> Iterator[Block]:
     """Yield what follows the first `skip_lines` lines, cut between rows."""
     line = 1
     rest = b""
@@ -72,10 +74,11 @@ def read_blocks(source: Source, skip_lines: int) -> Iterator[Block]:
             raise source.error(cause, line)
         data, rest = data[:end], data[end:]
         if data:
-            lines = count_line_ends(data)
+            counts = count_marks(data, separator)
+            lines = counts.line_ends
             if not data.endswith(b"\n"):
                 lines += 1
-            yield Block(data, line, lines, quoted)
+            yield Block(data, line, lines, quoted, counts)
             line += lines
 
 

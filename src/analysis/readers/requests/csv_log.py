@@ -17,8 +17,8 @@ from analysis.errors import DataError
 from analysis.readers.delimited import Layout, column_name
 from analysis.readers.requests.blocks import (
     Block,
-    count_line_ends,
-    count_separators,
+    Counts,
+    count_marks,
     parse_ahead,
     read_blocks,
 )
@@ -33,6 +33,7 @@ from analysis.readers.source import Source
 _POLARS_TYPES = {int: pl.Int64, object: pl.Int64, float: pl.Float64, str: pl.String}
 _END_MARK = "."
 _LAST_LINES_COMPARED = 20
+_NOTHING = Counts(0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class CsvLog:
         return cls(source, layout, {name: types[name] for name in types if name in layout.names})
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        blocks = read_blocks(self.source, skip_lines=self.layout.header_line)
+        blocks = read_blocks(self.source, self.layout.header_line, self.layout.separator)
         for frame in parse_ahead(blocks, self._parse):
             if frame.height:
                 yield frame
@@ -91,9 +92,8 @@ class CsvLog:
         names = [
             name if name in types else f" {place}" for place, name in enumerate(self.layout.names)
         ]
-        unquoted = _outside_quotes(block, self.layout.separator)
-        separators, open_ended_lines = count_separators(unquoted, self.layout.separator)
-        if separators != block.lines * (len(names) - 1):
+        counts = _outside_quotes(block, self.layout.separator)
+        if counts.separators != block.lines * (len(names) - 1):
             return None
         rows = pl.scan_csv(
             block.data,
@@ -103,7 +103,7 @@ class CsvLog:
             schema={name: _POLARS_TYPES[types.get(name, str)] for name in names},
         )
         try:
-            frame = _collect(rows, names, list(types), open_ended_lines)
+            frame = _collect(rows, names, list(types), counts.open_ended_lines)
         except pl.exceptions.PolarsError:
             return None
         if frame.height != block.lines:
@@ -173,18 +173,18 @@ class CsvLog:
             raise self.source.error(f"{cause}; if it is whole, add a line end", last_line)
 
 
-def _outside_quotes(block: Block, separator: str) -> bytes:
-    """Return the block less its quoted text; nothing if a quote is open, padded or spans lines."""
+def _outside_quotes(block: Block, separator: str) -> Counts:
+    """Return the counts less quoted text; all 0 if a quote is open, padded or spans lines."""
     if not block.quoted:
-        return block.data
+        return block.counts
     codes = np.frombuffer(block.data, np.uint8)
     in_quotes = np.logical_xor.accumulate(codes == ord('"'))
     left_open = in_quotes[-1]
     padded = f'{separator} "'.encode() in block.data
     if left_open or padded:
-        return b""
-    unquoted = codes[~in_quotes].tobytes()
-    return unquoted if count_line_ends(unquoted) == block.lines else b""
+        return _NOTHING
+    counts = count_marks(codes[~in_quotes].tobytes(), separator)
+    return counts if counts.line_ends == block.lines else _NOTHING
 
 
 def _collect(

@@ -12,8 +12,8 @@ from analysis.doubts import Doubt
 from analysis.readers.reading import Reading, common_protocol
 from analysis.readers.requests.log import Log
 from analysis.readers.requests.pauses import Activity, Pause, without_pauses
-from analysis.readers.requests.rows import least, most, reject
-from analysis.readers.requests.tallies import DistinctIds, Latencies, Pace
+from analysis.readers.requests.rows import filled, least, most, reject
+from analysis.readers.requests.tallies import DistinctIds, Floats, Latencies, Pace
 from analysis.readers.source import SeveralTests
 from analysis.vocabulary import protocol_name
 from analysis.wording import count
@@ -144,16 +144,16 @@ class _Tally:
             rows = self._within_window(rows)
         if not rows.height:
             return
-        ok = rows["ok"].to_numpy()
+        ok, latency_s = rows["ok"].to_numpy(), rows["latency_s"].to_numpy()
         self._add_protocols(rows)
-        self.ok += self._add_times(rows, ok)
+        self.ok += self._add_times(rows, latency_s, ok)
         if "end_s" in rows.columns:
             requests = rows["requests"].to_numpy() if "requests" in rows.columns else None
-            self.pace.add(rows["end_s"], rows["latency_s"].to_numpy(), ok, requests)
+            self.pace.add(rows["end_s"], latency_s, ok, requests)
         if "status" in rows.columns:
             self._add_redirects(rows)
         if "bytes" in rows.columns:
-            self._add_bytes(rows, ok)
+            self._add_bytes(rows)
         if "connection" in rows.columns:
             self.connection_ids.add(rows["connection"].filter(rows["ok"]))
         if "connections" in rows.columns:
@@ -183,13 +183,12 @@ class _Tally:
         inside = rows.filter((end >= self.opens_s) & (end <= self.closes_s))
         late = rows.filter(end > self.closes_s).filter(self.is_timed())
         if late.height:
-            self._add_times(late, late["ok"].to_numpy())
+            self._add_times(late, late["latency_s"].to_numpy(), late["ok"].to_numpy())
         self.outside += _count_requests(rows) - _count_requests(inside) - _count_requests(late)
         return inside
 
-    def _add_times(self, rows: pl.DataFrame, ok: NDArray[np.bool_]) -> int:
+    def _add_times(self, rows: pl.DataFrame, latency_s: Floats, ok: NDArray[np.bool_]) -> int:
         """Take in the rows' response times and failures, and return the number of successes."""
-        latency_s = rows["latency_s"].to_numpy()
         if "requests" in rows.columns:
             requests = rows["requests"].to_numpy()[ok]
             successes = int(requests.sum())
@@ -213,20 +212,20 @@ class _Tally:
             else:
                 self.redirected += int(is_redirect.sum())
 
-    def _add_bytes(self, rows: pl.DataFrame, ok: NDArray[np.bool_]) -> None:
+    def _add_bytes(self, rows: pl.DataFrame) -> None:
         sizes = rows["bytes"]
         if sizes.has_nulls():
             self.unsized += int((sizes.is_null() & rows["ok"]).sum())
             sizes = sizes.fill_null(0)
         of_all = round(sizes.sum())
-        of_failures = round(sizes.gather(np.flatnonzero(~ok)).sum())
+        of_failures = round(sizes.filter(~rows["ok"]).sum())
         self.bytes += of_all
         self.bytes_ok += of_all - of_failures
 
     def _add_protocols(self, rows: pl.DataFrame) -> None:
         if "protocol" not in rows.columns or len(self.protocol_spellings) >= _MOST_SPELLINGS:
             return
-        spellings = rows["protocol"].drop_nulls()
+        spellings = filled(rows["protocol"])
         if spellings.is_empty():
             return
         if (spellings == spellings[0]).all():  # the usual case, and quicker than `unique`

@@ -20,6 +20,11 @@ def most(column: pl.Series) -> float:
     return cast(float, column.max() or 0)
 
 
+def filled(column: pl.Series) -> pl.Series:
+    """Return a column without its empty cells. `drop_nulls` takes its time even if it has none."""
+    return column.drop_nulls() if column.has_nulls() else column
+
+
 def reject(
     source: Source,
     rows: pl.DataFrame,
@@ -76,11 +81,12 @@ def outcome(
 
 def has_error(error: pl.Series) -> pl.Series:
     """Return whether each cell holds more than a way of writing that nothing went wrong."""
-    spellings = error.drop_nulls().unique().to_list()
+    is_filled = error.is_not_null()
+    spellings = error.filter(is_filled).unique().to_list()
     harmless = [text for text in spellings if text.strip().lower() in _NO_ERROR]
     if not harmless:
-        return error.is_not_null()
-    return error.is_not_null() & ~error.is_in(harmless)
+        return is_filled
+    return is_filled & ~error.is_in(harmless)
 
 
 def since_first(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:

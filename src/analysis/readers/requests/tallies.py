@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from analysis.readers.requests.rows import filled
+
 EXACT_LATENCIES = 250_000
 
 # A float32 without its last 15 bits keeps 8 bits of mantissa. That makes a bin at most
@@ -106,7 +108,7 @@ class Pace:
         else:
             step = 1
             weights = np.where(ok, requests, 0)
-        ends = end_s.gather(np.arange(0, len(ok), step)).to_numpy()
+        ends = end_s.gather_every(step).to_numpy()
         usable = (weights > 0) & ~np.isnan(ends)
         self._samples.append(np.stack([ends, latency_s[::step], weights])[:, usable])
 
@@ -144,7 +146,7 @@ class DistinctIds:
 
     def add(self, ids: pl.Series) -> None:
         """Take in whole numbers or text. `7` and `" 7"` are the same id."""
-        ids = ids.drop_nulls()
+        ids = filled(ids)
         if ids.dtype != pl.String:
             self._add_numbers(ids)
             return
