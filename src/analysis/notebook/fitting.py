@@ -115,7 +115,8 @@ def _in_order(
     def places(values: Sequence[Any]) -> list[int]:
         return [order.get(value, len(order)) for order, value in zip(orders, values, strict=True)]
 
-    groups = runs.groupby(list(keys), observed=True, dropna=False)
+    # `sorted` would ask for the number of groups, which pandas 2 cannot give if a key is unset.
+    groups = iter(runs.groupby(list(keys), observed=True, dropna=False))
     for values, rows in sorted(groups, key=lambda group: places(group[0])):
         yield dict(zip(keys, values, strict=True)), rows
 
