@@ -7,7 +7,6 @@ from os import PathLike, fspath
 from typing import Any
 
 import pandas as pd
-import yaml
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from analysis import wording
@@ -81,6 +80,8 @@ def _opens_with(value: Any, bracket: str) -> bool:
 
 def _parsed(text: str) -> Any:
     """Return the list or mapping that is spelt as in JSON or Python, with its values as text."""
+    import yaml  # not above, since few commands need it
+
     try:
         return yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:

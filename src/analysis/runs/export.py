@@ -2,7 +2,6 @@
 
 import gzip
 import re
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
@@ -66,5 +65,7 @@ def _as_export(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.drop(columns="table_line", errors="ignore")  # it is true of one file only
     is_run_table = "run" in frame or set(METRICS) <= set(frame.columns)
     if is_run_table:
+        from importlib.metadata import version  # not above, since it is slow to import
+
         return frame.assign(reduced_by=f"httpstudy {version('httpstudy')}")
     return frame

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from analysis.errors import DataError
 from analysis.readers.columns import Columns
@@ -53,6 +52,8 @@ def value_as_text(value: object, columns: Columns) -> str:
 
 def read_parquet(source: Source) -> pd.DataFrame:
     """Return a Parquet file's columns, without an index that has no name."""
+    import pyarrow.parquet as pq  # not above, since few tables need it
+
     try:
         with source.open_bytes() as stream:
             stored = pq.ParquetFile(stream)
