@@ -14,7 +14,7 @@ from analysis.claims.estimates import BOTTOM, KINDS, SIDE, TOP
 from analysis.claims.filters import Term, column_of, matches, terms
 from analysis.claims.stand_ins import stand_ins
 from analysis.design.cells import varies
-from analysis.design.columns import ROLES, numbers, origin_of
+from analysis.design.columns import ROLES, numbers, only, origin_of
 from analysis.design.roles import design_of, with_design
 from analysis.errors import DataError
 from analysis.notebook.groups import divide
@@ -28,11 +28,18 @@ class Evidence:
     def __init__(self, runs: pd.DataFrame) -> None:
         self._given = runs if runs.index.is_unique else runs.reset_index(drop=True)
         self.is_bundled = STUDY in runs
+        self._stand_ins: dict[str, pd.Index] = {}
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The runs with their design settled, so that any part of them is read alike."""
-        return with_design(self._given, {})
+        """The runs with their design settled, so that any part of them is read alike.
+
+        Their text is held as plain objects, from which a few rows are much quicker to choose.
+        """
+        text = [
+            name for name, kind in self._given.dtypes.items() if isinstance(kind, pd.StringDtype)
+        ]
+        return with_design(self._given.astype(dict.fromkeys(text, object)), {})
 
     @cached_property
     def factors(self) -> list[str]:
@@ -43,6 +50,12 @@ class Evidence:
     def origin(self) -> str:
         """`measured` or `published`."""
         return origin_of(self._given)
+
+    def stand_ins(self, rows: pd.Index, scenario: str) -> pd.Index:
+        """Return those of the rows that look like a scenario, and are not named as another."""
+        if scenario not in self._stand_ins:
+            self._stand_ins[scenario] = stand_ins(self.runs, scenario)
+        return rows[rows.isin(self._stand_ins[scenario])]
 
 
 class Group(NamedTuple):
@@ -92,8 +105,7 @@ def narrowed(evidence: Evidence, rows: pd.Index, text: str, notes: list[str]) ->
         values = column_of(evidence.runs, term.column).loc[rows]
         kept = rows[matches(values, term.wanted)]
         if kept.empty and term.column == "scenario" and not evidence.is_bundled:
-            left = evidence.runs.loc[rows]
-            kept = max((stand_ins(left, name) for name in term.wanted.split("|")), key=len)
+            kept = max((evidence.stand_ins(rows, name) for name in term.wanted.split("|")), key=len)
             notes.append(
                 f"No scenario is called {term.wanted}, so runs that look like it stand in."
             )
@@ -163,7 +175,7 @@ def _groups(runs: pd.DataFrame, cell: list[str], y: str, factors: Sequence[str])
         return []
     varying = [name for name in factors if name in runs and varies(runs[name])]
     needed = {*cell, *varying, ROLES}
-    narrow = runs[[name for name in runs if name in needed]]
+    narrow = only(runs, [name for name in runs.columns.tolist() if name in needed])
     parts = divide(narrow, y, cell, SIDE)
     return [Group(levels, runs.loc[rows.index]) for levels, rows in parts]
 
