@@ -46,15 +46,15 @@ from .planning import plan_crossover as plan_crossover
 from .planning import plan_repetitions as plan_repetitions
 from .planning import plan_slope as plan_slope
 from .planning import repeated_runs as repeated_runs
+from .ramp_logs import fit_ramp as fit_ramp
+from .ramp_logs import ramp_windows as ramp_windows
 from .ramps import plain_ramps as plain_ramps
 from .ramps import ramp_runs as ramp_runs
-from .ramps import ramp_windows as ramp_windows
 from .ramps import rising_load_runs as rising_load_runs
 from .ranking import leaderboard as leaderboard
 from .ranking import many_contenders as many_contenders
 from .ranking import over_tests as over_tests
 from .reexports import fit_cost as fit_cost
-from .reexports import fit_ramp as fit_ramp
 from .reexports import interpolations as interpolations
 from .reexports import mark_published as mark_published
 from .reexports import median_interval as median_interval

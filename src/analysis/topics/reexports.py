@@ -3,13 +3,11 @@
 from analysis.claims.published import read_conflicts
 from analysis.estimators.contrasts import pairwise_ratios
 from analysis.estimators.cost import fit_cost, interpolations
-from analysis.estimators.ramp.result import fit_ramp
 from analysis.plot.published import mark_published
 from analysis.stats.intervals import median_interval
 
 __all__ = [
     "fit_cost",
-    "fit_ramp",
     "interpolations",
     "mark_published",
     "median_interval",

@@ -10,6 +10,7 @@ from typing import Any
 
 from analysis.errors import DataError
 from httpstudy.cli import options
+from httpstudy.cli.collector import seldom_collecting
 
 
 def register(add_command: Callable[..., ArgumentParser]) -> None:
@@ -44,6 +45,7 @@ def register(add_command: Callable[..., ArgumentParser]) -> None:
     parser.set_defaults(run=_report)
 
 
+@seldom_collecting()
 def _report(args: Namespace) -> int:
     from httpstudy.report.build import build_report
     from httpstudy.report.text import as_text, unheeded_options

@@ -16,6 +16,12 @@ from analysis.errors import DataError
 from httpstudy.report.catalogue import Notebook, parameters_cell
 from httpstudy.report.kernels import KERNEL
 
+_KERNEL_OPTIONS = (
+    "--IPKernelApp.log_level=CRITICAL",  # it logs its own shutdown
+    # Searching all of pandas and matplotlib for garbage again and again takes a tenth of the time.
+    "--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)",
+)
+
 
 def execute(
     notebook: Notebook, folder: Path, parameters: Mapping[str, Any], shared: KernelManager
@@ -26,6 +32,7 @@ def execute(
     """
     logging.getLogger("papermill").setLevel(logging.ERROR)  # the page names an unknown parameter
     os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")  # or an old debugger talks
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a kernel already
     try:
         executed: NotebookNode = papermill.execute_notebook(
             _ready_for_papermill(notebook.path),
@@ -35,7 +42,7 @@ def execute(
             progress_bar=False,
             km=None if notebook.edited else shared,
             config=KERNEL,
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it logs its own shutdown
+            extra_arguments=list(_KERNEL_OPTIONS),
         )
     except papermill.PapermillExecutionError as error:
         cause = " ".join(error.evalue.split())
