@@ -1,0 +1,167 @@
+"""False steps, detections and coverage of the notebook `history`, beside Apache Otava's.
+
+Usage: python benchmarks/history.py [--otava PYTHON] [--histories 400] [--seed 2027]
+
+Otava pins its own NumPy and SciPy, so give it an environment of its own:
+
+    python -m venv otava && otava/bin/pip install apache-otava==0.8.0
+    python benchmarks/history.py --otava otava/bin/python
+
+All histories are simulated, with 60 nights and a noise of 2%. A step lies anywhere from the 11th
+night to the 51st, and counts as found if one is reported within two nights of it. Otava runs with
+its defaults, and again with the p-value that gives it as many false steps as we have under that
+noise. The search's prices were chosen with the seeds 1 to 9.
+"""
+
+import argparse
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from analysis.stats.steps.changes import find_changes
+
+NIGHTS, NOISE, NEAR = 60, 0.02, 2
+STEPS = (0.03, 0.05, 0.10)
+OTAVA_DEFAULT = 0.001
+OTAVA_LOG_P = (-12, -2)  # the range in which its p-value is sought, by halving
+
+
+def correlated(rng, correlation, nights=NIGHTS):
+    shocks = rng.normal(size=nights + 100) * np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], shocks)[100:]
+
+
+def with_bad_nights(rng):
+    """Return Student's t noise with 3 degrees of freedom, and a loss of 20% on one night in 30."""
+    return rng.standard_t(3, NIGHTS) / np.sqrt(3) - 0.2 / NOISE * (rng.random(NIGHTS) < 1 / 30)
+
+
+NOISES = {
+    "independent": lambda rng: correlated(rng, 0),
+    "correlated, 0.5": lambda rng: correlated(rng, 0.5),
+    "heavy tails": with_bad_nights,
+}
+
+
+def history(rng, noise, step=0.0):
+    """Return a history's values, and the first night after its step."""
+    at = int(rng.integers(10, NIGHTS - 9))
+    return np.exp(NOISE * noise(rng)) * np.where(np.arange(NIGHTS) >= at, 1 - step, 1), at
+
+
+def first_nights(changes):
+    return [step.points[0] for step in changes.steps]
+
+
+def otava(python, series, p_value):
+    asked = json.dumps({"series": [list(values) for values in series], "p_value": p_value})
+    command = [python, Path(__file__).with_name("otava_steps.py")]
+    done = subprocess.run(command, input=asked, stdout=subprocess.PIPE, text=True, check=True)
+    return json.loads(done.stdout)
+
+
+def share_with_any(found):
+    return np.mean([len(steps) > 0 for steps in found])
+
+
+def share_found(found, truths):
+    pairs = zip(found, truths, strict=True)
+    return np.mean([any(abs(step - at) <= NEAR for step in steps) for steps, at in pairs])
+
+
+def matched_p_value(python, unchanged, false_share):
+    """Return a p-value that just gives Otava no fewer false steps than ours, and its share."""
+    low, high = OTAVA_LOG_P
+    share = np.nan
+    for _ in range(7):
+        middle = (low + high) / 2
+        tried = share_with_any(otava(python, unchanged, 10**middle))
+        if tried >= false_share:
+            high, share = middle, tried
+        else:
+            low = middle
+    return 10**high, share
+
+
+def coverage(results, truths, step):
+    """Return how often a lone reported step, near or not, has the true size and night in range."""
+    pairs = zip(results, truths, strict=True)
+    lone = [(changes.steps[0], at) for changes, at in pairs if len(changes.steps) == 1]
+    sizes = [found.size.low <= np.log(1 - step) <= found.size.high for found, _ in lone]
+    places = [min(found.points) <= at <= max(found.points) for found, at in lone]
+    return {"size covered": np.mean(sizes), "night covered": np.mean(places)}
+
+
+def beside_otava(rng, noise, histories, python):
+    """Yield a row for unchanged histories, and one for each size of step."""
+    unchanged = [history(rng, noise)[0] for _ in range(histories)]
+    ours = share_with_any([find_changes(values).steps for values in unchanged])
+    row = {"step": "none", "ours": ours}
+    if python:
+        matched, row["Otava, matched"] = matched_p_value(python, unchanged, ours)
+        row["Otava, default"] = share_with_any(otava(python, unchanged, OTAVA_DEFAULT))
+    yield row
+    for step in STEPS:
+        series, truths = zip(*(history(rng, noise, step) for _ in range(histories)), strict=True)
+        results = [find_changes(values) for values in series]
+        row = {"step": f"{step:.0%}", "ours": share_found(map(first_nights, results), truths)}
+        if python:
+            row["Otava, matched"] = share_found(otava(python, series, matched), truths)
+            row["Otava, default"] = share_found(otava(python, series, OTAVA_DEFAULT), truths)
+        yield row | coverage(results, truths, step)
+
+
+def hard_cases(rng, histories, python):
+    """Yield how often a step or a drift is reported in histories that have no step."""
+    rising = np.linspace(0, 1, NIGHTS)
+    cases = {
+        "correlated, 0.8": lambda: NOISE * correlated(rng, 0.8),
+        "15 nights": lambda: NOISE * correlated(rng, 0, 15),
+        "300 nights, 0.5": lambda: NOISE * correlated(rng, 0.5, 300),
+        "drift of 10%": lambda: NOISE * correlated(rng, 0) + 0.1 * rising,
+        "drift of 10%, 0.5": lambda: NOISE * correlated(rng, 0.5) + 0.1 * rising,
+        "noise trebles": lambda: NOISE * correlated(rng, 0) * np.where(rising > 0.6, 3, 1),
+    }
+    for name, logs in cases.items():
+        series = [np.exp(logs()) for _ in range(histories)]
+        results = [find_changes(values) for values in series]
+        row = {"history": name, "false step": share_with_any(map(first_nights, results))}
+        row["drift"] = np.mean([changes.drift is not None for changes in results])
+        if python:
+            row["Otava, default"] = share_with_any(otava(python, series, OTAVA_DEFAULT))
+        yield row
+
+
+def unseen_is_found(rng, noise, histories):
+    """Return how often a step in the middle is found, of the size that could have gone unseen."""
+    size = np.median([find_changes(history(rng, noise)[0]).unseen for _ in range(histories)])
+    step = size * (np.arange(NIGHTS) >= NIGHTS // 2)
+    stepped = (history(rng, noise)[0] * np.exp(step) for _ in range(histories))
+    return share_with_any([find_changes(values).steps for values in stepped])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--otava", help="a Python that can import otava")
+    parser.add_argument("--histories", type=int, default=400)
+    parser.add_argument("--seed", type=int, default=2027)
+    given = parser.parse_args()
+    rng = np.random.default_rng(given.seed)
+
+    def show(title, rows):
+        table = pd.DataFrame(rows).to_string(index=False, float_format="{:.1%}".format, na_rep="")
+        print(f"Simulated, {title}:\n{table}\n", flush=True)
+
+    for name, noise in NOISES.items():
+        show(f"steps reported, {name}", beside_otava(rng, noise, given.histories, given.otava))
+    show("with no step", hard_cases(rng, given.histories // 2, given.otava))
+    found = {name: unseen_is_found(rng, own, given.histories // 4) for name, own in NOISES.items()}
+    show("steps found of the size that could go unseen", [found])
+
+
+if __name__ == "__main__":
+    main()
