@@ -34,7 +34,11 @@ def _noise(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def log_moves(table: pd.DataFrame, step: Change, changes: Sequence[Change]) -> pd.Series:
-    """Return how far each column moved across a step, between the steps on either side of it."""
+    """Return how far each column moved across a step or a drift, between the steps beside it."""
+    if step.verdict != STEP:
+        along = np.log(table.loc[step.span[0] : step.span[1]])
+        half = len(along) // 2
+        return (along.tail(half).mean() - along.head(half).mean()).dropna()
     steps = [other for other in changes if other.verdict == STEP]
     start = max((other.span[1] for other in steps if other.span[1] < step.span[0]), default=0)
     end = min((other.span[0] for other in steps if other.span[0] > step.span[1]), default=np.inf)

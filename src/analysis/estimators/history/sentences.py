@@ -1,5 +1,6 @@
 """The changes of a history in words."""
 
+import re
 from collections.abc import Sequence
 
 from analysis import wording
@@ -7,6 +8,7 @@ from analysis.estimators.history import change as kinds
 from analysis.estimators.history.change import Change, by_weight
 
 _MOST_EVENTS, _MOST_METRICS = 4, 4
+_FULL_HASH = re.compile(r"\b([0-9a-f]{10})[0-9a-f]{30,54}\b")  # the table keeps it whole
 
 
 def of_changes(changes: Sequence[Change]) -> str:
@@ -22,7 +24,7 @@ def of_changes(changes: Sequence[Change]) -> str:
     said = [_of_event(event) for event in events[:_MOST_EVENTS]]
     if events[_MOST_EVENTS:]:
         said.append(f"The table has {wording.count(len(events) - _MOST_EVENTS, 'more change')}.")
-    return " ".join(said)
+    return _FULL_HASH.sub(r"\1", " ".join(said))
 
 
 def of_no_change(metrics: Sequence[str], limits: Sequence[str], points: int) -> str:
@@ -73,7 +75,8 @@ def _range(step: Change) -> str:
 def _of_drift(drift: Change) -> str:
     return (
         f"The {wording.name(drift.y)} drifted {_size(drift)} from about {drift.earliest} to "
-        f"{drift.latest}, too gradually to blame on one commit."
+        f"{drift.latest}. That fits better than any step, so no commit is blamed, though "
+        "steps that are small beside the noise could be part of it."
     )
 
 

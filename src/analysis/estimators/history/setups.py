@@ -6,6 +6,7 @@ from analysis import wording
 from analysis.design.columns import GROUP, REPETITION, ROLES
 from analysis.design.roles import Role, design_of
 from analysis.design.timeline import COMMIT, POINT, WHEN, as_labels, describes_the_code
+from analysis.headings import meaning_of
 from analysis.vocabulary import METRICS
 
 _SHORTEST_STRETCH = 5  # points for which a set-up holds on average; what changes more often is none
@@ -20,7 +21,7 @@ def setup_changes(runs: pd.DataFrame) -> dict[int, list[str]]:
     roles = design_of(runs).roles
     changes: dict[int, list[str]] = {}
     for name, role in roles.items():
-        if role is Role.METRIC or name in METRICS or name in _BOOKKEEPING:
+        if role is Role.METRIC or name in METRICS or meaning_of(name) or name in _BOOKKEEPING:
             continue
         if describes_the_code(name) or runs[name].nunique() < 2:
             continue

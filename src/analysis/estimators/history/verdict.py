@@ -11,11 +11,12 @@ from analysis import wording
 from analysis.checks import recorded
 from analysis.checks.flags import failed, spoke_another
 from analysis.design.columns import GROUP, numbers, origin_of, require_columns
+from analysis.design.direction import better_direction
 from analysis.design.timeline import COMMIT, POINT, WHEN
 from analysis.doubts import Doubt, Effect
 from analysis.errors import DataError
 from analysis.estimators.history import sentences
-from analysis.estimators.history.change import NO_CHANGE, STEP, Change
+from analysis.estimators.history.change import NO_CHANGE, STEP, TOO_EARLY, Change
 from analysis.estimators.history.course import Course, course_of
 from analysis.estimators.history.others import log_moves, moved_with, partner_of
 from analysis.estimators.history.setups import setup_changes
@@ -36,10 +37,10 @@ class History(Result):
     Attributes
     ----------
     courses : tuple of Course
-        The series itself, and its ratio to another if a step shows best in that.
+        The series itself, and its ratio to another if a change shows best in that.
     unseen : float
-        How large a step amid the longest level could have gone unseen: a share of the level, or
-        with `unseen_is_share` false an amount in the metric's unit.
+        How large a step for the worse could have gone unseen amid the longest level: a share of
+        it, or with `unseen_is_share` false an amount in the metric's unit.
     """
 
     y: str
@@ -97,7 +98,7 @@ def find_steps(
         How many series are searched. The chance of a false step holds for all of them together.
     beside : pandas.DataFrame, optional
         The runs of all series. If another shares this one's noise, their ratio is searched too,
-        and a step in it counts for the series that moved more.
+        and a change in it counts for the series that moved more.
 
     Returns
     -------
@@ -136,13 +137,18 @@ def find_steps(
         y=y,
         courses=tuple(courses),
         n_points=len(points),
-        unseen=float(np.expm1(found.unseen)) if found.in_logs else found.unseen,
+        unseen=_loss(found.unseen, y) if found.in_logs else found.unseen,
         unseen_is_share=found.in_logs,
         n_runs=len(rows),
         origin=origin_of(rows),
         runs=rows,
         doubts=tuple(_doubts(rows, own, too_old)),
     )
+
+
+def _loss(log_step: float, y: str) -> float:
+    """Return the share by which a step for the worse changes a metric."""
+    return float(abs(np.expm1(-log_step if better_direction(y) == "higher" else log_step)))
 
 
 def _usable(runs: pd.DataFrame, y: str) -> pd.Series:
@@ -173,7 +179,7 @@ def _among_others(
         for change in own.changes
     ]
     ratio = _relative_course(own, others, tests, setups)
-    better = [step for step in ratio.changes if _adds_to(step, changes)] if ratio else []
+    better = [new for new in ratio.changes if _adds_to(new, changes)] if ratio else []
     changes = [change for change in changes if not any(map(change.overlaps, better))]
     courses = [replace(own, changes=tuple(changes))]
     if ratio and better:
@@ -184,7 +190,7 @@ def _among_others(
 def _relative_course(
     own: Course, others: pd.DataFrame, tests: int, setups: Mapping[int, list[str]]
 ) -> Course | None:
-    """Return the course of the ratio to a series with the same noise, with this one's steps."""
+    """Return the course of the ratio to a series with the same noise, with this one's changes."""
     values = own.points["value"][own.points["value"] > 0]
     partner = partner_of(values, others)
     if not partner:
@@ -193,19 +199,20 @@ def _relative_course(
     points = own.points.loc[pair.index].assign(value=pair["own"] / pair["other"])
     found = find_changes(points["value"].to_numpy(), _RATIO_TESTS * tests)
     course = course_of(points, found, own.y, setups)
-    steps = []
-    for step in course.changes:
-        if step.verdict == STEP:
-            moves = log_moves(pair, step, course.changes).abs()
-            if moves.get("own", 0) > moves.get("other", 0):
-                steps.append(replace(step, relative_to=partner))
-    return replace(course, changes=tuple(steps), series=own.series, relative_to=partner)
+    changes = []
+    for change in course.changes:
+        moves = log_moves(pair, change, course.changes).abs()
+        if change.verdict != TOO_EARLY and moves.get("own", 0) > moves.get("other", 0):
+            changes.append(replace(change, relative_to=partner))
+    return replace(course, changes=tuple(changes), series=own.series, relative_to=partner)
 
 
-def _adds_to(step: Change, changes: list[Change]) -> bool:
-    """Return whether a step is none of these changes, or has a narrower range than they have."""
-    same = [change for change in changes if change.overlaps(step)]
-    return all(np.ptp(step.span) < np.ptp(change.span) for change in same)
+def _adds_to(new: Change, changes: list[Change]) -> bool:
+    """Return whether a change is a step that these lack or place less well, or the only one."""
+    if new.verdict != STEP:
+        return all(change.verdict == TOO_EARLY for change in changes)
+    same = [change for change in changes if change.overlaps(new)]
+    return all(np.ptp(new.span) < np.ptp(old.span) for old in same)
 
 
 def _doubts(rows: pd.DataFrame, course: Course, too_old: int) -> list[Doubt]:

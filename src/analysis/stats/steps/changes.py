@@ -102,7 +102,10 @@ def _strays(values: np.ndarray, least_noise: float) -> np.ndarray:
     """Return which points are far from their neighbours, for the noise there and overall."""
     jumps = np.abs(np.diff(values))
     nearby = scipy.ndimage.median_filter(jumps, _NOISE_WINDOW, mode="mirror")
-    noise = _SD_PER_MEDIAN_JUMP * np.maximum(np.append(nearby[0], nearby), np.median(jumps))
+    spreads = _spreads(values, least_noise)
+    is_noisiest = spreads[1:] == spreads.max()
+    overall = spreads / spreads.max() * np.median(jumps[is_noisiest])
+    noise = _SD_PER_MEDIAN_JUMP * np.maximum(np.append(nearby[0], nearby), overall)
     is_stray = np.abs(values - _running_median(values)) > _STRAY * np.maximum(noise, least_noise)
     if (~is_stray).sum() < 2 * SHORTEST_LEVEL:
         return np.zeros(len(values), bool)
@@ -121,7 +124,8 @@ def _spreads(values: np.ndarray, least_noise: float) -> np.ndarray:
     split = splits[scores.argmax()]
     parts = jumps[:split], jumps[split:]
     before, after = (max(scipy.stats.trim_mean(part, 0.125), least_noise) for part in parts)
-    return np.where(np.arange(len(values)) <= split, before, after) / min(before, after)
+    spreads = np.where(np.arange(len(values)) <= split, before, after) / min(before, after)
+    return np.asarray(scipy.ndimage.maximum_filter(spreads, _NEIGHBOURS))  # the split is not exact
 
 
 def _with_strays_before(places: list[int], kept: np.ndarray) -> list[int]:

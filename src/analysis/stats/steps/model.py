@@ -13,6 +13,8 @@ import numpy as np
 SHORTEST_LEVEL = 3  # points; anything shorter is a bad night or two
 CORRELATIONS = np.array([0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 0.97])
 _PRIOR = np.array([0.33, 0.17, 0.17, 0.13, 0.08, 0.05, 0.04, 0.03])
+_DRIFT_SPANS = ((0, 1), (0, 0.5), (0.25, 0.75), (0.25, 1), (0.5, 1), (0.75, 1))
+_SHORTEST_DRIFT = 8  # points, unless it spans the series
 
 
 class Shape(NamedTuple):
@@ -126,6 +128,13 @@ class Fit:
         of_correlation = np.log(_PRIOR) + np.log(1 - CORRELATIONS**2) / 2
         misfit = (len(self.series) - 1) * np.log(self._with_rounding(squares))
         return np.asarray(of_correlation[:, None] - (misfit + log_volume) / 2)
+
+
+def drift_spans(length: int) -> list[tuple[int, int]]:
+    """Return the first and last point of each drift that is considered, the whole series first."""
+    last = length - 1
+    whole, *parts = [(round(start * last), round(end * last)) for start, end in _DRIFT_SPANS]
+    return [whole, *(part for part in parts if part[1] - part[0] >= _SHORTEST_DRIFT)]
 
 
 def shares(evidence: np.ndarray) -> np.ndarray:

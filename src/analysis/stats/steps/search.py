@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.stats.steps.model import SHORTEST_LEVEL, Fit, Series, Shape
+from analysis.stats.steps.model import SHORTEST_LEVEL, Fit, Series, Shape, drift_spans
 
 MOST_STEPS = 25
 # What a shape pays, in log evidence. `benchmarks/history.py` measures the false alarms that follow.
 _STEP, _DRIFT, _PARTIAL_DRIFT = 2.5, 4.2, 2.5
-_DRIFT_SPANS = ((0, 1), (0, 0.5), (0.25, 0.75), (0.25, 1), (0.5, 1), (0.75, 1))
-_SHORTEST_DRIFT = 8  # points, unless it spans the series
 _FINALISTS = 3
 _WORTH_A_LOOK = 10  # variances of the noise that two more steps must explain
 
@@ -23,7 +21,13 @@ def best_shape(series: Series, tests: int = 1) -> Shape:
     plain = Shape()
     one_step = Shape((len(series) // 2,))
     level, drifting = _candidates(series)
-    finalists = [plain, one_step, drifting[0], *_best_few(series, level), *_best_few(series, drifting)]
+    finalists = [
+        plain,
+        one_step,
+        drifting[0],
+        *_best_few(series, level),
+        *_best_few(series, drifting),
+    ]
     settled = [_settled(series, shape) for shape in dict.fromkeys(finalists)]
 
     def merit(found: tuple[Shape, float]) -> float:
@@ -43,15 +47,9 @@ def _candidates(series: Series) -> tuple[list[Shape], list[Shape]]:
     detrended = _partitions(values - slope * np.arange(len(values)))
     drifting = []
     for steps in dict.fromkeys([*level, *detrended]):
-        shapes = [Shape(steps, span) for span in _drift_spans(len(values))]
+        shapes = [Shape(steps, span) for span in drift_spans(len(values))]
         drifting.append(_best_few(series, shapes)[0])
     return [Shape(steps) for steps in level], drifting
-
-
-def _drift_spans(length: int) -> list[tuple[int, int]]:
-    last = length - 1
-    whole, *parts = [(round(start * last), round(end * last)) for start, end in _DRIFT_SPANS]
-    return [whole, *(part for part in parts if part[1] - part[0] >= _SHORTEST_DRIFT)]
 
 
 def _partitions(values: np.ndarray) -> Iterator[tuple[int, ...]]:

@@ -6,11 +6,13 @@ import numpy as np
 import scipy
 
 from analysis.stats.intervals import ALPHA
-from analysis.stats.steps.model import Fit, Series, Shape, shares
+from analysis.stats.steps.model import Fit, Series, Shape, drift_spans, shares
 
 _POWER = 0.9  # with a known correlation; having to estimate it leaves about 0.8
 _FOUND_FROM = 4.0  # standard errors, about, at which the search reports a change in a lone series
-_PLACES_HOLD = 0.98  # of the evidence, so that the range also holds for steps that were barely found
+_PLACES_HOLD = (
+    0.98  # of the evidence, so that the range also holds for steps that were barely found
+)
 _NEGLIGIBLE = 1e-6
 
 
@@ -34,19 +36,21 @@ def step_places(series: Series, shape: Shape, step: int) -> list[int]:
 def step_size(series: Series, shape: Shape, step: int, tests: int = 1) -> Size:
     """Return the size of a step, over all its places and correlations.
 
-    A drift too slow to be found would pass for part of the step, so the bounds hold with and
-    without one.
+    A drift too slow to be found would pass for part of the step, so the bounds also hold beside
+    each drift that could run through it.
     """
-    room = shape.room_around(step, len(series))
     others = shape.without(step)
-    scan = Fit(series, others).scan(room)
-    size = _as_found(_mixture(scan.sizes, scan.errors, scan.evidence, scan.df), tests)
-    if shape.drift:
-        return size
-    sloped = Fit(series, others._replace(drift=(0, len(series) - 1))).scan(room)
-    beside_drift = _mixture(sloped.sizes, sloped.errors, sloped.evidence, sloped.df)
-    widest = Size(size.estimate, min(size.low, beside_drift.low), max(size.high, beside_drift.high))
-    return _on_its_side(widest)
+
+    def size_beside(drift: tuple[int, int] | None) -> Size:
+        fit = Fit(series, others._replace(drift=drift))
+        scan = fit.scan(shape.room_around(step, len(series)))
+        return _mixture(scan.sizes, scan.errors, scan.evidence, scan.df)
+
+    size = _as_found(size_beside(shape.drift), tests)
+    through = [(start, end) for start, end in drift_spans(len(series)) if start < step <= end]
+    possible = [size, *map(size_beside, through)]
+    low, high = min(each.low for each in possible), max(each.high for each in possible)
+    return _on_its_side(Size(size.estimate, low, high))
 
 
 def drift_size(series: Series, shape: Shape, tests: int = 1) -> Size:

@@ -11,7 +11,6 @@ from analysis.estimators.history import sentences
 from analysis.estimators.history.change import Change, by_weight
 from analysis.estimators.history.course import Course
 from analysis.estimators.history.verdict import History
-from analysis.estimators.history.verdict import find_steps as find_steps  # for the notebook
 from analysis.notebook.fitting import results_in
 
 _MOST_SERIES = 5
@@ -36,7 +35,8 @@ def history_findings(found: pd.DataFrame) -> pd.DataFrame:
     for history in _histories(found):
         groups.setdefault(history.condition[GROUP], []).append(history)
     changed = [name for name in groups if any(each.changes for each in groups[name])]
-    said = {name: _of_group(groups[name]) for name in changed[:_MOST_SERIES]}
+    in_full = len(changed) == 1
+    said = {name: _of_group(groups[name], in_full) for name in changed[:_MOST_SERIES]}
     quiet = [name for name in groups if name not in changed]
     remarks = []
     if changed[_MOST_SERIES:]:
@@ -78,10 +78,11 @@ def _weight(changes: Sequence[Change]) -> Any:
     return not changes, min(map(by_weight, changes), default=())
 
 
-def _of_group(histories: Sequence[History]) -> str:
+def _of_group(histories: Sequence[History], in_full: bool) -> str:
+    """Return a series' changes, and `in_full` also its metrics that have none."""
     text = sentences.of_changes([change for each in histories for change in each.changes])
     quiet = [history for history in histories if not history.changes]
-    return f"{text} {_of_unchanged(quiet)}" if quiet else text
+    return f"{text} {_of_unchanged(quiet)}" if quiet and in_full else text
 
 
 def _of_unchanged(histories: Sequence[History]) -> str:
@@ -92,4 +93,6 @@ def _of_unchanged(histories: Sequence[History]) -> str:
     limits = [
         f"{history.unseen_in_words} in the {wording.name(y)}" for y, history in of_metrics.items()
     ]
-    return sentences.of_no_change(list(of_metrics), limits, max(each.n_points for each in histories))
+    return sentences.of_no_change(
+        list(of_metrics), limits, max(each.n_points for each in histories)
+    )
