@@ -1,6 +1,6 @@
 """False steps, detections and coverage of the notebook `history`, beside Apache Otava's.
 
-Usage: python benchmarks/history.py [--otava PYTHON] [--histories 400] [--seed 2027]
+Usage: python benchmarks/history.py [--otava PYTHON] [--histories 300] [--seed 2027]
 
 Otava pins its own NumPy and SciPy, so give it an environment of its own:
 
@@ -22,6 +22,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from analysis import topics
 from analysis.stats.steps.changes import find_changes
 
 NIGHTS, NOISE, NEAR = 60, 0.02, 2
@@ -74,17 +75,17 @@ def share_found(found, truths):
 
 
 def matched_p_value(python, unchanged, false_share):
-    """Return a p-value that just gives Otava no fewer false steps than ours, and its share."""
+    """Return the largest p-value at which Otava has at most one false step more, and its share."""
     low, high = OTAVA_LOG_P
     share = np.nan
-    for _ in range(7):
+    for _ in range(6):
         middle = (low + high) / 2
         tried = share_with_any(otava(python, unchanged, 10**middle))
-        if tried >= false_share:
-            high, share = middle, tried
+        if tried <= false_share + 1.5 / len(unchanged):
+            low, share = middle, tried
         else:
-            low = middle
-    return 10**high, share
+            high = middle
+    return 10**low, share
 
 
 def coverage(results, truths, step):
@@ -144,10 +145,25 @@ def unseen_is_found(rng, noise, histories):
     return share_with_any([find_changes(values).steps for values in stepped])
 
 
+def any_false_step(rng, endpoints=6):
+    """Return whether the notebook's search finds a step in any of some series that share noise."""
+    shared = correlated(rng, 0.5)
+    tables = [
+        pd.DataFrame({"build": range(NIGHTS), "endpoint": f"/{endpoint}"}).assign(
+            requests_per_s=np.exp(NOISE * (shared + 0.7 * correlated(rng, 0.5)))
+        )
+        for endpoint in range(endpoints)
+    ]
+    runs, (y,) = topics.history_runs(pd.concat(tables, ignore_index=True))
+    series = [own for _, own in runs.groupby("Group", observed=True)]
+    found = [topics.find_steps(own, y, tests=endpoints, beside=runs) for own in series]
+    return any(change.verdict == "step" for each in found for change in each.changes)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--otava", help="a Python that can import otava")
-    parser.add_argument("--histories", type=int, default=400)
+    parser.add_argument("--histories", type=int, default=300)
     parser.add_argument("--seed", type=int, default=2027)
     given = parser.parse_args()
     rng = np.random.default_rng(given.seed)
@@ -160,6 +176,8 @@ def main():
         show(f"steps reported, {name}", beside_otava(rng, noise, given.histories, given.otava))
     show("with no step", hard_cases(rng, given.histories // 2, given.otava))
     found = {name: unseen_is_found(rng, own, given.histories // 4) for name, own in NOISES.items()}
+    together = np.mean([any_false_step(rng) for _ in range(given.histories // 3)])
+    show("six series with shared and correlated noise", [{"any false step": together}])
     show("steps found of the size that could go unseen", [found])
 
 

@@ -71,7 +71,8 @@ def test_the_order_comes_from_dates_builds_versions_or_rows(rng):
     undated = runs.drop(columns="date")
     seconds = (DAYS - pd.Timestamp("1970")).total_seconds().astype(int)
     versions = [f"v1.{night // 2}" + ["-rc1", ""][night % 2] for night in range(NIGHTS)]
-    for column in [{"timestamp": seconds}, {"build": range(90, 130)}, {"version": versions}]:
+    columns = [{"timestamp": seconds}, {"build": range(90, 130)}, {"version": versions}]
+    for column in [*columns, {"datum": DAYS.strftime("%d.%m.%Y")}, {"night": range(NIGHTS)}]:
         assert places(undated.assign(**column).sample(frac=1, random_state=rng)) == step
     assert places(runs[::-1]) == places(runs[::-1], x="commit") == places(undated) == step
     assert places(runs[[RATE]]) == [("step", "run 26")]
@@ -103,6 +104,7 @@ def test_commits_in_no_known_order_are_refused_until_a_log_orders_them(rng, tmp_
         places(runs.replace("0012345", "abcdef0"), commits=log)
 
 
+@pytest.mark.acceptance
 def test_a_folder_of_commits_is_ordered_by_its_files_unless_they_were_copied(tmp_path):
     commits, files = HASHES[AT - 8 : AT + 2], bundled.study("recordings/commits").glob("runs/*")
     for night, (commit, file) in enumerate(zip(commits, files, strict=False)):
@@ -123,6 +125,7 @@ def test_a_new_set_up_is_named_and_no_commit_blamed(rng, column):
     assert elsewhere.cause == "code"
 
 
+@pytest.mark.acceptance
 def test_authors_and_throwaway_machines_part_nothing_but_unlike_machines_do(rng):
     runs = nightly(rng, author=rng.choice(["Ada", "Bo"], NIGHTS), machine=HASHES[::-1])
     assert [step.cause for step in changes_in(runs)] == ["code"]
@@ -184,7 +187,7 @@ def test_too_few_nights_are_counted(rng):
 
 def test_a_history_leads_and_a_designed_study_does_not(rng):
     assert len(topics.nightly_runs(nightly(rng))) == NIGHTS
-    designed = simulated.design(rng, 5, commit=HASHES[:10]).sample(frac=1, random_state=rng)
+    designed = simulated.design(rng, 5, commit=HASHES[:20]).sample(frac=1, random_state=rng)
     times = pd.date_range("2026-01-01", periods=len(designed), freq="min").astype(str)
     assert topics.nightly_runs(designed.assign(started_at=times, **{RATE: 1.0})).empty
 

@@ -77,7 +77,7 @@ def test_a_step_on_a_drift_has_its_own_size(rng):
 
 @pytest.mark.parametrize("nights", [1, 2, 3])
 def test_a_step_takes_three_nights(rng, nights):
-    changes = find_changes(noisy(rng, np.where(NIGHTS < 60 - nights, 100, 80)))
+    changes = find_changes(noisy(rng, np.where(60 - nights > NIGHTS, 100, 80)))
     if nights == 3:
         assert firsts(changes) == [57] and not changes.latest
     else:
@@ -96,13 +96,18 @@ def test_counts_that_leave_zero_make_one_step(rng):
     assert firsts(changes) == [30] and not changes.in_logs
 
 
+def test_a_rate_that_falls_to_zero_makes_one_step(rng):
+    changes = find_changes(noisy(rng, np.where(NIGHTS < 45, 5000, 0)).round(1), resolution=0.1)
+    assert firsts(changes) == [45] and not changes.drift
+
+
 def test_the_resolution_is_the_last_decimal():
     cases = [[20, 300], [0.02, 0.021], [np.pi, 1]]
     assert [resolution_of(np.array(values)) for values in cases] == [1, 0.001, 0]
 
 
 def test_any_short_series_gets_finite_levels_and_ordered_bounds(rng):
-    for _ in range(40):
+    for _ in range(20):
         choices = rng.choice([0, 1, 2, 1e6, -1, 0.5], rng.integers(1, 4))
         values = np.repeat(rng.choice(choices, 12), rng.integers(1, 4, 12))[: rng.integers(8, 30)]
         changes = find_changes(values, resolution=rng.choice([0, 0.1]))

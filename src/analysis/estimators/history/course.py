@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _TICKS, _LONGEST_NAME, _MOST_NAMED_STEPS = 5, 12, 5
 _SHORT_HASH = 10
+_LATE = 0.85  # of the history, after which a name has no room to the right of its step
 _BACK = 0.25  # a level is back if less than this share of the step is left
 
 
@@ -55,14 +56,13 @@ class Course:
         ax.plot(values[~is_stray], "o", color="grey", markersize=2.5, label="median of the runs")
         if is_stray.any():
             ax.plot(values[is_stray], "x", color="grey", markersize=4, label="set aside")
-        ax.plot(scale * self.points["level"], color=color, drawstyle="steps-mid", label="level")
+        ax.plot(scale * self.points["level"], color=color, label="level")
         steps = [change for change in self.changes if change.verdict == kinds.STEP]
-        for step in steps:
+        for number, step in enumerate(steps):
             start, end = step.span[0] - 1, step.span[1]
             ax.axvspan(start, end, color="C1", alpha=0.25, linewidth=0, label="range of a step")
             if len(steps) <= _MOST_NAMED_STEPS:
-                name = step.at if step.cause == kinds.THE_CODE else step.cause
-                ax.text(end, 0.97, f" {_cut(name)}", transform=ax.get_xaxis_transform(), va="top")
+                _name_step(ax, step, is_low=number % 2 == 1, is_late=end > values.index[-1] * _LATE)
         ticks = np.unique(np.linspace(0, len(values) - 1, _TICKS).round().astype(int))
         ax.set_xticks(values.index[ticks], map(_cut, self.points[WHEN].iloc[ticks]))
         label = wording.label(self.y, shown=True, bare=bool(self.relative_to))
@@ -152,6 +152,13 @@ def _names(points: pd.DataFrame) -> list[str]:
     """Return each point's commit, or else its `x`."""
     commits = points.get(COMMIT, points[WHEN])
     return list(commits.where(commits.notna(), points[WHEN]))
+
+
+def _name_step(ax: "Axes", step: Change, *, is_low: bool, is_late: bool) -> None:
+    name = _cut(step.at if step.cause == kinds.THE_CODE else step.cause)
+    x, side = (step.span[0] - 1, "right") if is_late else (step.span[1], "left")
+    y, edge = (0.02, "bottom") if is_low else (0.98, "top")
+    ax.text(x, y, f" {name} ", transform=ax.get_xaxis_transform(), ha=side, va=edge, size="small")
 
 
 def _cut(name: str) -> str:

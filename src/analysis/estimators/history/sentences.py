@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from analysis import wording
+from analysis.design.scenarios import RATES
 from analysis.estimators.history import change as kinds
 from analysis.estimators.history.change import Change, by_weight
 
@@ -38,7 +39,7 @@ def of_no_change(metrics: Sequence[str], limits: Sequence[str], points: int) -> 
 
 def _of_event(event: Sequence[Change]) -> str:
     """Return the change whose place is known best, and then those that went with it."""
-    lead = min(event, key=lambda change: change.span[1] - change.span[0])
+    lead = min(event, key=lambda change: (change.span[1] - change.span[0], change.y not in RATES))
     words = {kinds.STEP: _of_step, kinds.DRIFT: _of_drift, kinds.TOO_EARLY: _of_latest}
     text = words[lead.verdict](lead)
     others = [f"the {wording.name(each.y)} {_size(each)}" for each in event if each is not lead]

@@ -7,7 +7,7 @@ from analysis.design.columns import GROUP, REPETITION, ROLES
 from analysis.design.roles import Role, design_of
 from analysis.design.timeline import COMMIT, POINT, WHEN, as_labels, describes_the_code
 from analysis.headings import meaning_of
-from analysis.vocabulary import METRICS
+from analysis.vocabulary import FACTORS, METRICS
 
 _SHORTEST_STRETCH = 5  # points for which a set-up holds on average; what changes more often is none
 _BOOKKEEPING = (
@@ -21,7 +21,7 @@ def setup_changes(runs: pd.DataFrame) -> dict[int, list[str]]:
     roles = design_of(runs).roles
     changes: dict[int, list[str]] = {}
     for name, role in roles.items():
-        if role is Role.METRIC or name in METRICS or meaning_of(name) or name in _BOOKKEEPING:
+        if role is Role.METRIC or _is_a_result(name) or name in _BOOKKEEPING:
             continue
         if describes_the_code(name) or runs[name].nunique() < 2:
             continue
@@ -33,6 +33,11 @@ def setup_changes(runs: pd.DataFrame) -> dict[int, list[str]]:
             if old != new:
                 changes.setdefault(point, []).append(f"{wording.name(name)} ({old} to {new})")
     return changes
+
+
+def _is_a_result(name: str) -> bool:
+    """Return whether a column is a metric under our name, or under a user's such as `errors`."""
+    return name in METRICS or (name not in FACTORS and meaning_of(name) is not None)
 
 
 def changes_rarely(values: pd.Series) -> bool:

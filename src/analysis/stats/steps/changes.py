@@ -1,4 +1,4 @@
-"""From a series of measurements to its changes: the scale, the bad nights, the search, the sizes."""
+"""From a series of measurements to its changes: the scale, bad nights, search and sizes."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -76,7 +76,7 @@ def find_changes(values: np.ndarray, tests: int = 1, resolution: float = 0) -> C
         drift = Shift(kept[list(shape.drift)].tolist(), levels[shape.drift[0]], size)
 
     last_kept = np.maximum(np.cumsum(~is_stray) - 1, 0)
-    noise = series.spreads[-1] * max(np.std((series.values - levels) / series.spreads), least_noise)
+    noise = max(series.spreads[-1] * np.std((series.values - levels) / series.spreads), least_noise)
     margin = float(noise * Confidence(_RARE_ALARM * tests).errors(len(kept) // 2))
     latest = _latest(values, levels[last_kept], margin)
     unseen = sizes.unseen_step(series, shape, tests)
@@ -103,8 +103,7 @@ def _strays(values: np.ndarray, least_noise: float) -> np.ndarray:
     jumps = np.abs(np.diff(values))
     nearby = scipy.ndimage.median_filter(jumps, _NOISE_WINDOW, mode="mirror")
     spreads = _spreads(values, least_noise)
-    is_noisiest = spreads[1:] == spreads.max()
-    overall = spreads / spreads.max() * np.median(jumps[is_noisiest])
+    overall = spreads * np.median(jumps[spreads[1:] == 1])
     noise = _SD_PER_MEDIAN_JUMP * np.maximum(np.append(nearby[0], nearby), overall)
     is_stray = np.abs(values - _running_median(values)) > _STRAY * np.maximum(noise, least_noise)
     if (~is_stray).sum() < 2 * SHORTEST_LEVEL:
@@ -124,7 +123,7 @@ def _spreads(values: np.ndarray, least_noise: float) -> np.ndarray:
     split = splits[scores.argmax()]
     parts = jumps[:split], jumps[split:]
     before, after = (max(scipy.stats.trim_mean(part, 0.125), least_noise) for part in parts)
-    spreads = np.where(np.arange(len(values)) <= split, before, after) / min(before, after)
+    spreads = np.where(np.arange(len(values)) <= split, before, after) / max(before, after)
     return np.asarray(scipy.ndimage.maximum_filter(spreads, _NEIGHBOURS))  # the split is not exact
 
 

@@ -63,7 +63,7 @@ class Scan(NamedTuple):
 
 @dataclass(frozen=True)
 class Series:
-    """Values in their order, with each one's noise as a multiple of the quietest one's.
+    """Values in their order, with each one's noise as a share of the noisiest one's.
 
     `least_noise` is the standard deviation that rounding alone would give them.
     """
@@ -121,7 +121,8 @@ class Fit:
         return Scan(places, sizes, errors, evidence, self.df - 1)
 
     def _with_rounding(self, squares: np.ndarray) -> np.ndarray:
-        return np.asarray(np.maximum(squares, len(self.series) * self.series.least_noise**2))
+        rounding = ((self._weights * self.series.least_noise) ** 2).sum()
+        return np.asarray(np.maximum(squares, 0) + rounding)
 
     def _evidence(self, squares: np.ndarray, log_volume: np.ndarray) -> np.ndarray:
         """Return the log marginal likelihood, with flat priors on sizes in units of the noise."""

@@ -15,6 +15,7 @@ _YEAR_FIRST = re.compile(
     r"(?:[T_ -]?(\d\d)[-_.h]?(\d\d)(?:[-_.]?(\d\d))?Z?$|(?!\d))"
 )
 _YEAR_LAST = re.compile(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?![\d.]),?")
+_WHOLE_YEAR_LAST = re.compile(r"\d\d?[./-]\d\d?[./-](?:19|20)\d\d(?!\d)")  # unlike version 1.2.10
 _IN_WORDS = re.compile(rf"(?i)(?:\w+,? +)?(?:\d\d?\w*\.?[ -]?{_MONTH}|{_MONTH}\.? +\d)")
 _ZONE_NAME = re.compile(r"\b(?![AP]M\b)[A-Z]{1,3}T\b(?![+-])")  # CEST and the like; pandas has none
 _SECONDS_SINCE_1970 = (1e9, 4e9)
@@ -39,7 +40,7 @@ def holds_dates(column: pd.Series) -> bool:
     first = column.dropna().head(_ROWS_LOOKED_AT)
     if is_numeric_dtype(column) and _unit_since_1970(first):
         return True
-    spellings = [_YEAR_FIRST, _IN_WORDS, _YEAR_LAST] if is_named else [_YEAR_FIRST, _IN_WORDS]
+    spellings = [_YEAR_FIRST, _IN_WORDS, _YEAR_LAST if is_named else _WHOLE_YEAR_LAST]
     texts = as_labels(first)
     dates = sum(any(spelling.match(text) for spelling in spellings) for text in texts)
     return bool(dates > len(texts) / 2)
@@ -68,7 +69,7 @@ def read_dates(column: pd.Series) -> pd.Series:
 
 
 def _refuse_ambiguity(name: str, chosen: pd.Series, readings: list[pd.Series]) -> None:
-    """Refuse dates whose other reading gives another order, unless the rows or the span settle it."""
+    """Refuse dates that have two orders, unless the rows or a far shorter span settle it."""
     if chosen.is_monotonic_increasing or chosen.is_monotonic_decreasing:
         return
     for other in readings:

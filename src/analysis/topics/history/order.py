@@ -24,6 +24,7 @@ _IN_ORDER = 0.85  # the share of steps from one commit to another that must go f
 _LEAST_RUN_S = 0.5  # files that were written closer together were copied, not measured
 _PRE_RELEASE = re.compile(r"(?i)[-_.]?(?:alpha|beta|pre|dev|rc|(?<=\d)[ab](?=\d))")
 _SHORTEST_HASH = 6
+_DAY_COUNTERS = ("date", "night", "day")  # as numbers, such as a spreadsheet's
 _BY_ROWS = "No run has a date, so the first row is taken for the oldest."
 _BY_FILES = "No run has a date, so the commits are in the order in which their files were written."
 _HOW_TO_ORDER = (
@@ -43,11 +44,13 @@ class Order(NamedTuple):
 
 
 def ordering_column(runs: pd.DataFrame) -> str:
-    """Return the default `x`: a date, or else a build's number, or else the commit, or ""."""
+    """Return the default `x`: a date, else a day's or build's number, else the commit, or ""."""
     commit, release = commit_column(runs), release_column(runs)
     if release and commit and runs[release].nunique() < runs[commit].nunique():
         release = ""
-    return date_column(runs) or release or commit
+    counted = [name for name in _DAY_COUNTERS if name in runs and is_numeric_dtype(runs[name])]
+    days = next((name for name in counted if runs[name].nunique() >= FEWEST_POINTS), "")
+    return date_column(runs) or days or release or commit
 
 
 def points_along(runs: pd.DataFrame, x: str, commit: str, folder: Path | None) -> Order:

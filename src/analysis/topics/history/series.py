@@ -29,8 +29,8 @@ from analysis.notebook.groups import choose_metric, grouped
 from analysis.notebook.parameters import as_list, as_path
 from analysis.stats.steps.changes import FEWEST_POINTS
 from analysis.topics.history import order
-from analysis.topics.history.dates import date_column, holds_dates, read_dates
-from analysis.vocabulary import FACTORS, METRICS
+from analysis.topics.history.dates import holds_dates
+from analysis.vocabulary import METRICS
 
 # With no `y`, the first of each kind that the runs have is a series.
 _USUAL = (
@@ -42,7 +42,6 @@ _USUAL = (
     ("fds",),
     ("failed_percent", "requests_failed"),
 )
-_FEWEST_RELEASES = 15  # fewer builds or versions are more likely a designed comparison
 _UNLIKELY = 0.001
 
 
@@ -80,7 +79,7 @@ def history_runs(
     require_columns(runs, as_list(y))
     commit = commit_column(runs)
     x = x or order.ordering_column(runs)
-    metrics = list(dict.fromkeys(as_list(y))) or _usual_metrics(runs, x)
+    metrics = list(dict.fromkeys(as_list(y))) or usual_metrics(runs, x)
     added = [GROUP, POINT, WHEN, *metrics]
     if x in metrics:
         raise DataError(f"{x} cannot be both x and y")
@@ -98,36 +97,7 @@ def history_runs(
     return _in_series(placed, [x, commit], recorded), recorded
 
 
-def nightly_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return the runs if they plainly are a history: one condition over many days or commits."""
-    try:
-        return runs if _is_history(runs) else runs.head(0)
-    except order.UnknownOrderError:
-        return runs.head(0)
-    except DataError:  # a misspelt date, which the notebook will name
-        return runs if runs[date_column(runs)].nunique() >= FEWEST_POINTS else runs.head(0)
-
-
-def _is_history(runs: pd.DataFrame) -> bool:
-    x, commit = order.ordering_column(runs), commit_column(runs)
-    if not x or not has(runs, _usual_metrics(runs, x)[0]):
-        return False
-    conditions = cell_numbers(runs, [name for name in FACTORS if name in runs])
-
-    def most_in_a_condition(column: pd.Series) -> int:
-        return int(column.groupby(conditions).nunique().max())
-
-    is_dated = holds_dates(runs[x])
-    if is_dated and most_in_a_condition(read_dates(runs[x]).dt.floor("D")) >= FEWEST_POINTS:
-        return True
-    if commit and most_in_a_condition(runs[commit]) >= FEWEST_POINTS:
-        if is_dated:  # commits that were run in shuffled order are a designed comparison
-            order.points_along(runs[runs[x].notna()], x, commit, None)
-        return True
-    return not is_dated and most_in_a_condition(runs[x]) >= _FEWEST_RELEASES
-
-
-def _usual_metrics(runs: pd.DataFrame, x: str) -> list[str]:
+def usual_metrics(runs: pd.DataFrame, x: str) -> list[str]:
     """Return the main metric, one of each usual kind, and the user's own, as far as they vary."""
     main = choose_metric(runs)
     usual = [main, *(choose_metric(runs, among=kind) for kind in _USUAL)]
