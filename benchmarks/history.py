@@ -9,8 +9,8 @@ Otava pins its own NumPy and SciPy, so give it an environment of its own:
 
 All histories are simulated, with 60 nights and a noise of 2%. A step lies anywhere from the 11th
 night to the 51st, and counts as found if one is reported within two nights of it. Otava runs with
-its defaults, and again with the p-value that gives it as many false steps as we have under that
-noise. The search's prices were chosen with the seeds 1 to 9.
+its defaults, with its "own p" for each noise, which gives it as many false steps as we have there,
+and with the "one p" that does so for all three. The search's prices were chosen on seeds 1 and 2.
 """
 
 import argparse
@@ -75,17 +75,16 @@ def share_found(found, truths):
 
 
 def matched_p_value(python, unchanged, false_share):
-    """Return the largest p-value at which Otava has at most one false step more, and its share."""
+    """Return the largest p-value at which Otava has at most one false step more than we."""
     low, high = OTAVA_LOG_P
-    share = np.nan
     for _ in range(6):
         middle = (low + high) / 2
         tried = share_with_any(otava(python, unchanged, 10**middle))
         if tried <= false_share + 1.5 / len(unchanged):
-            low, share = middle, tried
+            low = middle
         else:
             high = middle
-    return 10**low, share
+    return 10**low
 
 
 def coverage(results, truths, step):
@@ -97,23 +96,46 @@ def coverage(results, truths, step):
     return {"size covered": np.mean(sizes), "night covered": np.mean(places)}
 
 
-def beside_otava(rng, noise, histories, python):
-    """Yield a row for unchanged histories, and one for each size of step."""
-    unchanged = [history(rng, noise)[0] for _ in range(histories)]
-    ours = share_with_any([find_changes(values).steps for values in unchanged])
-    row = {"step": "none", "ours": ours}
-    if python:
-        matched, row["Otava, matched"] = matched_p_value(python, unchanged, ours)
-        row["Otava, default"] = share_with_any(otava(python, unchanged, OTAVA_DEFAULT))
-    yield row
-    for step in STEPS:
-        series, truths = zip(*(history(rng, noise, step) for _ in range(histories)), strict=True)
-        results = [find_changes(values) for values in series]
-        row = {"step": f"{step:.0%}", "ours": share_found(map(first_nights, results), truths)}
-        if python:
-            row["Otava, matched"] = share_found(otava(python, series, matched), truths)
-            row["Otava, default"] = share_found(otava(python, series, OTAVA_DEFAULT), truths)
-        yield row | coverage(results, truths, step)
+def histories_under(rng, noise, count):
+    """Return, for no step and for each size of step, the histories' values and their steps."""
+    return {
+        step: list(zip(*(history(rng, noise, step) for _ in range(count)), strict=True))
+        for step in (0, *STEPS)
+    }
+
+
+def share_reported(found, truths, step):
+    return share_found(found, truths) if step else share_with_any(found)
+
+
+def beside_otava(rng, count, python):
+    """Return a row for each noise and size of step, with the share of histories that report it."""
+    simulated = {name: histories_under(rng, noise, count) for name, noise in NOISES.items()}
+    rows = {}
+    for name, of_noise in simulated.items():
+        for step, (series, truths) in of_noise.items():
+            results = [find_changes(values) for values in series]
+            ours = share_reported(map(first_nights, results), truths, step)
+            rows[name, step] = {"noise": name, "step": f"{step:.0%}", "ours": ours}
+            if step:
+                rows[name, step] |= coverage(results, truths, step)
+    if not python:
+        return rows.values()
+
+    matched = {
+        name: matched_p_value(python, of_noise[0][0], rows[name, 0]["ours"])
+        for name, of_noise in simulated.items()
+    }
+    for (name, step), row in rows.items():
+        series, truths = simulated[name][step]
+        settings = {
+            "default": OTAVA_DEFAULT,
+            "one p": min(matched.values()),
+            "own p": matched[name],
+        }
+        for setting, p_value in settings.items():
+            row[f"Otava, {setting}"] = share_reported(otava(python, series, p_value), truths, step)
+    return rows.values()
 
 
 def hard_cases(rng, histories, python):
@@ -172,8 +194,7 @@ def main():
         table = pd.DataFrame(rows).to_string(index=False, float_format="{:.1%}".format, na_rep="")
         print(f"Simulated, {title}:\n{table}\n", flush=True)
 
-    for name, noise in NOISES.items():
-        show(f"steps reported, {name}", beside_otava(rng, noise, given.histories, given.otava))
+    show("steps reported", beside_otava(rng, given.histories, given.otava))
     show("with no step", hard_cases(rng, given.histories // 2, given.otava))
     found = {name: unseen_is_found(rng, own, given.histories // 4) for name, own in NOISES.items()}
     together = np.mean([any_false_step(rng) for _ in range(given.histories // 3)])

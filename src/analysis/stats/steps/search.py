@@ -33,7 +33,7 @@ def best_shape(series: Series, tests: int = 1) -> Shape:
     def merit(found: tuple[Shape, float]) -> float:
         shape, evidence = found
         changes = len(shape.steps) + bool(shape.drift)
-        return evidence - _price(shape, len(series)) - changes * np.log(tests)
+        return float(evidence - _price(shape, len(series)) - changes * np.log(tests))
 
     return max(settled, key=merit)[0]
 
