@@ -24,6 +24,11 @@ from .figures import paper_figures as paper_figures
 from .health import check_runs as check_runs
 from .health import flagged_runs as flagged_runs
 from .health import run_deviations as run_deviations
+from .history.recognise import nightly_runs as nightly_runs
+from .history.recognise import successive_runs as successive_runs
+from .history.series import history_runs as history_runs
+from .history.summary import history_courses as history_courses
+from .history.summary import history_findings as history_findings
 from .idle_memory import idle_runs as idle_runs
 from .idle_memory import slope_ratios as slope_ratios
 from .latency import latency_estimates as latency_estimates
@@ -49,6 +54,7 @@ from .planning import repeated_runs as repeated_runs
 from .ranking import leaderboard as leaderboard
 from .ranking import many_contenders as many_contenders
 from .ranking import over_tests as over_tests
+from .reexports import find_steps as find_steps
 from .reexports import fit_cost as fit_cost
 from .reexports import interpolations as interpolations
 from .reexports import mark_published as mark_published

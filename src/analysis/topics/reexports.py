@@ -3,10 +3,12 @@
 from analysis.claims.published import read_conflicts
 from analysis.estimators.contrasts import pairwise_ratios
 from analysis.estimators.cost import fit_cost, interpolations
+from analysis.estimators.history.verdict import find_steps
 from analysis.plot.published import mark_published
 from analysis.stats.intervals import median_interval
 
 __all__ = [
+    "find_steps",
     "fit_cost",
     "interpolations",
     "mark_published",

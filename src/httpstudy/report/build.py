@@ -13,7 +13,7 @@ from analysis import bundled, topics, wording
 from analysis.notebook.opening import open_study
 from analysis.notebook.study import Study
 from httpstudy.report import catalogue
-from httpstudy.report.catalogue import Notebook
+from httpstudy.report.catalogue import Notebook, displaced
 from httpstudy.report.execute import execute
 from httpstudy.report.kernels import Kernels
 from httpstudy.report.page import page
@@ -67,8 +67,12 @@ def _sections(
 ) -> list[Section]:
     """Return a section for each notebook, in the page's order. One that `needs` is not to run."""
     sections = []
+    giving_way = displaced(notebooks, study.runs) if study else {}
     for name, notebook in notebooks.items():
-        needs = _needs(notebook, parameters[name], study)
+        if name in giving_way and not notebook.edited and set(parameters[name]) <= {"y"}:
+            needs = giving_way[name]
+        else:
+            needs = _needs(notebook, parameters[name], study)
         sections.append(Section(name, notebook.title, needs, parameters[name]))
     leads = _leads(study, notebooks) if study else [_LEADS_THE_BUNDLED]
     return sorted(sections, key=lambda section: _rank(section, notebooks[section.name], leads))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +41,7 @@ class Notebook(NamedTuple):
     values: int = 2
     asks: str = ""  # a parameter without which it has no question
     leads: str = ""  # a function of `analysis.topics` that keeps the runs taken for this question
+    instead_of: tuple[str, ...] = ()  # the notebooks that would misread the runs of `leads`
     report: bool = True
 
     def is_the_question(self, runs: pd.DataFrame) -> bool:
@@ -73,6 +75,16 @@ class Notebook(NamedTuple):
                 if len(swept):
                     return swept
         return None
+
+
+def displaced(among: Mapping[str, Notebook], runs: pd.DataFrame) -> dict[str, str]:
+    """Return the notebooks that give way to one that leads, with what they need."""
+    return {
+        other: f"a designed study, and these runs were taken for {name}"
+        for name, notebook in among.items()
+        if notebook.instead_of and notebook.is_the_question(runs)
+        for other in notebook.instead_of
+    }
 
 
 def _kept_by(function: str, runs: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from analysis.runs.pattern import natural_order
 from analysis.runs.run_files import RunFile
 from analysis.wording import listing
 from httpstudy.cli.survey.lines import MOST_LINES, as_typed, capped, tally
-from httpstudy.report.catalogue import notebooks
+from httpstudy.report.catalogue import displaced, notebooks
 
 _MOST_ABSENT_METRICS = 9  # the usual ones come first, and the rest are for special studies
 _HOW_TO_OVERRULE = "To overrule a role, add an option such as --roles 'workers=factor, day=fact'."
@@ -93,11 +93,14 @@ def metric_lines(design: Design) -> list[str]:
 def notebook_lines(runs: pd.DataFrame) -> list[str]:
     """Return the notebooks that can answer, and then the others with what they need."""
     leading, able, unable = [], [], []
+    giving_way = displaced(notebooks(), runs)
     for name, notebook in notebooks().items():
         if not notebook.report:
             continue
         if notebook.is_the_question(runs):
             leading.append(f"{name}: can answer, and leads the report. {notebook.title}")
+        elif name in giving_way:
+            unable.append(f"{name}: cannot answer. It needs {giving_way[name]}")
         elif notebook.may_answer(runs):
             able.append(f"{name}: can answer")
         else:
