@@ -1,7 +1,8 @@
-"""service.py PORT ROUNDS [leak|cache]: a service on loopback that answers one request at a time.
+"""service.py PORT ROUNDS [leak|cache|waits]: a service on loopback that works on one core.
 
 /items costs ROUNDS rounds of hashing, and /search some times as many. With `leak`, each request
-keeps 2 KiB, and every 50th a descriptor. With `cache`, only the last 1,000 requests keep 8 KiB.
+keeps 2 KiB, and every 50th a descriptor. With `cache`, only the last 1,000 requests keep 8 KiB. With
+`waits`, a request also waits for 10 ms times its cost, as it would for a database.
 """
 
 import asyncio
@@ -20,9 +21,11 @@ leaked = []
 cache = collections.deque(maxlen=1000)
 
 
-def work(request):
+async def work(request):
     cost = SEARCH_COST if request.startswith(b"GET /search") else 1
     hashlib.pbkdf2_hmac("sha256", b"a", b"b", int(cost * rounds))
+    if fault == "waits":
+        await asyncio.sleep(0.01 * cost)
     if fault == "cache":
         cache.append(os.urandom(8192))
     if fault == "leak":
@@ -34,7 +37,7 @@ def work(request):
 async def serve(reader, writer):
     try:
         while True:
-            work(await reader.readuntil(b"\r\n\r\n"))
+            await work(await reader.readuntil(b"\r\n\r\n"))
             writer.write(REPLY)
     except (asyncio.IncompleteReadError, ConnectionError):
         writer.close()
