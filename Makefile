@@ -55,6 +55,9 @@ trials: $(READY)
 	"$(BIN)/python" benchmarks/studies.py
 	"$(BIN)/python" benchmarks/false_alarms.py
 	"$(BIN)/python" benchmarks/slices.py
+	"$(BIN)/python" benchmarks/history.py
+	"$(BIN)/python" benchmarks/soak.py
+	"$(BIN)/python" benchmarks/ramp.py
 	"$(BIN)/python" benchmarks/gate.py python
 	"$(BIN)/python" benchmarks/gate.py go
 

@@ -202,3 +202,11 @@ def test_no_bundled_study_is_taken_for_a_history():
 def test_the_example_shows_that_only_the_faulty_endpoint_lost():
     changes = ask("history", "").table.query("verdict != 'no change'")
     assert set(changes["endpoint"]) == {"/search"} and set(changes["direction"]) == {"worse"}
+
+
+@pytest.mark.acceptance
+def test_the_example_names_the_commit_whose_fault_was_planted():
+    planted = pd.read_csv(bundled.study("recordings/commits-waiting") / "runs.csv", dtype=str)
+    steps = ask("history", "").table.query("endpoint == '/search' and y == 'latency_p50_s'")
+    assert list(steps["at"]) == [planted.commit.unique()[31]]
+    assert steps.low.iloc[0] < 1.1 < 1.01 * steps.high.iloc[0]  # the client's own time is unchanged

@@ -8,7 +8,7 @@ _OF_ALL_RUNS = ("", "overall", "all runs")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 # As `wording.interval` and `wording.change` write one.
 _ESTIMATE = re.compile(
-    r"(?P<value>[+-]?\d[\d,.]*(?:%|% \w+| [A-Za-z/]+)?)"
+    r"(?P<value>[+-]?\d[\d,.]*(?:%|% \w+| [A-Za-z/]+)?(?: an hour)?)"
     r" (?P<bounds>\((?:[^()]*\d%? to \S+?|no interval)\))"
 )
 
