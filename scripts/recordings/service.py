@@ -1,8 +1,8 @@
 """service.py PORT ROUNDS [leak|cache|waits]: a service on loopback that works on one core.
 
 /items costs ROUNDS rounds of hashing, and /search some times as many. With `leak`, each request
-keeps 2 KiB, and every 50th a descriptor. With `cache`, only the last 1,000 requests keep 8 KiB. With
-`waits`, a request also waits for 10 ms times its cost, as it would for a database.
+keeps 2 KiB, and every 50th a descriptor. With `cache`, only the last 1,000 requests keep 8 KiB.
+With `waits`, a request also waits for 10 ms times its cost, as it would for a database.
 """
 
 import asyncio

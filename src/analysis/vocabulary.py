@@ -202,6 +202,7 @@ SETTINGS = (
 # side, such as the server, is the change under test.
 LOAD_FACTORS = ("scenario", "network", "connections", "file_size_kb", "fixed_rate_per_s", "users")
 
+RISING_SHARE_OF_RAMP = 0.28  # or more; a steady run's ramp-up takes less of its time
 LEAST_SAMPLES = 12  # fewer samples of one run show no course in time
 
 PROTOCOLS = {"h1.0": "HTTP/1.0", "h1.1": "HTTP/1.1", "h2": "HTTP/2", "h3": "HTTP/3"}

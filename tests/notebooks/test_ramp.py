@@ -312,3 +312,8 @@ def test_inspect_leads_with_a_ramp_and_not_with_steps():
     ramp, steps = (hs.open_study(f"bundled:recordings/{name}").runs for name in ("ramp", "steps"))
     assert notebook_lines(ramp)[0].startswith("saturation: can answer, and leads")
     assert "saturation: can answer" in notebook_lines(steps)
+
+
+def test_a_ramp_is_not_taken_for_a_warm_up():
+    checks = topics.check_runs(hs.load_runs("bundled:recordings/ramp")).set_index("check")
+    assert checks.loc["warm-up", "verdict"] == "not checked"

@@ -11,6 +11,7 @@ from analysis.checks.check import Check, where
 from analysis.checks.notes import FILE_KINDS, warning_lines
 from analysis.design.columns import has, has_text, numbers
 from analysis.stats.intervals import Mean
+from analysis.vocabulary import RISING_SHARE_OF_RAMP
 
 _MILD_SLOWDOWN = 0.05
 _UNLIKELY = 0.01  # on both sides together, of which only the slow one is a fault
@@ -129,6 +130,10 @@ def warm_up(runs: pd.DataFrame, cell: Sequence[str]) -> Check:
         runs = runs[~flags.browsed(runs)]
         if runs.empty:
             return Check(name, "not checked", "Users who think make no steady load.")
+    if has(runs, "rising_share"):
+        runs = runs[~(runs["rising_share"] >= RISING_SHARE_OF_RAMP)]
+        if runs.empty:
+            return Check(name, "not checked", "A ramp makes no steady load.")
     if not has(runs, column):
         return _unrecorded(name, column)
 

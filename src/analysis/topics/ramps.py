@@ -8,8 +8,8 @@ from analysis.design.columns import GROUP, has, numbers
 from analysis.design.roles import design_of
 from analysis.design.scenarios import RATES
 from analysis.notebook.groups import choose_metric, grouped, sweeping
+from analysis.vocabulary import RISING_SHARE_OF_RAMP
 
-_PLAIN_SHARE = 0.28  # of its time that a load rises for; a steady run's ramp-up takes less
 _MOST_RAMPS = 50
 
 
@@ -27,7 +27,7 @@ def plain_ramps(runs: pd.DataFrame) -> pd.DataFrame:
         The runs, if the load of each rises for over a quarter of its time, and no factor varies.
     """
     ramps = _with_files(runs)
-    is_ramp = numbers(ramps, "rising_share") >= _PLAIN_SHARE
+    is_ramp = numbers(ramps, "rising_share") >= RISING_SHARE_OF_RAMP
     if ramps.empty or not is_ramp.all() or design_of(ramps).factors:
         return runs.head(0)
     return ramps
@@ -50,7 +50,7 @@ def rising_load_runs(runs: pd.DataFrame) -> pd.DataFrame:
     if len(swept):
         return swept
     logged = _with_files(runs)
-    return logged[numbers(logged, "rising_share") >= _PLAIN_SHARE]
+    return logged[numbers(logged, "rising_share") >= RISING_SHARE_OF_RAMP]
 
 
 def ramp_runs(runs: pd.DataFrame) -> pd.DataFrame:
