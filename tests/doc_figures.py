@@ -245,8 +245,21 @@ def capacity():
             yield words, errors.loc[["cores", "memory", "descriptors"], "error, %"]
 
 
+def recordings():
+    steps = rows("history", "step", "requests_per_s")
+    yield "names the commit", steps.query("endpoint == '/search'")
+    yield "It also finds", steps.query("endpoint == '/items'")
+    yield "drifted to", rows("history", "drift", "requests_per_s", study="recordings/commits")
+    memory, descriptors = rows("soak", "rss_kib"), rows("soak", "fds")
+    yield "memory grows by", memory[["estimate", "low", "high"]] / 1024
+    yield "Each request", memory.per_request_estimate, descriptors.per_request_estimate, 2, 0.02
+    assert only(rows("soak", "rss_kib", study="recordings/cache").verdict) == "levels off"
+    yield "One ramp", rows("saturation-ramp-and-steps", "one ramp")
+    yield "Steady runs", rows("saturation-ramp-and-steps", "24 steady runs")
+
+
 PAGES = {
     "README.md": [readme],
-    "docs/results.md": [thesis, causes, two_costs, studies, networks, claims, capacity],
+    "docs/results.md": [thesis, causes, two_costs, studies, networks, claims, capacity, recordings],
     "data/README.md": [method, lost_requests],
 }
