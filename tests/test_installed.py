@@ -52,7 +52,7 @@ def test_the_report_on_the_bundled_studies(wheel, tmp_path):
     fewer += "c.notebooks = lambda _: {'memory': one}; "
     done = python("-c", fewer + COMMAND, "report", "--out", "out", cwd=tmp_path, package=wheel)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "22.85 KiB" in done.stdout
+    assert "20.9 KiB" in done.stdout
     assert len(pd.read_csv(tmp_path / "out/memory.csv")) > 0
     assert 'id="memory"' in (tmp_path / "out/index.html").read_text("utf-8")
     assert [path.name for path in tmp_path.iterdir()] == ["out"]

@@ -191,7 +191,7 @@ def test_the_bundled_scorecard_has_a_row_per_claim(card):
     total = pd.read_csv(outputs("claims") / "claims-summary.csv", index_col=0).loc["All"]
     assert total["All"] == total.reindex(VERDICTS).sum() == len(table)
     others = pd.read_csv(outputs("claims") / "claims-others.csv")
-    assert total["changes with the group"] == others["id"].nunique()
+    assert total["changes with the group"] == others["claim"].nunique()
 
 
 @pytest.mark.acceptance

@@ -199,8 +199,8 @@ def test_no_bundled_study_is_taken_for_a_history():
 
 
 @pytest.mark.acceptance
-def test_the_example_shows_that_only_the_faulty_endpoint_lost():
-    changes = ask("history", "").table.query("verdict != 'no change'")
+def test_on_a_noisy_machine_only_the_faulty_endpoint_lost():
+    changes = ask("history", "bundled:recordings/commits").table.query("verdict != 'no change'")
     assert set(changes["endpoint"]) == {"/search"} and set(changes["direction"]) == {"worse"}
 
 

@@ -77,17 +77,14 @@ def open_study(
         "skip_bad": as_switch("skip_bad", skip_bad),
         "encoding": str(encoding or "") or None,
     }
-    first, beside = "", []
+    beside: list[str] = []
     if not is_given(data):
         first, *beside = as_list(example)
         data = bundled.PREFIX + first
     place = "" if isinstance(data, pd.DataFrame) else as_path("data", data)
     path = bundled.locate(place).expanduser() if place else None
 
-    if first and not (pattern or any(reading.values())):
-        runs, notes = _example(first)
-    else:
-        runs, notes = read_study(path or data, pattern or None, **reading)
+    runs, notes = read_study(path or data, pattern or None, **reading)
     if beside:
         runs, notes = _with_examples(runs, notes, beside)
     runs = selected(without_warm_ups(runs, selection), selection)
@@ -122,18 +119,6 @@ def _name(place: str, beside: Sequence[str], selection: Mapping[str, list[Any]])
         kept = [f"{factor} = {wording.listing(values)}" for factor, values in selection.items()]
         remarks.append(f"cut down to {'; '.join(kept)}")
     return f"{name}, {', '.join(remarks)}," if remarks else name
-
-
-def _example(name: str) -> tuple[pd.DataFrame, tuple[Doubt, ...]]:
-    """Return a bundled study's runs and notes from its reduced table, if it has one.
-
-    Where its raw files lie beside that, the runs do not count as reduced, and can be looked into.
-    """
-    table = bundled.study(name) / "reduced.csv"
-    if not table.is_file():
-        return read_study(table.parent)
-    runs, notes = read_study(table)
-    return runs.drop(columns="reduced_by"), notes
 
 
 def _with_examples(

@@ -102,7 +102,8 @@ def _may_be_soaks(measured: Sequence[Measurement]) -> bool:
     """Return whether a run has many samples in time, or the study is one run's samples alone."""
     if len(measured) == 1 and measured[0].tool is None:
         return True
-    return any((run.facts.get("probe_samples") or 0) >= LEAST_SAMPLES for run in measured)
+    counts = [run.facts["probe_samples"] for run in measured if run.facts.get("probe_samples")]
+    return sum(count >= LEAST_SAMPLES for count in counts) > len(counts) / 4
 
 
 def _facts(

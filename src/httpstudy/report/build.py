@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def build_report(
         sections = _sections(notebooks, parameters, study)
     else:
         measured = [name for name in bundled.studies() if not name.startswith("published/")]
-        studies = [open_study(example=name, out=out) for name in measured]
+        studies = [_bundled_study(name, out) for name in measured]
         sections = _sections(notebooks, parameters, study=None)
 
     to_run = [section for section in sections if not section.needs]
@@ -60,6 +61,12 @@ def build_report(
         report = _report_of(studies, sections)
         put_in_place(_files_of(report, notebooks, scratch), studies[0], out, scratch)
     return report
+
+
+def _bundled_study(name: str, out: Path) -> Study:
+    """Return a study for the page's provenance, which needs none of its raw files."""
+    reduced = open_study(bundled.table(name), out=out)
+    return replace(reduced, name=f"The bundled study “{name}”", path=bundled.study(name))
 
 
 def _sections(
