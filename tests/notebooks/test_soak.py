@@ -104,7 +104,7 @@ def test_it_leads_for_a_soak_but_not_for_a_designed_study():
     builds = pd.concat([one.assign(build="a"), one.assign(build="b")], ignore_index=True)
     assert soak.is_the_question(builds)
     for designed in (builds.assign(probe_span_s=30), builds.assign(connections=[10, 100])):
-        assert soak.may_answer(designed) and not soak.is_the_question(designed)
+        assert not soak.may_answer(designed) and not soak.is_the_question(designed)
     assert not soak.may_answer(load_runs(Path(__file__).parents[1] / "released/study"))
 
 
