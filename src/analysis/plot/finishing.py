@@ -28,6 +28,7 @@ _LETTERS_PER_INCH = 16
 _SHORTEST_LINE, _MOST_LINES, _LONGEST_ENTRY = 12, 3, 60
 _Y_LABEL_INCHES, _X_LABEL_INCHES, _LEGEND_MARK_INCHES = 0.6, 0.4, 0.6
 _NARROW_INCHES, _SMALL_POINTS = 4, 7  # a figure for one column, and its legend's type
+_LEGEND_INCHES = 0.4
 _MOST_OF_WIDTH = 0.97
 _UNDATED = {"pdf": {"CreationDate": None}, "png": {"Software": None}}
 _FOR_FILES: dict[Any, Any] = {
@@ -56,7 +57,7 @@ def finish(figure: Figure) -> None:
         plain(ax)
     width = figure.get_figwidth() - _left_margin(figure)
     for ax in figure.axes:
-        _finish_panel(ax, width, figure.get_figheight())
+        _finish_panel(ax, width, figure.get_figheight() - _LEGEND_INCHES)
     entries = _legend_entries(figure)
     if entries and not any(ax.get_legend() for ax in figure.axes):
         _add_legend(figure, entries)
