@@ -50,6 +50,8 @@ def test_it_names_what_differs_where_and_by_how_much(rng, builds):
     finding = f"Against build {builds[0]}, build v1.10 is worse at endpoint /e6: request rate -12%"
     assert row.answers[0].finding.text.startswith(finding)
     assert "/e6" in row.overview.rows[0][0] and row.overview.rows[0][1].endswith("worse")
+    assert f"The first 6 of {6 + row.more} rows" in first_screen(report)
+    assert 6 + row.more == 8 * (len(builds) - 1)
     assert finding in " ".join(as_text(report, 80).split())
     assert 'href="./another%20name%23.tex">LaTeX' in first_screen(report)
 

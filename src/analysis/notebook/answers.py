@@ -72,7 +72,13 @@ class Answer(Text):
         }
         if self._overview:
             text = self._overview.worded(_MOST_ROWS_OF_OVERVIEW)
-            fields["overview"] = text._asdict() | {"files": self._overview.files}
+            fields["overview"] = {
+                "caption": self._overview.caption,
+                "header": text.header,
+                "rows": text.rows,
+                "all_rows": len(self._overview.frame),
+                "files": self._overview.files,
+            }
         return {"text/plain": repr(self), "text/html": self._repr_html_()}, {"httpstudy": fields}
 
 

@@ -20,7 +20,7 @@ class Overview(NamedTuple):
     caption: str
     header: list[str]
     rows: list[list[str]]
-    numeric: list[bool]
+    all_rows: int  # of which `rows` may be only the first
     files: list[str]
 
 

@@ -135,7 +135,7 @@ class Report:
         """Return the first finding, and the first rows of the table that has the others."""
         first = self._shortened(unfolded(section.findings)[0], _LONGEST_LEAD)
         shown = overview.rows[:_MOST_ROWS_OF_OVERVIEW]
-        more = len(overview.rows) - len(shown)
+        more = overview.all_rows - len(shown)
         return Row(section, [first], more, overview._replace(rows=shown))
 
     def _shortened(self, finding: Finding, most: int = _LONGEST_SENTENCE) -> Said:
