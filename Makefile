@@ -21,7 +21,8 @@ lab: $(READY)
 
 # The testbed's tests need idle cores, and those that load a server or a link run alone.
 ALONE := tests/testbed/test_links.py tests/testbed/test_measure.py tests/testbed/test_gate.py
-SLOW_NOTEBOOKS := $(patsubst %,notebooks/%.ipynb,claims figures loss ranking servers winner)
+SLOW := agreement anova claims figures handshake loss persistence ranking saturation servers stacks winner
+SLOW_NOTEBOOKS := $(SLOW:%=notebooks/%.ipynb)
 PARALLEL := OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" -n auto --maxprocesses 4 --dist loadfile
 test: $(READY)
 	"$(BIN)/ruff" check .
